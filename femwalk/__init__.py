@@ -1,0 +1,77 @@
+"""Random walks and heat kernels on any shape, under any density.
+
+The names exported here are the public API. They load on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from femwalk.density.base import Density
+    from femwalk.density.region import Region
+    from femwalk.density.samples import Samples
+    from femwalk.errors import FemwalkError, FemwalkWarning, InputError, ResolutionWarning
+    from femwalk.fem.field import Field
+    from femwalk.fem.model import Model
+    from femwalk.fem.walls import Robin
+    from femwalk.geometry.domain import Domain
+    from femwalk.geometry.mesh import Mesh
+    from femwalk.walk.loading import load
+    from femwalk.walk.spectrum import Spectrum
+    from femwalk.walk.transition import Transition
+    from femwalk.walk.walk import Walk
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Density",
+    "Domain",
+    "FemwalkError",
+    "FemwalkWarning",
+    "Field",
+    "InputError",
+    "Mesh",
+    "Model",
+    "Region",
+    "ResolutionWarning",
+    "Robin",
+    "Samples",
+    "Spectrum",
+    "Transition",
+    "Walk",
+    "load",
+]
+
+_HOMES = {
+    "Density": "density.base",
+    "Domain": "geometry.domain",
+    "FemwalkError": "errors",
+    "FemwalkWarning": "errors",
+    "Field": "fem.field",
+    "InputError": "errors",
+    "Mesh": "geometry.mesh",
+    "Model": "fem.model",
+    "Region": "density.region",
+    "ResolutionWarning": "errors",
+    "Robin": "fem.walls",
+    "Samples": "density.samples",
+    "Spectrum": "walk.spectrum",
+    "Transition": "walk.transition",
+    "Walk": "walk.walk",
+    "load": "walk.loading",
+}
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+def _export(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'femwalk' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"femwalk.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+if not TYPE_CHECKING:  # a checker that saw it would accept any misspelt name
+    __getattr__ = _export

@@ -1,0 +1,7 @@
+"""`python -m femwalk`."""
+
+import sys
+
+from femwalk.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,31 @@
+"""The entry point, and its exit codes."""
+
+import sys
+from collections.abc import Sequence
+
+from femwalk.cli.parser import parse
+from femwalk.errors import FemwalkError, InputError, recording
+
+BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit code."""
+    try:
+        options = parse(sys.argv[1:] if arguments is None else arguments)
+        from femwalk.cli import commands, console  # too slow to import for --help
+
+        with console.reporting(options.quiet), recording():
+            getattr(commands, options.command)(options)
+    except FemwalkError as error:
+        return _fail(str(error), BAD_INPUT if isinstance(error, InputError) else FAILED)
+    except MemoryError:
+        return _fail("out of memory. Use a larger --size, or fewer sources and times.", FAILED)
+    except KeyboardInterrupt:
+        return _fail("interrupted.", INTERRUPTED)
+    return 0
+
+
+def _fail(message: str, code: int) -> int:
+    sys.stderr.write(f"femwalk: error: {message}\n")
+    return code

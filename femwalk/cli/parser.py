@@ -1,0 +1,126 @@
+"""The command line's grammar. It imports nothing slow, so that --help is instant."""
+
+import argparse
+import math
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+from femwalk import __version__
+from femwalk.errors import InputError
+
+MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See: {self.prog} --help")
+
+
+def numbers(text: str) -> list[float]:
+    """Finite numbers separated by commas."""
+    try:
+        values = [float(part) for part in text.split(",")]
+    except ValueError:
+        values = [math.nan]
+    if not all(map(math.isfinite, values)):
+        raise argparse.ArgumentTypeError(f"expected numbers separated by commas; got {text!r}")
+    return values
+
+
+def _add_domain(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("domain", metavar="DOMAIN", help="an outline in GeoJSON")
+    group = parser.add_argument_group("shape")
+    group.add_argument(
+        "--size",
+        type=float,
+        metavar="H",
+        help="length of mesh edges; in km for longitude and latitude",
+    )
+    group.add_argument(
+        "--planar", action="store_true", help="coordinates are not longitude and latitude"
+    )
+    group.add_argument(
+        "--crs", help="the coordinates' CRS, such as EPSG:32632, if the file has none"
+    )
+    group.add_argument("--unit", help="the unit to measure in, such as km")
+
+
+def _add_walk(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--source", type=numbers, action="append", required=True, metavar="X,Y[,Z]",
+        help="where the walker starts; repeat for more sources",
+    )  # fmt: skip
+    parser.add_argument(
+        "--time", type=numbers, nargs="+", action="extend", metavar="T",
+        help="times; by default six, from just resolved to nearly mixed",
+    )  # fmt: skip
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
+    _add_domain(parser)
+    group = parser.add_argument_group("density")
+    group.add_argument("--points", metavar="TABLE", help="samples to estimate the density from")
+    group.add_argument(
+        "--columns", nargs="+", metavar="X,Y[,Z]", help="the table's coordinate columns"
+    )
+    group.add_argument(
+        "--bandwidth",
+        type=float,
+        metavar="B",
+        help="the samples' spread; by default cross-validated",
+    )
+    group.add_argument(
+        "--density", type=float, metavar="VALUE", help="a uniform density, added to any samples'"
+    )
+    group = parser.add_argument_group("walk")
+    group.add_argument("--model", choices=MODELS, default=MODELS[0], help="default: %(default)s")
+    group.add_argument("--rate", type=float, default=1.0, metavar="C", help="default: 1")
+    group.add_argument(
+        "--absorbing", nargs="+", action="extend", default=[], metavar="NAME",
+        help="walls that absorb; 'boundary' is every wall",
+    )  # fmt: skip
+    group.add_argument(
+        "--tol", type=float, default=1e-6, help="of the time integration; default: 1e-6"
+    )
+    group.add_argument(
+        "--format",
+        choices=("vtu", "xdmf"),
+        default="vtu",
+        help="xdmf adds the series in that format",
+    )
+
+
+def _build() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="femwalk",
+        description="Random walks and heat kernels on any shape, under any density.",
+        allow_abbrev=False,  # an abbreviation would stop working when a later option shares it
+    )
+    parser.add_argument("--version", action="version", version=f"femwalk {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        sub.add_argument("-q", "--quiet", action="store_true", help="show only warnings and errors")
+        return sub
+
+    demo = command("demo", "run an example and draw it")
+    demo.add_argument("name", nargs="?", choices=["swiss-roll"], default="swiss-roll")
+    demo.add_argument(
+        "-o", "--output", default="out/demo", metavar="DIR", help="default: %(default)s"
+    )
+    _add_walk(command("walk", "find where walkers go from a source, and draw it"))
+    mesh = command("mesh", "mesh a domain")
+    mesh.add_argument(
+        "-o", "--output", required=True, metavar="FILE", help="such as lake.vtu or lake.msh"
+    )
+    _add_domain(mesh)
+    return parser
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """The parsed arguments; with none, the help is shown."""
+    # argparse takes "-82.4,44.8" for an option, but not with a space before it, which float drops.
+    spaced = [
+        f" {word}" if re.fullmatch(r"-[\d.][-+\d.,eE ]*", word) else word for word in arguments
+    ]
+    return _build().parse_args(spaced or ["--help"])

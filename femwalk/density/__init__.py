@@ -1,0 +1,1 @@
+"""Densities: prior knowledge and estimates from data."""

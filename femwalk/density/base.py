@@ -1,0 +1,245 @@
+"""What a density is, and how densities combine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from femwalk.density.projection import Probe, Projection
+from femwalk.errors import InputError
+from femwalk.fem.field import Field
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import as_numbers, call_on_points, frozen, show
+
+
+# A computed field, such as where an earlier walk ended, dips this far below zero, beside its peak.
+NOISE = 1e-5
+
+
+class Density(ABC):
+    """The base of the densities. They add and multiply, with each other, numbers and functions."""
+
+    __array_ufunc__ = None  # so that NumPy leaves `array * density` to us
+
+    # It tends to zero away from its data, so a walk under it needs a floor.
+    _fades: bool = False
+    # It has jumps, which values at nodes would smear.
+    _jumps: bool = False
+    # It can vary within a cell in any way, so quadrature has to look closely.
+    _unresolved: ClassVar[bool] = False
+
+    def on(self, mesh: Mesh) -> Field:
+        """The density on `mesh`, with the same integral: at nodes, or in cells if it has jumps."""
+        if not isinstance(mesh, Mesh):
+            raise InputError(
+                f"on() needs a Mesh, such as domain.mesh(); got {type(mesh).__name__}."
+            )
+        return self._bound(mesh)._field(mesh)
+
+    def __add__(self, other: "DensityLike") -> "Density":
+        return Combination(np.add, [self, as_density(other)])
+
+    def __mul__(self, other: "DensityLike") -> "Density":
+        return Combination(np.multiply, [self, as_density(other)])
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __truediv__(self, other: float) -> "Density":
+        if not isinstance(other, Real) or other == 0:
+            raise InputError(f"a density can only be divided by a nonzero number; got {other!r}.")
+        return self * (1 / float(other))
+
+    def _bound(self, mesh: Mesh) -> "Density":
+        """This density, checked against `mesh`, with whatever depends on the mesh worked out."""
+        return self
+
+    @abstractmethod
+    def _at(self, probe: Probe) -> np.ndarray:
+        """A bound density's values: `(cells, q)`, or `(cells, 1)` if constant in each cell."""
+
+    def _parts(self) -> Iterator["Density"]:
+        """The simple densities that this one is made of."""
+        yield self
+
+    def _firm(self) -> "Density":
+        """This density with its fading parts taken as zero."""
+        return Constant(0.0) if self._fades else self
+
+    def _doubtful_cells(self, mesh: Mesh) -> np.ndarray:
+        """Cells in which a few quadrature points could miss something."""
+        return np.empty(0, np.int64)
+
+    def _project(self, mesh: Mesh) -> Projection:
+        """A bound density at quadrature points."""
+        parts = list(self._parts())
+        if not any(part._unresolved for part in parts):
+            return Projection(mesh, self._at, None)
+        return Projection(mesh, self._at, np.concatenate([p._doubtful_cells(mesh) for p in parts]))
+
+    def _field(self, mesh: Mesh) -> Field:
+        projection = self._project(mesh)
+        if any(part._jumps for part in self._parts()):
+            return Field(mesh, projection.mean(), location="cell", name="density")
+        return Field(mesh, projection.load() / mesh._node_volumes, name="density")
+
+
+DensityLike = Density | Field | float | Callable[[np.ndarray], Any] | Mapping[str, Any] | ArrayLike
+
+
+def as_density(given: DensityLike) -> Density:
+    """The density that a number, function, array of node values or `Field` stands for."""
+    if isinstance(given, Density):
+        return given
+    if isinstance(given, Field):
+        return FromField(given)
+    if callable(given):
+        return Function(given)
+    if (
+        given is None
+        or isinstance(given, str | bytes)
+        or not hasattr(given, "__len__")
+        and not isinstance(given, Real)
+    ):
+        raise InputError(
+            "a density is a number, a function of points, an array of node values, a Field or a "
+            f"Density such as Samples(points) or Region(domain, value); got {given!r}."
+        )
+    values = as_numbers(given, "a density's values")
+    return Constant(float(values)) if values.ndim == 0 else Values(frozen(values))
+
+
+class Constant(Density):
+    """One value everywhere."""
+
+    def __init__(self, value: float) -> None:
+        self.value = value
+
+    def _at(self, probe: Probe) -> np.ndarray:
+        return np.full((len(probe.cells), 1), self.value)
+
+
+class Function(Density):
+    """A user's function of `(m, D)` points, called inside cells only."""
+
+    _unresolved = True
+
+    def __init__(self, function: Callable[[np.ndarray], Any]) -> None:
+        self.function = function
+
+    def _at(self, probe: Probe) -> np.ndarray:
+        values = call_on_points(self.function, probe.points.copy(), "the density function")
+        return values.reshape(len(probe.cells), -1)
+
+
+class Values(Density):
+    """An array with a value for each node, or for each cell, of whatever mesh it meets."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
+
+    def _bound(self, mesh: Mesh) -> Density:
+        nodes, cells = len(mesh.points), len(mesh.cells)
+        if self.values.shape not in ((nodes,), (cells,)):
+            hint = " For points, use Samples(points)." * (self.values.ndim == 2)
+            if self.values.ndim == 1 and len(self.values) > mesh.original_nodes[-1] >= nodes:
+                hint = " The mesh dropped some nodes: use values[mesh.original_nodes]."
+            raise InputError(
+                f"an array as a density needs a value for each of the mesh's {nodes:,} nodes or "
+                f"{cells:,} cells; got shape {self.values.shape}.{hint}"
+            )
+        at_nodes = len(self.values) == nodes
+        return FromField(Field(mesh, self.values, location="node" if at_nodes else "cell"))._bound(
+            mesh
+        )
+
+
+class FromField(Density):
+    """A field on the mesh in use. `settings` tells what was chosen in making it."""
+
+    def __init__(
+        self, field: Field, *, fades: bool = False, settings: dict[str, Any] | None = None
+    ) -> None:
+        if field.axes:
+            raise InputError(f"a density must be one field, but this is {field!r}. Index it.")
+        self.field, self.settings = field, settings or {}
+        self._fades, self._jumps = fades, field.location == "cell"
+
+    def _bound(self, mesh: Mesh) -> Density:
+        field = self.field
+        bad = ~(
+            np.isfinite(field.values)
+            & (field.values >= -NOISE * np.nanmax(np.abs(field.values), initial=0))
+        )
+        if bad.any():
+            places = field.mesh.points if field.location == "node" else field.mesh._centres
+            value = field.values[bad.argmax()]
+            raise InputError(
+                f"the density is {'negative' if value < 0 else 'not finite'} at {field.location} "
+                f"{bad.argmax()}, {show(places[bad.argmax()])}: {value:g}."
+            )
+        if field.values.min() < 0:
+            field = Field(field.mesh, np.maximum(field.values, 0), location=field.location)
+        own = field.mesh
+        if np.array_equal(own.points, mesh.points) and np.array_equal(own.cells, mesh.cells):
+            return FromField(field, fades=self._fades, settings=self.settings)
+        own._frame.joined(mesh._frame, "the density's mesh and this one")
+        return Transferred(field, self._fades)
+
+    def _at(self, probe: Probe) -> np.ndarray:
+        if self._jumps:
+            return self.field.values[probe.cells, None]
+        return self.field.values[probe.mesh.cells[probe.cells]] @ probe.rule.T
+
+    def _field(self, mesh: Mesh) -> Field:
+        return Field(mesh, self.field.values, location=self.field.location, name="density")
+
+
+class Transferred(Density):
+    """A field on another mesh of much the same domain."""
+
+    def __init__(self, field: Field, fades: bool) -> None:
+        self.field, self._fades, self._jumps = field, fades, field.location == "cell"
+
+    def _at(self, probe: Probe) -> np.ndarray:
+        points, own = probe.points, self.field.mesh
+        values = self.field(points)
+        missed = np.flatnonzero(np.isnan(values))
+        if len(missed):  # two meshes of one domain differ along its wall, by less than a cell
+            nearest = own._locator.nearest(points[missed])
+            gaps = own._frame.distance(points[missed], nearest)
+            if gaps.max() > max(own._plain_sizes.max(), probe.mesh._plain_sizes.max()):
+                raise InputError(
+                    f"the density's own mesh does not cover {show(points[missed[gaps.argmax()]])}, "
+                    f"which is {own._frame.length(gaps.max())} outside it."
+                )
+            values[missed] = self.field(nearest)
+        return values.reshape(len(probe.cells), -1)
+
+
+class Combination(Density):
+    """A sum or a product."""
+
+    def __init__(self, operation: np.ufunc, terms: Sequence[Density]) -> None:
+        # Flattened, so that a sum of thousands of terms does not recurse.
+        self.operation = operation
+        self.terms: list[Density] = []
+        for term in terms:
+            same = isinstance(term, Combination) and term.operation is operation
+            self.terms += term.terms if same and isinstance(term, Combination) else [term]
+
+    def _bound(self, mesh: Mesh) -> Density:
+        return Combination(self.operation, [term._bound(mesh) for term in self.terms])
+
+    def _at(self, probe: Probe) -> np.ndarray:
+        return reduce(self.operation, (term._at(probe) for term in self.terms))
+
+    def _parts(self) -> Iterator[Density]:
+        for term in self.terms:
+            yield from term._parts()
+
+    def _firm(self) -> Density:
+        return Combination(self.operation, [term._firm() for term in self.terms])

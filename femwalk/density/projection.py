@@ -1,0 +1,119 @@
+"""A density at quadrature points, from which its integrals on a mesh follow."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from femwalk.errors import InputError
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import show
+from femwalk.numerics.quadrature import simplex_rule
+
+# Where a density changes by more than this factor among a cell and its neighbours, it may jump
+# inside the cell, …
+ROUGH = 1.25
+# … which is then sampled at about 100 points, by splitting its edges this often, …
+FINE_SPLITS = {1: 48, 2: 6, 3: 3}
+# … or less often, where that would take more points than this in all.
+FINE_POINTS = 1 << 23
+# Points handed to a density at once.
+CHUNK = 1 << 19
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The points of a barycentric `rule` in some `cells` of a mesh."""
+
+    mesh: Mesh
+    cells: np.ndarray
+    rule: np.ndarray
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """`(cells × q, D)`, cell by cell."""
+        nodes = self.mesh.cells[self.cells]
+        return np.stack([(x[nodes] @ self.rule.T).ravel() for x in self.mesh.points.T], axis=1)
+
+
+class Projection:
+    """The values of `at` throughout `mesh`, checked to be finite and not negative.
+
+    Every cell gets a rule that is exact for quadratics. Unless `doubtful` is None, those cells,
+    and any where the values change fast, get a fine one in its place.
+    """
+
+    def __init__(
+        self, mesh: Mesh, at: Callable[[Probe], np.ndarray], doubtful: np.ndarray | None
+    ) -> None:
+        self.mesh, self._at = mesh, at
+        everywhere, rule = np.arange(len(mesh.cells)), simplex_rule(mesh.dim)
+        values = self._sample(everywhere, rule)
+        self._groups = [(everywhere, rule, values)]
+        if doubtful is not None:
+            rough = self._rough(values)
+            rough[doubtful] = True
+            if rough.any():
+                cells = np.flatnonzero(rough)
+                affordable = (FINE_POINTS / (len(cells) * len(rule))) ** (1 / mesh.dim)
+                fine = simplex_rule(mesh.dim, int(np.clip(affordable, 2, FINE_SPLITS[mesh.dim])))
+                self._groups = [
+                    (everywhere[~rough], rule, values[~rough]),
+                    (cells, fine, self._sample(cells, fine)),
+                ]
+
+    def _sample(self, cells: np.ndarray, rule: np.ndarray) -> np.ndarray:
+        step, parts = max(1, CHUNK // len(rule)), []
+        for start in range(0, len(cells), step):
+            probe = Probe(self.mesh, cells[start : start + step], rule)
+            values = self._at(probe)
+            good = (values >= 0) & (values < np.inf)
+            if not good.all():
+                row, column = np.unravel_index(good.argmin(), good.shape)
+                value, point = values[row, column], probe.points[row * len(rule) + column]
+                fault = "negative" if value < 0 else "not finite"
+                raise InputError(f"the density is {fault} at {show(point)}: {value:g}.")
+            parts.append(values)
+        return np.concatenate(parts)
+
+    def _rough(self, values: np.ndarray) -> np.ndarray:
+        cells = self.mesh.cells
+        low, high = np.full(len(self.mesh.points), np.inf), np.zeros(len(self.mesh.points))
+        for corner, value in zip(cells.T, np.broadcast_to(values, cells.shape).T, strict=True):
+            np.minimum.at(low, corner, value)  # point i of the rule is the one nearest corner i
+            np.maximum.at(high, corner, value)
+        rough = (high > ROUGH * low)[cells].any(axis=1)
+        return rough | (
+            np.maximum.reduce(list(values.T)) > ROUGH * np.minimum.reduce(list(values.T))
+        )
+
+    @property
+    def smallest(self) -> float:
+        """The smallest value met."""
+        return min(values.min(initial=np.inf) for _, _, values in self._groups)
+
+    def mean(self, function: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
+        """The average in each cell of a function of the density."""
+        result = np.empty(len(self.mesh.cells))
+        for cells, _, values in self._groups:
+            result[cells] = function(values) @ np.full(values.shape[1], 1 / values.shape[1])
+        return result
+
+    def load(self) -> np.ndarray:
+        """∫ ρ N_i for each node."""
+        mesh, load = self.mesh, np.zeros(len(self.mesh.points))
+        for cells, rule, values in self._groups:
+            shares = np.broadcast_to(values, (len(cells), len(rule))) @ rule / len(rule)
+            shares *= mesh._volumes[cells, None]
+            load += np.bincount(mesh.cells[cells].ravel(), shares.ravel(), len(load))
+        return load
+
+    def typical(self) -> float:
+        """The median of the density, weighted by its own mass."""
+        masses = self.mean() * self.mesh._volumes
+        held = np.flatnonzero(masses)
+        # The mean value that the mass in a cell sees, which a partly empty cell does not lower.
+        peak = max(values.max(initial=0) for _, _, values in self._groups)
+        levels = peak * self.mean(lambda x: (x / peak) ** 2)[held] / (self.mean()[held] / peak)
+        return float(np.quantile(levels, 0.5, weights=masses[held], method="inverted_cdf"))

@@ -1,0 +1,54 @@
+"""Errors and warnings."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import FrameType
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_RECORDS: ContextVar[tuple[list[str], ...]] = ContextVar("femwalk_warnings", default=())
+
+
+class FemwalkError(Exception):
+    """The base of every error that femwalk raises on purpose."""
+
+
+class InputError(FemwalkError, ValueError):
+    """An argument or a file cannot be used. The message names the thing and the cure."""
+
+
+class FemwalkWarning(UserWarning):
+    """The base of every warning that femwalk gives."""
+
+
+class ResolutionWarning(FemwalkWarning):
+    """The mesh is too coarse for what was asked. The message names the size needed."""
+
+
+def warn(message: str, category: type[FemwalkWarning] = FemwalkWarning) -> None:
+    """Warn at the caller's line that entered femwalk, however deep the cause lies."""
+    for record in _RECORDS.get():
+        record.append(message)
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def recording() -> Iterator[list[str]]:
+    """The warnings given in this block, and so far in any recording block round it.
+
+    Results keep these. Unlike `warnings.catch_warnings`, it is safe among threads and hides nothing.
+    """
+    outer = _RECORDS.get()
+    record = list(outer[-1]) if outer else []
+    token = _RECORDS.set((*outer, record))
+    try:
+        yield record
+    finally:
+        _RECORDS.reset(token)

@@ -1,0 +1,1 @@
+"""Finite elements: models, walls, the mass and stiffness matrices, and fields."""

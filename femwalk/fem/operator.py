@@ -1,0 +1,84 @@
+"""The heat equation on a mesh, as matrices."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import scipy.sparse as sp
+
+from femwalk.errors import InputError
+from femwalk.fem.forms import mass_and_stiffness, wall_mass
+from femwalk.fem.walls import Condition, Robin, assign
+from femwalk.geometry.mesh import Mesh
+from femwalk.numerics.integrator import Integrator
+from femwalk.numerics.pencil import Pencil
+
+# Squares of the entries, and of their inverses, must still fit in floating point.
+LARGEST = 1e140
+
+
+class Operator:
+    """w ∂φ/∂t = ∇·(κ ∇φ), with `capacity` w and `conductivity` κ given for each cell.
+
+    `mass` covers every node. `pencil` covers the `free` ones: those off the absorbing walls.
+    """
+
+    def __init__(
+        self,
+        mesh: Mesh,
+        capacity: np.ndarray,
+        conductivity: np.ndarray,
+        conditions: Mapping[str, Condition],
+    ) -> None:
+        self.mesh, self.capacity, self.conductivity = mesh, capacity, conductivity
+        self.conditions = conditions
+        nodes = len(mesh.points)
+        with np.errstate(all="ignore"):
+            self.mass, stiffness = mass_and_stiffness(
+                mesh.cells, mesh._flat, nodes, capacity, conductivity
+            )
+        diagonals = np.r_[self.mass, stiffness.diagonal()]
+        if not ((diagonals > 1 / LARGEST) & (diagonals < LARGEST)).all():
+            raise InputError(
+                "the density, raised to the model's powers, is too large or too small for floating "
+                "point. Rescale it or the rate, or raise its smallest values with floor=."
+            )
+        leak, held = np.zeros(nodes), np.zeros(nodes, bool)
+        for facets, condition in assign(mesh, conditions):
+            if isinstance(condition, Robin):
+                exchange = condition.h * wall_mass(facets, mesh._flat_facets(facets), nodes)
+                stiffness, leak = stiffness + exchange, leak + exchange.sum(axis=1)
+            else:
+                held[facets] = True
+        self.free = np.flatnonzero(~held)
+        if not len(self.free):
+            raise InputError("every node lies on an absorbing wall. Use a finer mesh.")
+        if held.any():
+            leak = (leak - stiffness @ held.astype(float))[self.free]
+            stiffness = stiffness[self.free][:, self.free]
+        self.pencil = Pencil(self.mass[self.free], stiffness, leak)
+
+    def restricted(self, rows: sp.csr_array) -> sp.csr_array:
+        """The columns of the free nodes, from loads or interpolation weights on all nodes."""
+        return rows if len(self.free) == len(self.mass) else rows[:, self.free]
+
+    def extended(self, states: np.ndarray) -> np.ndarray:
+        """States on all nodes, from those on the free ones."""
+        if len(self.free) == len(self.mass):
+            return states
+        values = np.zeros((*states.shape[:-1], len(self.mass)))
+        values[..., self.free] = states
+        return values
+
+    def solve(self, loads: sp.csr_array, times: np.ndarray, integrator: Integrator) -> np.ndarray:
+        """φ `(loads, times, nodes)` from M φ(0) = each row of `loads`; `times` in any order."""
+        order = np.argsort(times)
+        phi = np.empty((loads.shape[0], len(times), len(self.mass)))
+        for when, which, states in integrator.blocks(
+            self.pencil, self.restricted(loads), times[order]
+        ):
+            phi[which, order[when]] = self.extended(states).swapaxes(0, 1)
+        return phi
+
+    def crossing_times(self) -> np.ndarray:
+        """At each node, h²/D: about the time that a walker needs to cross the cells there."""
+        return self.mesh._at_nodes(self.mesh._sizes**2 * self.capacity / self.conductivity)

@@ -1,0 +1,1 @@
+"""Files: meshes, outlines, tables and result folders. Arrays in, arrays out."""

@@ -1,0 +1,93 @@
+"""Result folders, which appear whole or not at all, and replace only earlier results."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from femwalk.errors import InputError
+from femwalk.formats.files import PathLike, sibling, writing
+
+FORMAT = 1
+SUMMARY = "summary.json"
+
+
+def read_summary(folder: PathLike) -> dict[str, Any]:
+    """The summary of a result folder."""
+    path = Path(folder).expanduser() / SUMMARY
+    try:
+        summary = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        summary = None
+    if not (isinstance(summary, dict) and {"femwalk", "format", "files"} <= summary.keys()):
+        raise InputError(f"{folder} is not a femwalk result: it has no readable {SUMMARY} of ours.")
+    if not isinstance(summary["format"], int) or summary["format"] > FORMAT:
+        raise InputError(
+            f"{folder} was written by femwalk {summary['femwalk']}. Upgrade to use it."
+        )
+    return summary
+
+
+def check_destination(folder: PathLike) -> Path:
+    """The real path of `folder`, which must be absent, empty or an earlier result."""
+    path = Path(folder).expanduser().resolve()
+    with writing(path):
+        if path.is_dir() and any(path.iterdir()):
+            try:
+                read_summary(path)
+            except InputError as error:
+                raise InputError(f"{error} It is left as it is; choose another folder.") from None
+        nearest = next(each for each in (path, *path.parents) if each.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is a file. Give the name of a folder.")
+        if Path.cwd().is_relative_to(path):
+            raise InputError(
+                f"{folder} is the current folder, or holds it. Name a folder inside it."
+            )
+    return path
+
+
+@contextmanager
+def result_folder(folder: PathLike, summary: dict[str, Any]) -> Iterator[Path]:
+    """A draft folder that gets `summary` and takes the place of `folder` when the block ends.
+
+    Whatever the user had added to an earlier result is carried over.
+    """
+    path = check_destination(folder)
+    draft, earlier = sibling(path, "draft"), sibling(path, "earlier")
+    with writing(path):
+        draft.mkdir(parents=True)
+        try:
+            yield draft
+            files = sorted(os.listdir(draft))
+            text = json.dumps({"format": FORMAT, **summary, "files": files}, indent=2)
+            (draft / SUMMARY).write_text(text + "\n")
+            if check_destination(path).exists():
+                _carry_over(path, draft)
+                path.rename(earlier)
+            draft.rename(path)
+        finally:
+            if earlier.exists() and not path.exists():
+                earlier.rename(path)
+            shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _carry_over(earlier: Path, draft: Path) -> None:
+    entries = list(earlier.iterdir())
+    ours = [SUMMARY, *read_summary(earlier)["files"]] if entries else []
+    for entry in entries:
+        if entry.name in ours:
+            continue
+        copy = draft / entry.name
+        if copy.exists():
+            raise InputError(
+                f"{entry} is not part of the earlier result, and would be lost. Move it."
+            )
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.copytree(entry, copy, symlinks=True)
+        else:
+            shutil.copy2(entry, copy, follow_symlinks=False)

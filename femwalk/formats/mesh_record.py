@@ -1,0 +1,74 @@
+"""A mesh as it goes to and from a file."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from femwalk.errors import InputError
+
+FORMAT = 1
+SIMPLICES = {0: "vertex", 1: "line", 2: "triangle", 3: "tetra"}
+# What a mesh format has no place for goes at the file's end as one line of JSON, between marks
+# that other readers skip. A program that edits the mesh drops it, so it cannot go stale.
+MARKS = {
+    ".vtu": (b"\n<!--femwalk ", b" -->\n"),
+    ".xdmf": (b"\n<!--femwalk ", b" -->\n"),
+    ".msh": (b"\n$Femwalk\n", b"\n$EndFemwalk\n"),
+}
+
+
+@dataclass
+class MeshRecord:
+    """Simplices, with facets and cells by name, values at nodes and cells, and plain `notes`."""
+
+    points: np.ndarray
+    cells: np.ndarray
+    boundaries: dict[str, np.ndarray] = field(default_factory=dict)
+    regions: dict[str, np.ndarray] = field(default_factory=dict)
+    node_data: dict[str, np.ndarray] = field(default_factory=dict)
+    cell_data: dict[str, np.ndarray] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+def append_trailer(path: Path, record: MeshRecord) -> None:
+    """Add the record's names and notes to the file that holds its arrays."""
+    trailer = {
+        "format": FORMAT,
+        "coordinates": record.points.shape[1],
+        "boundaries": {name: facets.tolist() for name, facets in record.boundaries.items()},
+        "regions": {name: cells.tolist() for name, cells in record.regions.items()},
+        "notes": record.notes,
+    }
+    # Two hyphens may not stand in an XML comment. In JSON they can only be inside a string.
+    text = json.dumps(trailer, separators=(",", ":")).replace("--", "-\\u002d")
+    before, after = MARKS[path.suffix.lower()]
+    with path.open("ab") as file:
+        file.write(before + text.encode() + after)
+
+
+def apply_trailer(path: Path, record: MeshRecord) -> bool:
+    """Give `record` the names and notes at the end of its file, and say whether there were any."""
+    if path.suffix.lower() not in MARKS:
+        return False
+    before, after = MARKS[path.suffix.lower()]
+    _, found, text = path.read_bytes().rpartition(before)
+    if not found:
+        return False
+    try:
+        trailer = json.loads(text.removesuffix(after))
+        if trailer["format"] > FORMAT:
+            raise InputError(f"{path} was written by a newer femwalk. Upgrade to read it.")
+        width = record.cells.shape[1] - 1
+        record.points = record.points[:, : trailer["coordinates"]]
+        record.boundaries = {
+            name: np.array(facets, np.int64).reshape(-1, width)
+            for name, facets in trailer["boundaries"].items()
+        }
+        record.regions = {name: np.array(c, np.int64) for name, c in trailer["regions"].items()}
+        record.notes = trailer["notes"]
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: femwalk's notes at its end do not parse.") from error
+    return True

@@ -1,0 +1,1 @@
+"""Domains, their meshes, and finding points in them."""

@@ -1,0 +1,63 @@
+"""A shape round points that come with no domain."""
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from femwalk.errors import InputError, warn
+from femwalk.geometry.frame import Chart, Frame
+from femwalk.geometry.intervals import Intervals
+from femwalk.geometry.outline import Outline
+from femwalk.geometry.points import show
+from femwalk.geometry.shape import Shape
+from femwalk.geometry.solids import Prism
+
+# The default margin, as a share of the points' extent.
+MARGIN = 0.1
+# A stray point's 10th neighbour is over 20 times as far as is usual, and further than the others
+# reach. One of them would take up most of the mesh.
+NEIGHBOUR = 10
+STRAY = 20
+
+
+def shape_around(points: np.ndarray, frame: Frame, margin: float | None) -> Shape:
+    """The points' convex hull with a rounded margin; in 3D, that of their plan, swept upwards."""
+    if frame.geographic:  # cut the globe at the widest gap between the points
+        longitudes = np.sort(points[:, 0] % 360)
+        gaps = np.diff(longitudes, append=longitudes[0] + 360)
+        if np.ptp(points[:, 0]) > 360 - gaps.max() + 1e-6:
+            points = frame.wrapped(points, (longitudes[gaps.argmax()] + gaps.max() / 2 + 180) % 360)
+    points = np.unique(points, axis=0)
+    if len(points) > 2 * NEIGHBOUR:
+        points = _without_strays(points, frame)
+    bounds = np.array([points.min(axis=0), points.max(axis=0)])
+    scales = frame.scales(bounds.mean(axis=0))
+    if margin is None:
+        if len(points) < 2:
+            raise InputError("a domain round fewer than two distinct points needs a margin.")
+        margin = MARGIN * float((np.ptp(bounds, axis=0) * scales).max())
+    padded = bounds + np.outer([-margin, margin], 1 / scales)
+    if points.shape[1] == 1:
+        return Intervals(padded.T)
+    chart = Chart.of(padded[:, :2], frame)
+    hull = shapely.convex_hull(shapely.linestrings(chart.forward(np.r_[points, points[:1]][:, :2])))
+    plan = shapely.transform(hull.buffer(margin / chart.length, quad_segs=128), chart.back)
+    if frame.geographic:
+        west, east = chart.origin[0] - 180, chart.origin[0] + 180
+        plan = plan.intersection(shapely.box(west, -90, east, 90))
+    return Outline(plan) if points.shape[1] == 2 else Prism(Outline(plan), padded[:, 2])
+
+
+def _without_strays(points: np.ndarray, frame: Frame) -> np.ndarray:
+    scaled = points * frame.scales(np.median(points, axis=0))
+    reach = KDTree(scaled).query(scaled, [NEIGHBOUR + 1], workers=-1)[0][:, 0]
+    stray = reach > STRAY * np.median(reach)
+    # The thin tail of a large sample, or sparse data beside a tight cluster, is not astray.
+    stray &= reach > np.ptp(scaled[~stray], axis=0).max() / 2
+    if not stray.any() or stray.mean() > 0.05:
+        return points
+    warn(
+        f"the domain leaves out {stray.sum():,} of the points, far from the rest, such as "
+        f"{show(points[stray.argmax()])}. To keep them, give a domain of your own."
+    )
+    return points[~stray]

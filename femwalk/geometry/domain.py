@@ -1,0 +1,243 @@
+"""Exact shapes, before they are meshed."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from femwalk.errors import InputError
+from femwalk.formats import outlines
+from femwalk.formats.files import PathLike, existing
+from femwalk.geometry.around import shape_around
+from femwalk.geometry.frame import Chart, Frame, fits_the_globe
+from femwalk.geometry.intervals import Intervals
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.meshing import mesh_shape
+from femwalk.geometry.outline import Outline, disk, polygons_in, united
+from femwalk.geometry.points import as_point, as_points, as_positive, frozen, show
+from femwalk.geometry.shape import ON_THE_WALL, Operation, Shape, Wall, box_walls
+from femwalk.geometry.sizing import Size
+from femwalk.geometry.solids import Ball, Box
+
+
+class Domain:
+    """A shape in 1, 2 or 3 dimensions. Make one with a class method; combine with `|`, `&`, `-`.
+
+    Every maker takes three keywords that say what the coordinates mean:
+
+    geographic : bool, optional
+        The first two are longitude and latitude, in degrees. They stay so, while sizes, radii,
+        areas and a third axis are in kilometres. By default the CRS decides.
+    crs : str or int, optional
+        A coordinate reference system, such as "EPSG:32632". It overrides a file's own.
+    unit : str, optional
+        The unit to measure in, such as "km". Where the coordinates' own unit is known, lengths
+        are converted from it; otherwise this names that unit.
+    """
+
+    def __init__(self, shape: Shape, frame: Frame, walls: tuple[Wall, ...] = ()) -> None:
+        if not isinstance(shape, Shape):
+            raise InputError("make a Domain with Domain.box, .ball, .polygon, .around or .read.")
+        self._shape, self._frame, self._walls = shape, frame, walls
+
+    @classmethod
+    def box(
+        cls,
+        lo: ArrayLike,
+        hi: ArrayLike,
+        *,
+        geographic: bool | None = None,
+        crs: object = None,
+        unit: str | None = None,
+    ) -> "Domain":
+        """An interval, rectangle or box. Its walls are named `xmin`, `xmax`, `ymin` and so on."""
+        lo, hi = as_point(lo, "lo"), as_point(hi, "hi")
+        if lo.shape != hi.shape or (lo >= hi).any():
+            raise InputError(f"a box needs lo below hi on every axis; got {show(lo)}, {show(hi)}.")
+        corners = np.array([lo, hi])
+        frame = Frame.of(corners, geographic, crs, unit)
+        if len(lo) == 2:
+            return cls(Outline(shapely.box(*lo, *hi)), frame, box_walls(lo, hi))
+        return cls(Box(corners) if len(lo) == 3 else Intervals(corners.T), frame, box_walls(lo, hi))
+
+    @classmethod
+    def ball(
+        cls,
+        center: ArrayLike,
+        radius: float,
+        *,
+        geographic: bool | None = None,
+        crs: object = None,
+        unit: str | None = None,
+    ) -> "Domain":
+        """An interval, disk or ball."""
+        center, radius = as_point(center, "center"), as_positive(radius, "radius")
+        frame = Frame.of(center[None], geographic, crs, unit)
+        radii = radius / frame.scales(center)
+        if (radii < 1e-10 * np.abs(center)).any():
+            raise InputError(f"a radius of {radius:g} is lost in rounding at {show(center)}.")
+        if len(center) == 1:
+            return cls(Intervals(np.c_[center - radii, center + radii]), frame)
+        return cls(disk(center, radius, frame) if len(center) == 2 else Ball(center, radii), frame)
+
+    @classmethod
+    def polygon(
+        cls,
+        shape: Any,
+        *,
+        geographic: bool | None = None,
+        crs: object = None,
+        unit: str | None = None,
+    ) -> "Domain":
+        """An outline from `(m, 2)` vertices, a shapely geometry or `__geo_interface__`.
+
+        Holes and separate parts are kept, and overlapping parts united. A data frame's own `crs`
+        is used unless one is given.
+        """
+        polygons = polygons_in(shape, "the polygon")
+        if crs is None and hasattr(shape, "__geo_interface__"):
+            crs = getattr(shape, "crs", None)
+        frame = Frame.of(shapely.get_coordinates(polygons), geographic, crs, unit)
+        return cls(united(polygons, frame, "the polygon"), frame)
+
+    @classmethod
+    def around(
+        cls,
+        points: ArrayLike,
+        *,
+        margin: float | None = None,
+        geographic: bool | None = None,
+        crs: object = None,
+        unit: str | None = None,
+    ) -> "Domain":
+        """A convex domain round `(m, D)` points, by default with a margin of a tenth of their extent.
+
+        A few points far from all others are left out, with a warning.
+        """
+        points = as_points(points, "points")
+        if not len(points):
+            raise InputError("there are no points to put a domain round.")
+        frame = Frame.of(points, geographic, crs, unit)
+        margin = None if margin is None else as_positive(margin, "margin")
+        return cls(shape_around(points, frame, margin), frame)
+
+    @classmethod
+    def read(
+        cls,
+        path: PathLike,
+        *,
+        geographic: bool | None = None,
+        crs: object = None,
+        unit: str | None = None,
+    ) -> "Domain":
+        """The union of the polygons in a GeoJSON file.
+
+        A file with no CRS is geographic if its numbers could be longitudes and latitudes.
+        """
+        path = existing(path)
+        if path.suffix.lower() not in outlines.SUFFIXES:
+            raise InputError(
+                f"cannot read a domain from {path}. Use one of: {', '.join(outlines.SUFFIXES)}."
+            )
+        found = outlines.read_outlines(path)
+        polygons = polygons_in(found.geometries, str(path))
+        vertices = shapely.get_coordinates(polygons)
+        crs = found.crs if crs is None else crs
+        if crs is None and geographic is None and found.degrees_by_default:
+            geographic = bool(fits_the_globe(vertices).all())
+        frame = Frame.of(vertices, geographic, crs, unit)
+        return cls(united(polygons, frame, str(path)), frame)
+
+    @property
+    def dim(self) -> int:
+        """The dimension of the domain's cells."""
+        return self._shape.dim
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """The lower and upper corner, `(2, D)`, of a box that holds the domain."""
+        return frozen(self._shape.bounds.copy())
+
+    @property
+    def geographic(self) -> bool:
+        """Whether the first two coordinates are longitude and latitude."""
+        return self._frame.geographic
+
+    @property
+    def crs(self) -> str | None:
+        """The coordinate reference system, such as "EPSG:32632"."""
+        return self._frame.crs
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of lengths measured in the domain."""
+        return self._frame.unit
+
+    def __repr__(self) -> str:
+        lo, hi = map(show, self.bounds)
+        return f"<Domain in {self.dim}D from {lo} to {hi}, {self._frame}>"
+
+    def contains(self, points: ArrayLike) -> np.ndarray:
+        """Which of `(m, D)` points are inside the domain or on its wall."""
+        points = as_points(points, "points", self.bounds.shape[1], finite=False)
+        points = self._frame.wrapped(points, self.bounds[:, 0].mean())
+        return self._shape.contains(points, ON_THE_WALL)
+
+    def __or__(self, other: "Domain") -> "Domain":
+        return self._combined(other, "union")
+
+    def __and__(self, other: "Domain") -> "Domain":
+        return self._combined(other, "intersection")
+
+    def __sub__(self, other: "Domain") -> "Domain":
+        return self._combined(other, "difference")
+
+    def _combined(self, other: "Domain", operation: Operation) -> "Domain":
+        if not isinstance(other, Domain):
+            return NotImplemented
+        frame = self._frame.joined(other._frame, "the two domains")
+        # The sides of a box that is cut away are not the domain's xmin, xmax and so on.
+        walls = self._walls + other._walls * (operation != "difference")
+        return Domain(self._shape.combined(self._beside(other), operation), frame, walls)
+
+    def _beside(self, other: "Domain") -> Shape:
+        """The shape of `other`, checked for use with this domain."""
+        if not isinstance(other, Domain):
+            raise InputError(f"expected a Domain; got {type(other).__name__}.")
+        if (other.dim, other.bounds.shape) != (self.dim, self.bounds.shape):
+            raise InputError(f"a {self.dim}D domain cannot be used with one in {other.dim}D.")
+        frame = self._frame.joined(other._frame, "the two domains")
+        turns = np.round((self.bounds[:, 0].mean() - other.bounds[:, 0].mean()) / 360)
+        if frame.geographic and turns and isinstance(other._shape, Outline):
+            shift = np.array([360 * turns, 0])
+            return Outline(shapely.transform(other._shape.polygons, lambda xy: xy + shift))
+        return other._shape
+
+    def mesh(self, size: Size | None = None, *, conform: "Domain | Iterable[Domain]" = ()) -> Mesh:
+        """A mesh with edges about `size` long, which follow the borders of domains in `conform`.
+
+        `size` is in the domain's `unit`: a number, or a function from `(m, D)` points inside the
+        domain to `m` sizes. By default there are about 2,000 nodes in 1D, 20,000 in 2D and 15,000
+        in 3D. Detail of an outline that is finer than `size` is smoothed, but no channel closes
+        and no island goes.
+        """
+        inner = [
+            self._beside(each) for each in ([conform] if isinstance(conform, Domain) else conform)
+        ]
+        chart = Chart.of(self.bounds, self._frame)
+        mesh = Mesh._of(*mesh_shape(self._shape, chart, size, inner), self._frame)
+        return mesh._with(shape=self._shape, boundaries=self._named_facets(mesh))
+
+    def _named_facets(self, mesh: Mesh) -> dict[str, np.ndarray]:
+        chosen: dict[str, np.ndarray] = {}
+        slack = 1e-8 * self._shape.extents + 1e-15 * np.abs(self.bounds).max(axis=0)
+        corners = mesh.points[mesh._walls] if self._walls else np.empty(0)
+        for name, lo, hi in self._walls:
+            level = np.equal(lo, hi)
+            within = (corners >= lo - slack) & (corners <= hi + slack)
+            # A facet in the wall's plane may run on past the wall's end.
+            on_wall = within[..., level].all(axis=(1, 2)) & within.all(axis=2).any(axis=1)
+            chosen[name] = chosen.get(name, False) | on_wall
+        return {name: mesh._walls[rows] for name, rows in chosen.items() if rows.any()}

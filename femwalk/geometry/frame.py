@@ -1,0 +1,167 @@
+"""What coordinates mean: planar or geographic, their CRS, and the unit of measurement."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from femwalk.errors import InputError, warn
+from femwalk.formats.crs import METRES, describe_crs
+from femwalk.formats.extras import require
+from femwalk.geometry.points import show
+
+EARTH_RADIUS = 6_371_008.8  # metres: the mean radius of the WGS 84 ellipsoid
+DEGREE = EARTH_RADIUS * np.pi / 180
+
+
+def fits_the_globe(points: np.ndarray) -> np.ndarray:
+    """Which rows could start with a longitude and a latitude."""
+    if points.shape[1] < 2:
+        return np.zeros(len(points), bool)
+    return (np.abs(points[:, 0]) <= 360 + 1e-9) & (np.abs(points[:, 1]) <= 90 + 1e-9)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`scale` is the length in `unit` of one unit of the coordinates, or of a degree of latitude."""
+
+    geographic: bool = False
+    crs: str | None = None
+    unit: str | None = None
+    scale: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
+        points: np.ndarray,
+        geographic: bool | None,
+        crs: object,
+        unit: str | None,
+        *,
+        native: str | None = None,
+    ) -> "Frame":
+        """The frame that a user's arguments give to `points`, whose own unit may be `native`."""
+        name = None
+        if crs is not None:
+            name, angular, native = describe_crs(crs)
+            if angular is None and geographic is None and fits_the_globe(points).all():
+                require("pyproj", "geo", f"telling whether {name[:80]} is in degrees")
+            if angular is None and unit is not None and not geographic:
+                require("pyproj", "geo", f"converting the unit of {name[:80]} to {unit}")
+            if geographic and angular is False:
+                raise InputError(f"geographic=True contradicts {name[:80]}, which is projected.")
+            if geographic is False and angular:  # degrees taken as plain numbers
+                name = None
+            elif geographic is None:
+                geographic = angular
+            if name == "EPSG:3857":
+                warn(
+                    "Web Mercator (EPSG:3857) stretches lengths by 1/cos(latitude), and femwalk "
+                    "measures them as they stand. Give longitude and latitude for true lengths."
+                )
+        if unit is not None and not isinstance(unit, str):
+            raise InputError(f"unit must be a name such as 'km'; got {unit!r}.")
+        if geographic:
+            fits = fits_the_globe(points)
+            if not fits.all():
+                raise InputError(
+                    f"{show(points[fits.argmin()])} is not a longitude and a latitude in degrees, "
+                    "in that order. For other coordinates use geographic=False (--planar)."
+                )
+            unit = unit or "km"
+            return cls(True, name or "EPSG:4326", unit, DEGREE / _metres(unit))
+        if unit is None or native is None:
+            return cls(False, name, unit or native)
+        return cls(False, name, unit, METRES[native] / _metres(unit))
+
+    def joined(self, other: "Frame", what: str) -> "Frame":
+        """The frame of two things used together. One that states nothing takes the other's."""
+        for plain, stated in ((other, self), (self, other)):
+            if plain.crs is None and plain.scale == 1 and plain.unit in (None, stated.unit):
+                return stated
+        if (self.geographic, self.crs) != (other.geographic, other.crs) or self.crs is None:
+            raise InputError(
+                f"{what} have different coordinates: {self} and {other}. Give both the same."
+            )
+        return self
+
+    def __str__(self) -> str:
+        return (self.crs or "planar")[:80] + (f" in {self.unit}" if self.unit else "")
+
+    def scales(self, points: np.ndarray) -> np.ndarray:
+        """The length of a unit step along each axis, at each of `points` `(..., D)`."""
+        scales = np.full(points.shape, self.scale)
+        if self.geographic:
+            scales[..., 0] *= np.cos(np.radians(points[..., 1]))
+            scales[..., 2:] = 1
+        return scales
+
+    def wrapped(self, points: np.ndarray, middle: float) -> np.ndarray:
+        """`points` with each longitude moved by whole turns to within 180° of `middle`."""
+        if not self.geographic:
+            return points
+        points = points.copy()
+        with np.errstate(invalid="ignore"):
+            points[:, 0] -= 360 * np.round((points[:, 0] - middle) / 360)
+        return points
+
+    def distance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The distance between points, along a great circle where they are geographic."""
+        if not self.geographic:
+            return self.scale * np.linalg.norm(a - b, axis=-1)
+        half = np.sin(np.radians(a - b)[..., :2] / 2) ** 2
+        cosines = np.cos(np.radians(a[..., 1])) * np.cos(np.radians(b[..., 1]))
+        haversine = np.clip(half[..., 1] + cosines * half[..., 0], 0, 1)
+        arc = self.scale * np.degrees(2 * np.arcsin(np.sqrt(haversine)))
+        return np.hypot(arc, np.linalg.norm((a - b)[..., 2:], axis=-1))
+
+    def axis_names(self, count: int) -> tuple[str, ...]:
+        """Labels for the coordinates, with their own unit."""
+        if self.geographic:
+            return ("longitude (°)", "latitude (°)", f"z ({self.unit})")[:count]
+        unit = self.unit
+        if unit is not None and self.scale != 1:
+            unit = min(METRES, key=lambda u: abs(METRES[u] - self.scale * _metres(str(self.unit))))
+        return tuple(axis + (f" ({unit})" if unit else "") for axis in "xyz"[:count])
+
+    def power(self, exponent: int) -> str:
+        """The unit of length, area or volume, or "" where none is known."""
+        return f"{self.unit}{['', '²', '³'][exponent - 1]}" if self.unit else ""
+
+    def length(self, value: float) -> str:
+        """A length as messages print it."""
+        return f"{float(f'{value:.3g}'):g}" + (f" {self.unit}" if self.unit else "")
+
+
+def _metres(unit: str) -> float:
+    if unit not in METRES:
+        raise InputError(f"cannot convert lengths to {unit!r}. Use one of: {', '.join(METRES)}.")
+    return METRES[unit]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """An affine map of a bounding box to unit size about the origin, true to shape at its middle.
+
+    Meshing and searching happen here, so they do not depend on the user's origin or unit.
+    `length` is the chart's unit, in the frame's.
+    """
+
+    origin: np.ndarray
+    factors: np.ndarray
+    length: float
+
+    @classmethod
+    def of(cls, bounds: np.ndarray, frame: Frame) -> "Chart":
+        """The chart of the box with corners `bounds`, `(2, D)`."""
+        middle = bounds.mean(axis=0)
+        scales = frame.scales(middle)
+        length = float(((bounds[1] - bounds[0]) * scales).max())
+        return cls(middle, scales / length, length)
+
+    def forward(self, points: np.ndarray) -> np.ndarray:
+        """From the user's coordinates to the chart."""
+        return (points - self.origin) * self.factors
+
+    def back(self, points: np.ndarray) -> np.ndarray:
+        """From the chart to the user's coordinates."""
+        return points / self.factors + self.origin

@@ -1,0 +1,329 @@
+"""Meshes of segments, triangles or tetrahedra."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from femwalk.errors import InputError, warn
+from femwalk.formats.files import PathLike
+from femwalk.formats.mesh_record import MeshRecord
+from femwalk.geometry import simplices
+from femwalk.geometry.frame import Chart, Frame
+from femwalk.geometry.locator import Location, Locator
+from femwalk.geometry.metric import Metric, metric_at
+from femwalk.geometry.points import as_points, call_on_points, frozen, show
+from femwalk.geometry.repair import as_cells, repair
+from femwalk.geometry.shape import Shape
+from femwalk.geometry.topology import facets_of, find_rows, outer_facets
+from femwalk.view.draw import draw
+from femwalk.view.scene import Scene
+
+METRIC = "femwalk:metric"
+CELL_NAMES = {1: "segments", 2: "triangles", 3: "tetrahedra"}
+
+
+class Zone(Protocol):
+    """Whatever can say which points it holds, such as a `Domain`."""
+
+    def contains(self, points: ArrayLike) -> np.ndarray: ...
+
+
+class Mesh:
+    """Segments, triangles or tetrahedra, and how lengths are measured on them.
+
+    Parameters
+    ----------
+    points : (nodes, D) array
+    cells : (cells, d + 1) array of node numbers
+        d may be below D: a triangle surface in 3D, or a curve.
+    metric : function from (m, D) points to (m, D, D) matrices, optional
+        A Riemannian metric. It is called at the centres of cells only.
+    geographic, crs, unit
+        What the coordinates mean; see `Domain`.
+
+    A valid mesh keeps its node order. Flat and repeated cells and unused nodes are dropped, and
+    inverted cells turned, with a warning; `original_nodes` then gives each node's row in `points`.
+    """
+
+    # What defines a mesh. Anything else on it is a cache, which copies and pickles leave behind.
+    _PARTS = (
+        "_points", "_cells", "_frame", "_metric", "_shape",
+        "_boundaries", "_regions", "_fields", "_original_nodes",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        cells: ArrayLike,
+        *,
+        metric: Metric | None = None,
+        geographic: bool | None = None,
+        crs: object = None,
+        unit: str | None = None,
+    ) -> None:
+        points = as_points(points, "points")
+        cells = as_cells(cells, points)
+        frame = Frame.of(points, geographic, crs, unit)
+        if frame.geographic and (np.ptp(points[cells, 0], axis=1) > 180).any():
+            raise InputError(
+                "a cell spans over 180° of longitude. Across the date line, use longitudes "
+                "that run on past 180."
+            )
+        mended = repair(points, cells, frame.scales(points[cells[0]].mean(axis=0)))
+        if mended.repairs:
+            warn(f"the mesh was repaired: {', '.join(mended.repairs)}.")
+        self._define(points[mended.kept_nodes], mended.cells, frame)
+        self._original_nodes = frozen(mended.kept_nodes)
+        if metric is not None:
+            self._metric = metric_at(metric, self._centres)
+
+    def _define(self, points: np.ndarray, cells: np.ndarray, frame: Frame) -> None:
+        self._points, self._cells, self._frame = frozen(points), frozen(cells), frame
+        self._metric: np.ndarray | None = None
+        self._shape: Shape | None = None
+        self._boundaries: dict[str, np.ndarray] = {}
+        self._regions: dict[str, np.ndarray] = {}
+        self._fields: dict[str, np.ndarray] = {}
+        self._original_nodes = frozen(np.arange(len(points)))
+
+    @classmethod
+    def _of(cls, points: np.ndarray, cells: np.ndarray, frame: Frame) -> "Mesh":
+        """A mesh of arrays that are known to be valid."""
+        mesh = object.__new__(cls)
+        mesh._define(points, cells, frame)
+        return mesh
+
+    def _with(self, **parts: Any) -> "Mesh":
+        """A copy with some parts replaced; they are named without their underscore."""
+        mesh = object.__new__(type(self))
+        vars(mesh).update(self.__getstate__(), **{f"_{name}": part for name, part in parts.items()})
+        return mesh
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._PARTS}
+
+    def __repr__(self) -> str:
+        return f"<Mesh of {len(self.points):,} nodes, {len(self.cells):,} {CELL_NAMES[self.dim]}>"
+
+    @property
+    def points(self) -> np.ndarray:
+        """The nodes, `(nodes, D)`, in the user's coordinates."""
+        return self._points
+
+    @property
+    def cells(self) -> np.ndarray:
+        """The node numbers of each cell, `(cells, dim + 1)`."""
+        return self._cells
+
+    @property
+    def dim(self) -> int:
+        """The dimension of the cells: 2 for a surface in 3D."""
+        return self._cells.shape[1] - 1
+
+    @property
+    def measure(self) -> float:
+        """The length, area or volume, in `unit` and under the metric."""
+        return float(self._volumes.sum())
+
+    @property
+    def geographic(self) -> bool:
+        """Whether the first two coordinates are longitude and latitude."""
+        return self._frame.geographic
+
+    @property
+    def crs(self) -> str | None:
+        """The coordinate reference system, such as "EPSG:32632"."""
+        return self._frame.crs
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of lengths measured on the mesh."""
+        return self._frame.unit
+
+    @property
+    def original_nodes(self) -> np.ndarray:
+        """For each node, its number in the arrays or the file that the mesh came from."""
+        return self._original_nodes
+
+    @property
+    def boundaries(self) -> Mapping[str, np.ndarray]:
+        """The facets of each named wall, as rows of `dim` node numbers."""
+        return _read_only(self._boundaries)
+
+    def with_boundaries(self, /, **named: Zone | Callable[[np.ndarray], np.ndarray]) -> "Mesh":
+        """A copy with more named walls, each chosen by a `Domain` or a test on facet centres."""
+        facets = self._walls
+        centres, chosen = simplices.centres(self.points, facets), {}
+        for name, test in named.items():
+            test = getattr(test, "contains", test)
+            if not callable(test):
+                raise InputError(f"the wall {name!r} needs a Domain or a function; got {test!r}.")
+            chosen[name] = facets[call_on_points(test, centres, f"the test for {name!r}") != 0]
+            if not len(chosen[name]):
+                raise InputError(f"the wall {name!r} is empty: no facet's centre passes its test.")
+        return self._with(boundaries=self._boundaries | chosen)
+
+    def save(self, path: PathLike) -> None:
+        """Write the mesh. `.vtu`, `.msh` and `.xdmf` keep its names, CRS, unit and metric."""
+        from femwalk.formats.mesh_writer import write_mesh  # meshio is slow to import
+
+        write_mesh(path, self._record())
+
+    def plot(self, file: PathLike | None = None) -> None:
+        """Draw the cells, on the screen or to an image file."""
+        draw(self._scene(title=repr(self).strip("<>")), file)
+
+    def _record(self) -> MeshRecord:
+        record = MeshRecord(self.points, self.cells, self._boundaries, self._regions)
+        for name, values in self._fields.items():
+            data = record.node_data if len(values) == len(self.points) else record.cell_data
+            data[name] = values
+        if self._frame != Frame():
+            record.notes["frame"] = asdict(self._frame)
+        if self._shape is not None:
+            record.notes["shape"] = self._shape.state()
+        if self._metric is not None:
+            margin = (0, 3 - self.points.shape[1])
+            record.cell_data[METRIC] = np.pad(self._metric, ((0, 0), margin, margin)).reshape(-1, 9)
+        return record
+
+    @classmethod
+    def _restore(cls, record: MeshRecord) -> "Mesh":
+        """The inverse of `_record`."""
+        notes, data = record.notes, record.node_data | record.cell_data
+        points = np.ascontiguousarray(record.points)
+        metric = data.pop(METRIC, None)
+        if metric is not None:
+            metric = metric.reshape(-1, 3, 3)[:, : points.shape[1], : points.shape[1]]
+        return cls._of(points, record.cells, Frame(**notes.get("frame", {})))._with(
+            metric=metric,
+            shape=Shape.restore(notes["shape"]) if "shape" in notes else None,
+            boundaries=record.boundaries,
+            regions=record.regions,
+            fields=data,
+        )
+
+    def _scene(self, **content: Any) -> Scene:
+        frame, chart = self._frame, self._chart
+        return Scene(
+            self.points,
+            self.cells,
+            self._walls,
+            chart.factors / chart.factors.max(),
+            self._node_volumes,
+            frame.axis_names(self.points.shape[1]),
+            **content,
+        )
+
+    def _under(self, metric: Metric | None) -> "Mesh":
+        """This mesh with `metric` in place of its own, if one is given."""
+        return self if metric is None else self._with(metric=metric_at(metric, self._centres))
+
+    @property
+    def _centres(self) -> np.ndarray:
+        return simplices.centres(self.points, self.cells)
+
+    @cached_property
+    def _chart(self) -> Chart:
+        return Chart.of(np.array([(x.min(), x.max()) for x in self.points.T]).T, self._frame)
+
+    @cached_property
+    def _walls(self) -> np.ndarray:
+        """Every facet on the border."""
+        return outer_facets(self.cells)[0]
+
+    def _lay_flat(self, nodes: np.ndarray, metric: np.ndarray | None) -> np.ndarray:
+        edges = simplices.edge_vectors(self.points, nodes)
+        if self.geographic:
+            edges *= self._frame.scales(simplices.centres(self.points, nodes)).T
+        elif self._frame.scale != 1:
+            edges *= self._frame.scale
+        if metric is not None:
+            edges = np.einsum("exc,cxy->eyc", edges, np.linalg.cholesky(metric))
+        return simplices.lay_flat(edges)
+
+    @cached_property
+    def _flat(self) -> np.ndarray:
+        """Each cell at its true size in `dim` dimensions: the factor of its Gram matrix.
+
+        Surfaces, longitude and latitude, units and a user's metric all end here.
+        """
+        return self._lay_flat(self.cells, self._metric)
+
+    def _flat_facets(self, facets: np.ndarray) -> np.ndarray:
+        """The same for facets, each measured as a cell beside it measures."""
+        if self._metric is None:
+            return self._lay_flat(facets, None)
+        owners = find_rows(facets, facets_of(self.cells)) // (self.dim + 1)
+        return self._lay_flat(facets, self._metric[owners])
+
+    @cached_property
+    def _volumes(self) -> np.ndarray:
+        return simplices.volumes(self._flat)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        """The typical edge length of each cell."""
+        return simplices.edge_lengths(self._flat)
+
+    @cached_property
+    def _plain_sizes(self) -> np.ndarray:
+        """The same without the metric: the `size` that would give such cells."""
+        if self._metric is None:
+            return self._sizes
+        return simplices.edge_lengths(self._lay_flat(self.cells, None))
+
+    @cached_property
+    def _node_volumes(self) -> np.ndarray:
+        """∫ N_i."""
+        return self._lumped(np.ones(len(self.cells)))
+
+    def _lumped(self, values: np.ndarray) -> np.ndarray:
+        """∫ f N_i, for f with one value in each cell."""
+        shares = np.repeat(values * self._volumes / (self.dim + 1), self.dim + 1)
+        return np.bincount(self.cells.ravel(), shares, len(self.points))
+
+    def _at_nodes(self, values: np.ndarray) -> np.ndarray:
+        """The mean round each node of one value in each cell. It has the same integral."""
+        return self._lumped(values) / self._node_volumes
+
+    @cached_property
+    def _locator(self) -> Locator:
+        return Locator(self.points, self.cells, self._frame, self._chart, self._shape)
+
+    def _locate_inside(self, points: np.ndarray, what: str) -> Location:
+        """Locate points that must all be in the mesh."""
+        location = self._locator.locate(points)
+        outside = np.flatnonzero(location.cells < 0)
+        if len(outside):
+            point = points[outside[:1]]
+            nearest = self._locator.nearest(point)
+            distance = self._frame.length(self._frame.distance(point, nearest)[0])
+            row = f" (row {outside[0]}; {len(outside):,} of {len(points):,} are)" * (
+                len(points) > 1
+            )
+            raise InputError(
+                f"{what} {show(point[0])} is outside the domain{row}, {distance} from the nearest "
+                f"point inside, {show(nearest[0])}.{self._swap_hint(points)}"
+            )
+        return location
+
+    def _swap_hint(self, points: np.ndarray) -> str:
+        """A hint, if points that are outside would be inside with their first two axes swapped."""
+        if points.shape[1] < 2:
+            return ""
+        sample = points[:: max(1, len(points) // 1000)]
+        swapped = np.c_[sample[:, 1::-1], sample[:, 2:]]
+        before, after = ((self._locator.locate(x).cells >= 0).mean() for x in (sample, swapped))
+        if not before < 0.5 < after:
+            return ""
+        return f" Are the axes swapped? {'Longitude' if self.geographic else 'x'} comes first."
+
+
+def _read_only(named: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+    return MappingProxyType({name: frozen(values) for name, values in named.items()})

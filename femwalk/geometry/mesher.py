@@ -1,0 +1,71 @@
+"""Runs the mesher's process, and never waits for it for ever."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from femwalk.errors import FemwalkError, InputError
+
+WORKER = Path(__file__).with_name("gmsh_worker.py")
+# gmsh makes over 10,000 nodes a second, so a job that takes this long has hung.
+BASE_SECONDS = 60
+SECONDS_PER_NODE = 2e-3
+TIMEOUT_VARIABLE = "FEMWALK_MESH_TIMEOUT"
+SYSTEM_LIBRARIES = "libglu1-mesa libgl1 libxrender1 libxcursor1 libxft2 libxinerama1 libgomp1"
+
+
+class MesherError(FemwalkError):
+    """gmsh ran, and failed on this shape."""
+
+
+def run_mesher(job: dict[str, Any], nodes: float) -> dict[str, Any]:
+    """The worker's answer to a `job` that should make about `nodes` nodes."""
+    try:
+        seconds = float(os.environ.get(TIMEOUT_VARIABLE) or BASE_SECONDS + SECONDS_PER_NODE * nodes)
+    except ValueError:
+        raise InputError(f"{TIMEOUT_VARIABLE} must be a number of seconds.") from None
+    # A fresh interpreter, unlike multiprocessing, does not run the user's script again.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path[1:])))}
+    with tempfile.TemporaryFile() as given:
+        pickle.dump({"retry": False, **job, "seconds": seconds}, given)
+        given.seek(0)
+        try:
+            done = subprocess.run(
+                [sys.executable, "-P", str(WORKER)],
+                stdin=given,
+                capture_output=True,
+                timeout=seconds,
+                env=environment,
+            )
+        except subprocess.TimeoutExpired:
+            raise FemwalkError(
+                f"the mesher was stopped after {seconds:.3g} s. Try another size or a simpler "
+                f"shape, or allow more seconds in the environment variable {TIMEOUT_VARIABLE}."
+            ) from None
+    if done.returncode != 0:
+        last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise MesherError(f"the mesher crashed with code {done.returncode}. {last}".strip())
+    answer = pickle.loads(done.stdout)
+    if "failure" in answer:
+        raise _explained(answer["failure"], answer["message"])
+    return answer
+
+
+def _explained(failure: str, message: str) -> FemwalkError:
+    if failure == "EmptyError":
+        return InputError("the domain is empty: its boolean operations leave nothing to mesh.")
+    if failure == "OSError":
+        return FemwalkError(
+            f"gmsh cannot start ({message}). On Debian or Ubuntu, run: "
+            f"sudo apt-get install {SYSTEM_LIBRARIES}"
+        )
+    if failure in ("ImportError", "ModuleNotFoundError"):
+        return FemwalkError(
+            f"meshing needs gmsh and pygmsh ({message}). Where pip has no gmsh, as on Linux for "
+            "Arm, install python-gmsh from conda-forge, then run: pip install --no-deps pygmsh"
+        )
+    return MesherError(f"gmsh could not mesh the domain: {message}. Try another size.")

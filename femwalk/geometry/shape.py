@@ -1,0 +1,93 @@
+"""What every exact shape behind a `Domain` can do. Shapes know coordinates, but not units."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from femwalk.errors import InputError
+
+Operation = Literal["union", "intersection", "difference"]
+
+# As a share of a shape's extent: a point this near a wall is on it. It covers single precision,
+# and the polygons that stand for circles.
+ON_THE_WALL = 2e-6
+
+
+class Wall(NamedTuple):
+    """A named, flat part of a border: whatever of it lies in the flat box from `lo` to `hi`."""
+
+    name: str
+    lo: tuple[float, ...]
+    hi: tuple[float, ...]
+
+
+def box_walls(lo: np.ndarray, hi: np.ndarray) -> tuple[Wall, ...]:
+    """The sides of a box, named `xmin`, `xmax` and so on."""
+    walls = []
+    for axis, letter in enumerate("xyz"[: len(lo)]):
+        for end, level in (("min", lo[axis]), ("max", hi[axis])):
+            corners = np.array([lo, hi])
+            corners[:, axis] = level
+            walls.append(Wall(letter + end, *map(tuple, corners.tolist())))
+    return tuple(walls)
+
+
+class Shape(ABC):
+    """A closed set of points. Subclasses are rebuilt from `state()` by `Shape.restore`."""
+
+    kinds: ClassVar[dict[str, type["Shape"]]] = {}
+    dim: int
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            Shape.kinds[kind] = cls
+
+    @property
+    @abstractmethod
+    def bounds(self) -> np.ndarray:
+        """The corners `(2, D)` of a box that holds the shape."""
+
+    @abstractmethod
+    def contains(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        """Which points lie in the shape, grown by `margin` times its extent."""
+
+    @abstractmethod
+    def seeds(self) -> np.ndarray:
+        """Points of the shape, spread so that no thin part of it is far from one."""
+
+    @abstractmethod
+    def combined(self, other: Any, operation: Operation) -> "Shape":
+        """The result of a boolean operation with a shape of the same dimension."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """The shape as plain data, with its `kind`."""
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: dict[str, Any]) -> "Shape":
+        """The inverse of `state`."""
+
+    @staticmethod
+    def restore(state: dict[str, Any]) -> Any:
+        """The shape of whatever kind that `state` describes."""
+        return Shape.kinds[state["kind"]].from_state(state)
+
+    @property
+    @abstractmethod
+    def measure(self) -> float:
+        """The length, area or volume in the coordinates' own unit. It may be an estimate."""
+
+    @cached_property
+    def extents(self) -> np.ndarray:
+        """The sides of `bounds`."""
+        return self.bounds[1] - self.bounds[0]
+
+
+def nothing_left(operation: str) -> InputError:
+    """The error for an empty result."""
+    return InputError(
+        f"the {operation} of these domains is empty. Check that they overlap as meant."
+    )

@@ -1,0 +1,86 @@
+"""How simplices connect. Cells are rows of node numbers."""
+
+from itertools import combinations
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+
+def row_labels(rows: np.ndarray) -> np.ndarray:
+    """Number rows of nodes from 0, so that rows with the same nodes in any order share a label."""
+    ordered = np.sort(rows, axis=1)
+    base = int(ordered.max(initial=0)) + 1
+    keys, limit = np.zeros(len(rows), np.int64), 1
+    for column in ordered.T:
+        if limit * base >= 1 << 63:
+            keys, limit = np.unique(keys, return_inverse=True)[1], len(rows)
+        keys, limit = keys * base + column, limit * base
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def first_of_each(labels: np.ndarray) -> np.ndarray:
+    """For labels numbered from 0, the position at which each first occurs."""
+    first = np.empty(labels.max(initial=-1) + 1, np.int64)
+    first[labels[::-1]] = np.arange(len(labels))[::-1]
+    return first
+
+
+def find_rows(rows: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The position in `among` of each of `rows`, taken as sets of nodes, or −1."""
+    labels = row_labels(np.vstack([among, rows]))
+    found = first_of_each(labels)[labels[len(among) :]]
+    return np.where(found < len(among), found, -1)
+
+
+def facet_corners(dim: int) -> np.ndarray:
+    """Row i lists the corners of the facet opposite corner i, turned to face outwards."""
+    corners = np.array([np.delete(np.arange(dim + 1), i) for i in range(dim + 1)])
+    corners[1::2, :2] = corners[1::2, :2][:, ::-1]
+    return corners
+
+
+def facets_of(cells: np.ndarray) -> np.ndarray:
+    """Every facet of every cell: row `(d + 1) c + i` is opposite corner i of cell c."""
+    dim = cells.shape[1] - 1
+    return cells[:, facet_corners(dim)].reshape(-1, dim)
+
+
+def outer_facets(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The facets that belong to one cell only, and those cells."""
+    facets = facets_of(cells)
+    labels = row_labels(facets)
+    alone = np.flatnonzero(np.bincount(labels)[labels] == 1)
+    return facets[alone], alone // cells.shape[1]
+
+
+def shared_facets(cells: np.ndarray) -> np.ndarray:
+    """Pairs `(m, 2)` of rows of `facets_of(cells)` that are one facet, with just two cells."""
+    labels = row_labels(facets_of(cells))
+    shared = np.flatnonzero(np.bincount(labels)[labels] == 2)
+    return shared[np.argsort(labels[shared], kind="stable")].reshape(-1, 2)
+
+
+def edges_of(cells: np.ndarray) -> np.ndarray:
+    """The ends `(cells, edges, 2)` of each cell's edges."""
+    return cells[:, list(combinations(range(cells.shape[1]), 2))]
+
+
+def components(size: int, pairs: np.ndarray) -> np.ndarray:
+    """The connected component of each of `size` things, when `pairs` of them are joined."""
+    links = sp.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(size, size))
+    return connected_components(links, directed=False)[1]
+
+
+def split_pinches(points: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give cells that touch only at a point, or along an edge in 3D, nodes of their own.
+
+    No walker passes through such a contact, but a shared node would let some through.
+    """
+    slots = facets_of(np.arange(cells.size).reshape(cells.shape))
+    slots = np.take_along_axis(slots, np.argsort(cells.ravel()[slots], axis=1), axis=1)
+    pairs = slots[shared_facets(cells)].transpose(0, 2, 1).reshape(-1, 2)
+    labels = components(cells.size, pairs)
+    nodes = cells.ravel()[first_of_each(labels)]
+    order = np.argsort(nodes, kind="stable")
+    return points[nodes[order]], np.argsort(order)[labels].reshape(cells.shape)

@@ -1,0 +1,1 @@
+"""Matrices: factors, exponentials, eigenpairs and quadrature. Arrays in, arrays out."""

@@ -1,0 +1,128 @@
+"""The slowest modes of K v = λ M v, with every repeated eigenvalue."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from femwalk.errors import InputError
+from femwalk.numerics.factor import SingularError, blas_threads
+from femwalk.numerics.pencil import Pencil, Resolvent
+
+# Below this many nodes a dense solver is faster.
+DENSE_NODES = 200
+# Eigenvalues this close, relatively, are one repeated eigenvalue.
+SAME = 1e-8
+ACCURACY = 1e-10
+INVERSE_ITERATIONS = 4
+# In units of 1 / pencil.rate: the longest backward-Euler step that still solves accurately.
+LONGEST_STEP = 1e10
+
+
+def slowest_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` smallest eigenvalues, ascending, and their M-orthonormal vectors as rows.
+
+    Each vector lives on one connected piece. Signs, and the basis of a repeated eigenvalue, are
+    fixed by seeded probes and not by the path that the solver took.
+    """
+    order = np.argsort(pencil.piece, kind="stable")
+    members = np.split(order, np.cumsum(np.bincount(pencil.piece))[:-1])
+    wanted = count - int(pencil.closed.sum())
+    modes: list[tuple[float, np.ndarray, np.ndarray]] = []
+    for nodes, closed in zip(members, pencil.closed, strict=True):
+        if closed:
+            modes.append((0.0, nodes, np.full(len(nodes), pencil.mass[nodes].sum() ** -0.5)))
+        here = min(wanted, len(nodes) - int(closed))
+        if here > 0:
+            piece = pencil
+            if len(members) > 1:
+                stiffness = pencil.stiffness[nodes][:, nodes]
+                piece = Pencil(pencil.mass[nodes], stiffness, pencil.leak[nodes])
+            with blas_threads().limit(limits=1):
+                rates, states = _decaying_modes(piece, here)
+            modes += [(rate, nodes, state) for rate, state in zip(rates, states, strict=True)]
+    modes.sort(key=lambda mode: mode[0])
+    vectors = np.zeros((count, len(pencil.mass)))
+    for row, (_, nodes, state) in zip(vectors, modes, strict=False):
+        row[nodes] = state
+    return np.array([mode[0] for mode in modes[:count]]), vectors
+
+
+def _decaying_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """At least `count` modes with λ > 0 of one connected piece, with no repeated one cut off."""
+    size, root = len(pencil.mass), np.sqrt(pencil.mass)
+    resolvent = _inverse(pencil)
+    # The Rayleigh quotient squares the error of a vector, so the solves may be that much rougher.
+    refinements = resolvent.refinements(np.sqrt(ACCURACY) / 100)
+
+    def step(rows: np.ndarray) -> np.ndarray:
+        """The symmetric form of a backward-Euler step. The slowest modes are its largest."""
+        return root * resolvent.solve(pencil, root * rows, refinements)
+
+    if size <= max(DENSE_NODES, 4 * count):
+        vectors = eigh(step(np.eye(size)))[1].T[int(pencil.closed[0]) :]
+    else:
+        vectors = _largest_modes(step, size, count)
+    rates = pencil.decay_rates(vectors / root)
+    order = np.argsort(rates)
+    rates, vectors = rates[order], vectors[order]
+    breaks = np.flatnonzero(np.diff(rates) > SAME * rates[1:]) + 1
+    return rates, np.vstack([_canonical(each) for each in np.split(vectors, breaks)]) / root
+
+
+def _largest_modes(step: Callable[[np.ndarray], np.ndarray], size: int, count: int) -> np.ndarray:
+    """Lanczos iteration sees one vector of each eigenspace, and may miss the others.
+
+    So it is run again, from a new start and orthogonally to all that it has found, until the best
+    mode left is below the `count`-th.
+    """
+    random = np.random.default_rng(0)
+    values, vectors = np.empty(0), np.empty((0, size))
+
+    def unseen(vector: np.ndarray) -> np.ndarray:
+        image = step((vector - vectors @ vector @ vectors)[None])[0]
+        return image - vectors @ image @ vectors
+
+    operator = LinearOperator((size, size), matvec=lambda v: unseen(v.ravel()), dtype=float)
+    while True:
+        asked = 1 if len(values) else count
+        start = unseen(random.standard_normal(size))
+        found, columns = eigsh(operator, asked, which="LA", v0=start, tol=ACCURACY)
+        if len(values) and found[0] < np.sort(values)[-count] * (1 - SAME):
+            return vectors
+        values, vectors = np.r_[values, found], np.vstack([vectors, columns.T])
+        if len(values) >= size - 2:
+            return vectors
+
+
+def _canonical(basis: np.ndarray) -> np.ndarray:
+    """The one orthonormal basis of the same space that is triangular against fixed probes."""
+    # The probes are positive, so that a mode of one sign comes out positive.
+    probes = np.random.default_rng(0).random(basis.shape)
+    rotation, triangle = np.linalg.qr(basis @ probes.T)
+    return (rotation * np.where(np.diag(triangle) < 0, -1, 1)).T @ basis
+
+
+def relaxation_time(pencil: Pencil, loads: np.ndarray) -> float:
+    """Roughly 1/λ for the slowest decaying mode that any of `loads` excites; 0 if none does."""
+    resolvent = _inverse(pencil)
+    loads = loads - pencil.equilibrium(loads) * pencil.mass
+    for _ in range(INVERSE_ITERATIONS):
+        states = resolvent.solve(pencil, loads)
+        states /= np.maximum(np.abs(states).max(axis=1, keepdims=True), np.finfo(float).tiny)
+        loads = states * pencil.mass
+    rates = pencil.decay_rates(states)
+    return float(1 / rates[rates > 0].min(initial=np.inf))
+
+
+def _inverse(pencil: Pencil) -> Resolvent:
+    """A backward-Euler step so long that it acts as K⁻¹M."""
+    try:
+        # n² / rate is about the mixing time of a chain of n nodes, the slowest shape there is.
+        return pencil.resolvent(min(len(pencil.mass) ** 2, LONGEST_STEP) / pencil.rate)
+    except SingularError:
+        raise InputError(
+            "the walk's fastest and slowest rates are too far apart for floating point. "
+            "Lower the density's contrast with floor=."
+        ) from None

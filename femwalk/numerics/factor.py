@@ -1,0 +1,77 @@
+"""One interface to the sparse factorisers: rslab, with SciPy's SuperLU as the fallback."""
+
+import logging
+from functools import cache
+
+import numpy as np
+import rslab
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+from threadpoolctl import ThreadpoolController
+
+from femwalk.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+# A sound factor leaves a residual near 1e-16 of the terms of each row.
+BACKWARD_ERROR_LIMIT = 1e-10
+# Nested dissection repays its dearer analysis on volume meshes, whose rows have about 15
+# entries, and not on triangle meshes, whose rows have 7.
+DISSECTION_ROW_LENGTH = 10
+BYTES_PER_ENTRY = 12
+
+
+class SingularError(ArithmeticError):
+    """The matrix is singular to working precision."""
+
+
+@cache
+def blas_threads() -> ThreadpoolController:
+    """The handle on BLAS's threads, which slow a sparse solve down when they compete with it."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+class Factor:
+    """The factor of a symmetric positive definite matrix.
+
+    Both factorisers are tried on the right-hand side `trial`; its solution is kept as
+    `trial_solution`.
+    """
+
+    def __init__(self, matrix: sp.csr_array, trial: np.ndarray) -> None:
+        if not np.isfinite(matrix.data).all():  # rslab would accept it
+            raise InputError(
+                "the equations overflow: the time, rate or density is too extreme for floating "
+                "point. Rescale it."
+            )
+        columns = matrix.T  # the same matrix, in the column format that both want
+        for attempt in (self._use_rslab, self._use_superlu):
+            try:
+                attempt(columns)
+                self.trial_solution = self.solve(trial[None])[0]
+            except (RuntimeError, ValueError) as error:
+                logger.debug("%s failed: %s", attempt.__name__, error)
+                continue
+            terms = abs(matrix) @ np.abs(self.trial_solution) + np.abs(trial)
+            residual = np.abs(matrix @ self.trial_solution - trial)
+            if (residual <= BACKWARD_ERROR_LIMIT * terms).all():
+                return
+            logger.debug("%s left a large residual", attempt.__name__)
+        raise SingularError
+
+    def _use_rslab(self, matrix: sp.csc_array) -> None:
+        volume = matrix.nnz > DISSECTION_ROW_LENGTH * matrix.shape[0]
+        factor = rslab.ldlt(matrix, ordering="metis" if volume else "amd")
+        self._solve_columns = factor.solve_many
+        self.nbytes = BYTES_PER_ENTRY * (factor.factor_nnz + matrix.nnz)
+
+    def _use_superlu(self, matrix: sp.csc_array) -> None:
+        factor = splu(
+            matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
+        self._solve_columns = factor.solve
+        self.nbytes = BYTES_PER_ENTRY * factor.nnz
+
+    def solve(self, rows: np.ndarray) -> np.ndarray:
+        """Solve for each row of `rows`, `(count, n)`."""
+        return np.ascontiguousarray(self._solve_columns(rows.T).T)

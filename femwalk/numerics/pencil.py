@@ -1,0 +1,153 @@
+"""The pair (M, K) of the equation M u' + K u = 0, which is all that the solvers see.
+
+Vectors are rows, and come in blocks of shape `(count, n)`.
+"""
+
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from femwalk.numerics.factor import Factor, SingularError
+
+# Factors kept between calls. The newest stays whatever its size.
+CACHE_BYTES = 1 << 30
+CACHE_ENTRIES = 8
+# Iterative refinement gains this factor a step at worst. A solve less exact is of no use.
+ROUNDING_LIMIT = 1e-2
+# The error seen on the constant vector has been up to ten times smaller than that on others.
+ROUNDING_MARGIN = 10
+
+
+class Pencil:
+    """A positive diagonal `mass` and a symmetric, positive semidefinite `stiffness`.
+
+    `leak` holds the row sums of the stiffness. They are given, not summed, because exact zeros
+    matter: a connected piece that leaks nowhere is *closed*, and keeps its total for ever.
+    """
+
+    def __init__(self, mass: np.ndarray, stiffness: sp.csr_array, leak: np.ndarray) -> None:
+        self.mass, self.stiffness, self.leak = mass, stiffness, leak
+        self._resolvents: dict[float, Resolvent] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pencil, (self.mass, self.stiffness, self.leak)  # factors cannot be pickled
+
+    @cached_property
+    def piece(self) -> np.ndarray:
+        """The number of each node's connected piece."""
+        return connected_components(self.stiffness, directed=False)[1]
+
+    @cached_property
+    def closed(self) -> np.ndarray:
+        """For each piece, whether it keeps its total."""
+        return np.bincount(self.piece, self.leak != 0) == 0
+
+    @cached_property
+    def rate(self) -> float:
+        """The rate of exchange between neighbours in the fastest piece: the unit of 1/time."""
+        rates = np.bincount(self.piece, self.stiffness.diagonal()) / self._piece_mass
+        return float(rates.max()) or 1.0
+
+    @cached_property
+    def _piece_mass(self) -> np.ndarray:
+        return np.bincount(self.piece, self.mass)
+
+    @cached_property
+    def _members(self) -> sp.csr_array:
+        nodes = np.arange(len(self.mass))
+        return sp.csr_array((np.ones(len(nodes)), (self.piece, nodes)))
+
+    def equilibrium(self, loads: np.ndarray) -> np.ndarray:
+        """Where states with M u = `loads` end up. One piece gives a column, which broadcasts."""
+        level = self.closed / self._piece_mass
+        if len(level) == 1:
+            return loads.sum(axis=1, keepdims=True) * level
+        return ((self._members @ loads.T).T * level)[:, self.piece]
+
+    def deflate(self, states: np.ndarray) -> None:
+        """Remove, in place, the part of `states` that never decays."""
+        if self.closed.any():
+            states -= self.equilibrium(states * self.mass)
+
+    def norm(self, states: np.ndarray) -> np.ndarray:
+        """The M norm along the last axis."""
+        return np.sqrt(np.square(states) @ self.mass)
+
+    @cached_property
+    def _edges(self) -> tuple[sp.csr_array, np.ndarray]:
+        upper = sp.triu(self.stiffness, 1, format="coo")
+        count = upper.nnz
+        ends = np.c_[upper.row, upper.col].ravel()
+        differences = sp.csr_array(
+            (np.tile([1.0, -1.0], count), ends, 2 * np.arange(count + 1)),
+            shape=(count, len(self.mass)),
+        )
+        return differences, -upper.data
+
+    def apply(self, states: np.ndarray) -> np.ndarray:
+        """K u, from differences between neighbours, which do not cancel when u is smooth."""
+        differences, weights = self._edges
+        flows = weights[:, None] * (differences @ states.T)
+        return (differences.T @ flows).T + self.leak * states
+
+    def decay_rates(self, states: np.ndarray) -> np.ndarray:
+        """The Rayleigh quotient of each state: no later decay of its M norm is faster."""
+        differences, weights = self._edges
+        squares = np.square(states)
+        energy = weights @ np.square(differences @ states.T) + squares @ self.leak
+        return energy / np.maximum(squares @ self.mass, np.finfo(float).tiny)
+
+    def cached_steps(self) -> list[float]:
+        """The steps whose resolvents cost nothing to ask for."""
+        with self._lock:
+            return list(self._resolvents)
+
+    def resolvent(self, step: float) -> "Resolvent":
+        """(M + step K)⁻¹, from the cache where possible.
+
+        Raises `SingularError` if the step is so long that rounding in K drowns M.
+        """
+        with self._lock:
+            kept = self._resolvents
+            found = kept[step] = kept.pop(step, None) or Resolvent(self, step)
+            while len(kept) > CACHE_ENTRIES or (
+                len(kept) > 1 and sum(each.factor.nbytes for each in kept.values()) > CACHE_BYTES
+            ):
+                del kept[next(iter(kept))]
+            return found
+
+
+class Resolvent:
+    """One backward-Euler step of length `step`, on the part of a state that decays.
+
+    It holds no reference to its pencil, so that dropping a pencil frees its factors at once.
+    """
+
+    def __init__(self, pencil: Pencil, step: float) -> None:
+        self.step = step
+        with np.errstate(over="ignore"):  # Factor names the cause
+            matrix = sp.csr_array(step * pencil.stiffness + sp.diags_array(pencil.mass))
+        # The exact solution is 1 everywhere, so this measures what rounding does to slow modes.
+        self.factor = Factor(matrix, pencil.mass + step * pencil.leak)
+        self.rounding = float(np.abs(self.factor.trial_solution - 1).max())
+        if not self.rounding < ROUNDING_LIMIT:
+            raise SingularError
+
+    def refinements(self, accuracy: float) -> int:
+        """The steps of iterative refinement that make one solve good to `accuracy`."""
+        error = ROUNDING_MARGIN * self.rounding
+        return 0 if error <= accuracy else int(np.ceil(np.log(accuracy) / np.log(error))) - 1
+
+    def solve(self, pencil: Pencil, loads: np.ndarray, refinements: int = 0) -> np.ndarray:
+        """(M + step K)⁻¹ loads, less each closed piece's mean."""
+        states = self.factor.solve(loads)
+        for _ in range(refinements):
+            residual = loads - pencil.mass * states - self.step * pencil.apply(states)
+            states += self.factor.solve(residual)
+        pencil.deflate(states)
+        return states

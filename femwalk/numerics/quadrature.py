@@ -1,0 +1,36 @@
+"""Rules for averaging over a simplex of any dimension.
+
+Points are rows of barycentric coordinates. They lie strictly inside and weigh the same, so a
+jump along a cell's border is never sampled and the average of positive values is positive.
+"""
+
+from functools import cache
+from itertools import permutations, product
+
+import numpy as np
+
+
+@cache
+def simplex_rule(dim: int, splits: int = 1) -> np.ndarray:
+    """Points `(q, dim + 1)`, exact for quadratics on each of `splits ** dim` equal parts."""
+    small = (1 - 1 / np.sqrt(dim + 2)) / (dim + 1)
+    rule = small + (1 - (dim + 1) * small) * np.eye(dim + 1)
+    return (rule @ subdivision(dim, splits)).reshape(-1, dim + 1)
+
+
+@cache
+def subdivision(dim: int, splits: int) -> np.ndarray:
+    """The barycentric corners `(splits ** dim, dim + 1, dim + 1)` of Freudenthal's subdivision.
+
+    The simplex is the part 1 ≥ x₁ ≥ … ≥ x_d ≥ 0 of a cube. Each cell of a grid on that cube
+    falls into the d! simplices that climb along its edges; those inside are kept.
+    """
+    climbs = [
+        np.cumsum(np.vstack([corner, np.eye(dim)[list(axes)]]), axis=0)
+        for corner in product(range(splits), repeat=dim)
+        for axes in permutations(range(dim))
+    ]
+    padding = ((0, 0), (0, 0), (1, 1))
+    edges = np.pad(np.array(climbs) / splits, padding, constant_values=((0, 0), (0, 0), (1, 0)))
+    corners = -np.diff(edges, axis=2)
+    return corners[(corners >= 0).all(axis=(1, 2))]

@@ -1,0 +1,36 @@
+"""Plain implicit time stepping: backward Euler (order 1) and BDF2 (order 2)."""
+
+import numpy as np
+
+from femwalk.numerics.factor import SingularError
+from femwalk.numerics.pencil import Pencil
+from femwalk.numerics.propagate import too_long
+
+# Rounding is kept well below the error of any practical number of steps.
+ROUNDING = 1e-8
+
+
+def step_to(pencil: Pencil, loads: np.ndarray, time: float, steps: int, order: int) -> np.ndarray:
+    """The states `(count, n)` after `steps` equal steps from M u(0) = `loads` to `time`."""
+    rest = pencil.equilibrium(loads)
+    loads = loads - rest * pencil.mass
+    try:
+        resolvent = pencil.resolvent(time / steps * (1 if order == 1 else 2 / 3))
+    except SingularError:
+        raise too_long(time) from None
+    refinements = resolvent.refinements(ROUNDING / steps)
+
+    def advance(state: np.ndarray) -> np.ndarray:
+        return resolvent.solve(pencil, state * pencil.mass, refinements)
+
+    previous = loads / pencil.mass
+    current = advance(previous)
+    if order == 2:
+        # The mean of one and two steps of 2Δt/3 is a damped step of Δt on the same factor.
+        current = (current + advance(current)) / 2
+    for _ in range(steps - 1):
+        previous, current = (
+            current,
+            advance(current if order == 1 else (4 * current - previous) / 3),
+        )
+    return current + rest

@@ -1,0 +1,1 @@
+"""Pictures. Arrays in, images out."""

@@ -1,0 +1,150 @@
+"""A page of panels, with the axes, colour bars and legend that PyVista's images lack."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from femwalk.view.scene import INK, SEQUENTIAL, SHELLS, SOURCE_COLOUR, Panel, Scene
+
+DPI = 150
+# The longer side of a panel, in inches, by the number of columns.
+PANEL_SIDE = {1: 6.0, 2: 4.4}
+SMALL_PANEL_SIDE = 3.5
+# PyVista draws at this multiple of the final resolution, which smooths the edges.
+OVERSAMPLING = 1.5
+SOURCE_STYLE: dict[str, Any] = {
+    "marker": "o", "s": 22, "c": SOURCE_COLOUR, "edgecolors": "black", "linewidths": 0.6,
+    "label": "source", "zorder": 5,
+}  # fmt: skip
+SAMPLE_COLOUR = "#146c60"
+
+
+def compose(scene: Scene, figure: Figure) -> None:
+    """Draw `scene` on an empty figure."""
+    if len(scene.extents) == 1:
+        figure.set_size_inches(7, 4.2)
+        _curves(scene, figure.add_subplot())
+    else:
+        _panels(scene, figure)
+    figure.set_layout_engine("constrained")
+    figure.set_dpi(DPI)
+    if scene.heading:
+        figure.suptitle(scene.heading, fontsize=11, parse_math=False)
+
+
+def _curves(scene: Scene, axes: Axes) -> None:
+    x, tones = scene.points[:, 0], np.linspace(0.1, 0.8, len(scene.panels))
+    for panel, colour in zip(scene.panels, colormaps["magma"](tones), strict=True):
+        if panel.values is None:
+            heights = np.abs(np.diff(x[scene.cells])).repeat(2, axis=1)
+        else:
+            heights = (
+                panel.values[:, None] * [1, 1] if scene.on_cells else panel.values[scene.cells]
+            )
+        lines = np.stack([x[scene.cells], heights], axis=2)
+        style = {"colors": [colour], "label": panel.title or None, "capstyle": "round"}
+        axes.add_collection(LineCollection(list(lines), **style))
+    sources = [panel.sources[:, 0] for panel in scene.panels if panel.sources is not None]
+    if sources:
+        marked = np.unique(np.concatenate(sources))
+        axes.scatter(marked, np.zeros(len(marked)), **SOURCE_STYLE)
+    if scene.samples is not None and len(scene.samples):
+        rug = scene.samples[:, 0], np.zeros(len(scene.samples))
+        axes.scatter(*rug, marker="|", c=SAMPLE_COLOUR, linewidths=0.4, label="samples")
+    axes.update_datalim([(x[0], 0)])
+    axes.autoscale_view()
+    axes.set_xlabel(scene.axis_names[0], parse_math=False)
+    axes.set_ylabel(scene.label or "cell length", parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False, fontsize=9)
+
+
+def _panels(scene: Scene, figure: Figure) -> None:
+    from femwalk.view.render import render  # curves need no PyVista, which is slow to import
+
+    rows, columns = scene.grid
+    plane, solid = len(scene.extents) == 2, scene.cells.shape[1] == 4
+    shape = np.maximum(scene.extents, 0.01) if plane else np.array([1, 0.85])
+    width, height = shape * PANEL_SIDE.get(columns, SMALL_PANEL_SIDE)
+    pixels = (shape * PANEL_SIDE.get(columns, SMALL_PANEL_SIDE) * DPI * OVERSAMPLING).round()
+    images = render(scene, (int(pixels[0]), int(pixels[1])))
+    bar = 0.1 if solid or scene.panels[0].values is None else 0.95
+    figure.set_size_inches(
+        columns * (max(width, 1) + bar) + 0.8, rows * (max(height, 1) + 0.4) + 0.9
+    )
+    for number, (panel, image) in enumerate(zip(scene.panels, images, strict=True)):
+        axes = figure.add_subplot(rows, columns, number + 1)
+        axes.set_title(panel.title, fontsize=10, parse_math=False)
+        if plane:
+            _map(scene, panel, axes, image, number % columns == 0, number + columns >= len(images))
+        else:
+            axes.imshow(image)
+            axes.set_axis_off()
+        if panel.values is not None and not solid:
+            _colour_bar(scene, panel, axes, (width, height), (number + 1) % columns == 0)
+    handles = figure.axes[0].get_legend_handles_labels()[0]
+    if not plane and scene.panels[0].sources is not None:
+        handles.append(figure.axes[0].scatter([], [], **SOURCE_STYLE))
+    if solid and scene.panels[0].values is not None:
+        signed = any(panel.colours()[0] != SEQUENTIAL for panel in scene.panels)
+        whole = f"{scene.label.partition(' (')[0]}" + " (red above zero, blue below)" * signed
+        for share, tone, opacity in SHELLS:
+            colour = "grey" if signed else colormaps[SEQUENTIAL](tone)
+            label = f"{share:.0%} of {whole}" if share == SHELLS[0][0] else f"{share:.0%}"
+            handles.append(Patch(color=colour, alpha=(1 + 2 * opacity) / 3, lw=0, label=label))
+    if handles:
+        figure.legend(
+            handles=handles, loc="outside lower center", ncols=5, frameon=False, fontsize=9
+        )
+
+
+def _map(
+    scene: Scene, panel: Panel, axes: Axes, image: np.ndarray, left: bool, bottom: bool
+) -> None:
+    (west, south), (east, north) = scene.bounds
+    aspect = scene.scales[1] / scene.scales[0]
+    axes.imshow(image, extent=(west, east, south, north), aspect=aspect, interpolation="hanning")
+    if scene.cells.shape[1] == 3:
+        axes.add_collection(
+            LineCollection(list(scene.points[scene.walls]), colors=INK, linewidths=0.6)
+        )
+    if panel.sources is not None:
+        axes.scatter(*panel.sources.T, **SOURCE_STYLE)
+    if scene.samples is not None and len(scene.samples):
+        axes.scatter(*scene.samples.T, s=1.5, c=SAMPLE_COLOUR, alpha=0.55, lw=0, label="samples")
+    margin = 0.02 * (np.ptp(scene.bounds, axis=0) * scene.scales).max() / scene.scales
+    axes.set(xlim=(west - margin[0], east + margin[0]), ylim=(south - margin[1], north + margin[1]))
+    for axis, name, extent, shown in zip(
+        (axes.xaxis, axes.yaxis), scene.axis_names, scene.extents, (bottom, left), strict=True
+    ):
+        axis.set_major_locator(MaxNLocator(max(1, round(5 * extent)), steps=[1, 2, 5, 10]))
+        axis.set_label_text(name * shown, fontsize=9, parse_math=False)
+    axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+    axes.tick_params(labelsize=8, labelleft=left, labelbottom=bottom, color="grey")
+    axes.spines[:].set_color("lightgrey")
+
+
+def _colour_bar(
+    scene: Scene, panel: Panel, axes: Axes, inches: tuple[float, float], labelled: bool
+) -> None:
+    colours, limits = panel.colours()
+    width, height = inches
+    share = max(0.8, 0.9 / height)
+    place = axes.inset_axes((1 + 0.1 / width, (1 - share) / 2, 0.11 / width, share))
+    bar = axes.figure.colorbar(
+        ScalarMappable(Normalize(*limits), colours), cax=place, format="%.3g"
+    )
+    bar.locator = MaxNLocator(4, steps=[1, 2, 5, 10])
+    bar.outline.set_linewidth(0.4)  # type: ignore[operator]
+    place.tick_params(labelsize=8)
+    if labelled:
+        bar.set_label(scene.label, fontsize=9, parse_math=False)

@@ -1,0 +1,158 @@
+"""Panels as PyVista draws them."""
+
+from typing import Any
+
+import numpy as np
+import pyvista as pv
+from matplotlib import colormaps
+
+from femwalk.view.grid import to_grid
+from femwalk.view.opengl import opengl
+from femwalk.view.scene import INK, SEQUENTIAL, SHELLS, SOURCE_COLOUR, Panel, Scene
+
+MESH_COLOUR = "#dfe8f0"
+OBLIQUE = np.array([0.62, -0.66, 0.42])
+
+
+def render(scene: Scene, size: tuple[int, int]) -> list[np.ndarray]:
+    """An image of each panel, of `size` pixels. That of a plane mesh is just its bounding box."""
+    images = []
+    with opengl():
+        plotter = pv.Plotter(
+            off_screen=True, window_size=list(size), theme=pv.themes.DocumentTheme()
+        )
+        try:
+            for panel in scene.panels:
+                plotter.clear_actors()
+                _add_panel(plotter, scene, panel, annotate=False)
+                if len(scene.extents) == 2:
+                    plotter.camera.parallel_scale = scene.extents[1] / 2
+                plotter.render()  # or the screenshot would be of the panel before
+                images.append(plotter.screenshot(return_img=True))
+        finally:
+            plotter.close()
+    return images
+
+
+def show(scene: Scene) -> None:
+    """Open a window in which the panels turn together."""
+    rows, columns = scene.grid
+    with opengl():
+        plotter = pv.Plotter(shape=(rows, columns), border=False, title="femwalk")
+        for number, panel in enumerate(scene.panels):
+            plotter.subplot(*divmod(number, columns))
+            _add_panel(plotter, scene, panel, annotate=True)
+            plotter.add_text(panel.title or scene.heading, font_size=9, color=INK)
+        plotter.link_views()
+        plotter.show()
+
+
+def shell_levels(values: np.ndarray, volumes: np.ndarray) -> list[float]:
+    """The levels above which lie the shares of the positive `values` that `SHELLS` lists."""
+    order = np.argsort(-values)
+    held = np.cumsum(np.maximum(values, 0)[order] * volumes[order])
+    return [float(values[order[np.searchsorted(held, share * held[-1])]]) for share, _, _ in SHELLS]
+
+
+def _add_panel(plotter: Any, scene: Scene, panel: Panel, annotate: bool) -> None:
+    points, dim = scene.placed(scene.points), scene.cells.shape[1] - 1
+    plane = len(scene.extents) == 2
+    skin = to_grid(points, scene.walls if dim == 3 else scene.cells)
+    if panel.values is None:
+        plotter.add_mesh(
+            skin, color=MESH_COLOUR, show_edges=True, edge_color=INK, lighting=not plane
+        )
+    elif dim == 3:
+        _add_shells(plotter, scene, panel, points)
+        plotter.add_mesh(skin, color="#9aa7b4", opacity=0.12)
+        creases = skin.extract_feature_edges(40, non_manifold_edges=False, manifold_edges=False)
+        if creases.n_cells:
+            plotter.add_mesh(creases, color="#606a74", line_width=1.5)
+    else:
+        (skin.cell_data if scene.on_cells else skin.point_data)["values"] = np.array(panel.values)
+        colours, limits = panel.colours()
+        plotter.add_mesh(
+            skin,
+            scalars="values",
+            cmap=colours,
+            clim=limits,
+            lighting=not plane,
+            smooth_shading=dim == 2 and not plane,
+            split_sharp_edges=dim == 2 and not plane,
+            ambient=0.35,
+            diffuse=0.7,
+            line_width=6,
+            show_scalar_bar=annotate,
+            scalar_bar_args={"title": f"{scene.label} {panel.title}", "n_labels": 3, "fmt": "%.2g"},
+        )
+    direction = OBLIQUE
+    if panel.sources is not None and (annotate or not plane):
+        sources = scene.placed(panel.sources)
+        for source in sources:
+            plotter.add_mesh(pv.Sphere(0.012, source), color=SOURCE_COLOUR, ambient=0.5)
+        if dim == 2 and not plane:
+            direction = _facing(points, scene.cells, sources[0])
+    _aim(plotter, points, np.array([0.0, 0.0, 1.0]) if plane else direction)
+
+
+def _add_shells(plotter: Any, scene: Scene, panel: Panel, points: np.ndarray) -> None:
+    grid = to_grid(points, scene.cells)
+    (grid.cell_data if scene.on_cells else grid.point_data)["values"] = np.nan_to_num(panel.values)
+    values = np.array(
+        grid.cell_data_to_point_data()["values"] if scene.on_cells else grid["values"]
+    )
+    colours = panel.colours()[0]
+    for sign in (1,) if colours == SEQUENTIAL else (1, -1):
+        if (sign * values).max() <= 0:
+            continue
+        grid.clear_data()
+        grid.point_data["values"] = scaled = sign * values / np.abs(values).max()
+        for level, (_, tone, opacity) in zip(
+            shell_levels(scaled, scene.volumes), SHELLS, strict=True
+        ):
+            inside = grid.clip_scalar(scalars="values", value=level * (1 - 1e-4), invert=False)
+            if inside.n_cells:
+                tone = tone if colours == SEQUENTIAL else (1 + sign * tone) / 2
+                plotter.add_mesh(
+                    pv.wrap(inside).extract_surface(algorithm=None),
+                    color=colormaps[colours](tone)[:3],
+                    opacity=opacity,
+                    smooth_shading=True,
+                    split_sharp_edges=True,
+                    feature_angle=60,
+                    ambient=0.3,
+                )
+
+
+def _facing(points: np.ndarray, triangles: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """A direction from which a point on a surface is seen, a little from the side."""
+    corners = points[triangles]
+    nearest = corners[np.linalg.norm(corners.mean(axis=1) - source, axis=1).argmin()]
+    normal = np.cross(nearest[1] - nearest[0], nearest[2] - nearest[0])
+    normal /= np.linalg.norm(normal)
+    # The open side is the one with less of the surface in front of it.
+    offsets = points - source
+    heights = offsets @ normal
+    cone = np.abs(heights) > np.maximum(0.8 * np.linalg.norm(offsets, axis=1), 0.01)
+    blocked = np.sign(heights[cone]).sum()
+    if blocked > 0 or (blocked == 0 and normal @ OBLIQUE < 0):
+        normal = -normal
+    direction = normal + 0.6 * OBLIQUE
+    return direction / np.linalg.norm(direction)
+
+
+def _aim(plotter: Any, points: np.ndarray, direction: np.ndarray) -> None:
+    """Look at all of `points` from `direction`, with no perspective."""
+    up = np.eye(3)[1 if abs(direction[2]) > 0.95 else 2]
+    right = np.cross(up, direction)
+    right /= np.linalg.norm(right)
+    axes = np.array([right, np.cross(direction / np.linalg.norm(direction), right)])
+    seen = points @ axes.T
+    middle = (seen.min(axis=0) + seen.max(axis=0)) / 2 @ axes
+    plotter.camera_position = [tuple(middle + 4 * direction), tuple(middle), tuple(up)]
+    plotter.camera.enable_parallel_projection()
+    width, height = np.ptp(seen, axis=0)
+    plotter.camera.parallel_scale = 0.53 * max(
+        height, width / plotter.renderer.GetTiledAspectRatio()
+    )
+    plotter.camera.clipping_range = (2, 6)

@@ -1,0 +1,93 @@
+"""What a picture shows."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+MOST_PANELS = 12
+# Both are perceptually uniform. The first runs from pale to dark, so that a field stands out on
+# paper and the domain still shows where the field is zero.
+SEQUENTIAL, DIVERGING = "magma_r", "RdBu_r"
+# A field that dips less than this share of its peak below zero has noise there, not a sign.
+SIGNED = 0.2
+# In a volume: the share of the field inside each shell, its place on the colour map, its opacity.
+SHELLS = ((0.5, 0.72, 0.95), (0.9, 0.38, 0.35), (0.99, 0.12, 0.2))
+SOURCE_COLOUR, INK = "#00d0e8", "#303030"
+
+
+def spread_out(count: int, most: int = MOST_PANELS) -> np.ndarray:
+    """At most `most` of `count` indices, evenly spaced from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+class Panel(NamedTuple):
+    """One field, or None for the bare mesh, and the points to mark as its sources."""
+
+    values: np.ndarray | None
+    title: str = ""
+    sources: np.ndarray | None = None
+
+    def colours(self) -> tuple[str, tuple[float, float]]:
+        """The colour map, and the values at its ends."""
+        finite = np.zeros(1) if self.values is None else self.values[np.isfinite(self.values)]
+        low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
+        if -low > SIGNED * high:
+            return DIVERGING, (-max(high, -low), max(high, -low))
+        return SEQUENTIAL, (0.0, high or 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Panels on one mesh.
+
+    `walls` are the facets on its border, `scales` gives the axes their true proportions, and
+    `volumes` is the measure round each node. `fields` counts those shown and those left out.
+    """
+
+    points: np.ndarray
+    cells: np.ndarray
+    walls: np.ndarray
+    scales: np.ndarray
+    volumes: np.ndarray
+    axis_names: tuple[str, ...]
+    panels: list[Panel] = field(default_factory=lambda: [Panel(None)])
+    fields: int = 1
+    columns: int | None = None
+    label: str = ""
+    title: str = ""
+    on_cells: bool = False
+    samples: np.ndarray | None = None
+
+    @property
+    def heading(self) -> str:
+        """The title over all panels."""
+        shown = len(self.panels)
+        return self.title or (f"{shown} of {self.fields:,} fields" if shown < self.fields else "")
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """The corners `(2, D)` of the mesh's bounding box."""
+        return np.array([self.points.min(axis=0), self.points.max(axis=0)])
+
+    @cached_property
+    def extents(self) -> np.ndarray:
+        """The true sides of the bounding box; the longest is 1."""
+        extents = np.ptp(self.bounds, axis=0) * self.scales
+        return extents / extents.max()
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The rows and columns of panels."""
+        count = len(self.panels)
+        columns = self.columns or {1: 1, 2: 2, 4: 2}.get(count, 3 if count <= 9 else 4)
+        if self.columns is None and len(self.extents) == 2 and self.extents[1] < 0.4:
+            columns = 1 if count <= 3 or self.extents[1] < 0.15 else 2
+        return -(-count // columns), columns
+
+    def placed(self, points: np.ndarray) -> np.ndarray:
+        """`points` in 3D, centred and at unit size, since OpenGL has single precision."""
+        factors = self.scales / (np.ptp(self.bounds, axis=0) * self.scales).max()
+        centred = (points - self.bounds.mean(axis=0)) * factors
+        return np.pad(centred, ((0, 0), (0, 3 - points.shape[1])))

@@ -1,0 +1,62 @@
+"""Times: checking them, choosing them, and whether the mesh resolves them."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from femwalk.errors import InputError, ResolutionWarning, warn
+from femwalk.fem.operator import Operator
+from femwalk.geometry.points import as_numbers, show
+from femwalk.numerics.eigen import relaxation_time
+
+# In units of h²/D. Before this the spread is under two cells, the error of the peak is about 5%,
+# and on tetrahedra the field dips below zero.
+RESOLVED = 2.0
+# The default times run from a spread of three cells …
+LADDER_START = 4.5
+# … to this many relaxation times, when the slowest mode has a seventh of its size left.
+LADDER_END = 2.0
+LADDER_STEPS = 6
+# The mixing time hardly depends on the source, so a few stand for all.
+TRIAL_SOURCES = 8
+
+
+def as_times(given: Any) -> np.ndarray:
+    """One positive time, with no axis, or several."""
+    times = as_numbers(given, "t")
+    if times.ndim > 1 or not times.size:
+        raise InputError(f"t must be one time or a list of times; got shape {times.shape}.")
+    bad = ~((times >= np.finfo(float).tiny) & (times < np.inf))
+    if bad.any():
+        raise InputError(f"t must be positive and finite; got {times[bad][0]:g}.")
+    return times
+
+
+def ladder(operator: Operator, loads: sp.csr_array) -> np.ndarray:
+    """Round times in equal ratios, from just resolved at every source to nearly mixed."""
+    first = LADDER_START * (loads @ operator.crossing_times()).max()
+    trial = operator.restricted(loads[:: -(-loads.shape[0] // TRIAL_SOURCES)]).toarray()
+    last = max(LADDER_END * relaxation_time(operator.pencil, trial), 4 * first)
+    return np.array([float(f"{time:.2g}") for time in np.geomspace(first, last, LADDER_STEPS)])
+
+
+def check_resolution(
+    operator: Operator, loads: sp.csr_array, points: np.ndarray, time: float
+) -> None:
+    """Warn if a walker from one of `points` has not crossed enough cells by `time`."""
+    if not len(points):
+        return
+    needed = RESOLVED * (loads @ operator.crossing_times())
+    worst = int(needed.argmax())
+    if time < needed[worst]:
+        mesh = operator.mesh
+        size = (loads[[worst]] @ mesh._at_nodes(mesh._plain_sizes))[0]
+        wanted = size * np.sqrt(time) / np.sqrt(needed[worst])
+        warn(
+            f"t = {time:g} is too short for the cells round {show(points[worst])}, which are "
+            f"{mesh._frame.length(size)} wide. It needs a mesh size of "
+            f"{mesh._frame.length(0.9 * wanted)} there; this mesh resolves t from "
+            f"{1.05 * needed[worst]:.2g}.",
+            ResolutionWarning,
+        )

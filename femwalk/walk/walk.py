@@ -1,0 +1,237 @@
+"""The continuous random walk."""
+
+import logging
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Integral
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from femwalk.density.base import Density, DensityLike, as_density
+from femwalk.density.coefficients import as_floor, coefficients
+from femwalk.density.region import Region
+from femwalk.density.samples import Samples
+from femwalk.errors import InputError, recording, warn
+from femwalk.fem.field import Field
+from femwalk.fem.model import Model, as_model
+from femwalk.fem.operator import Operator
+from femwalk.fem.walls import Boundary, as_conditions
+from femwalk.geometry.domain import Domain
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.metric import Metric
+from femwalk.geometry.points import as_points, as_positive, frozen
+from femwalk.numerics.eigen import slowest_modes
+from femwalk.numerics.integrator import Integrator
+from femwalk.walk.spectrum import Spectrum
+from femwalk.walk.timing import as_times, check_resolution, ladder
+from femwalk.walk.transition import Transition
+
+logger = logging.getLogger(__name__)
+
+# More samples than this would hide the field in a picture.
+SHOWN_SAMPLES = 2000
+
+
+class Walk:
+    """A random walk whose speed depends on a density ρ:  ρᵃ ∂φ/∂t = c ∇·(ρᵇ ∇φ).
+
+    Parameters
+    ----------
+    where : Mesh or Domain
+        A domain is meshed here, along the borders of any `Region` in the density.
+    density : number, function of (m, D) points, node values, Field or Density
+        ρ is used as given, never normalised.
+    model : str or Model
+        "yeang-szummer" (a = 2/d, b = 0), "lattice" (1, 1 − 2/d), "diffusion-map" (2, 2),
+        "fick" (0, −2/d), or `Model(a, b)`.
+    rate : float
+        The constant c.
+    boundary : "reflecting", "absorbing", Robin, or a dict of those by wall name
+        Unnamed walls reflect.
+    metric : function from (m, D) points to (m, D, D) matrices, optional
+        A Riemannian metric, which `walk.mesh` then carries.
+    floor : "auto" or float
+        The least density; ρ = 0 would mean infinite speed. "auto" leaves a positive density
+        alone, and raises one that vanishes or fades out to 1e-3 of its mass-weighted median.
+    """
+
+    def __init__(
+        self,
+        where: Mesh | Domain,
+        density: DensityLike = 1.0,
+        *,
+        model: str | Model = "yeang-szummer",
+        rate: float = 1.0,
+        boundary: Boundary = "reflecting",
+        metric: Metric | None = None,
+        floor: float | str = "auto",
+    ) -> None:
+        if not isinstance(where, Mesh | Domain):
+            raise InputError(
+                f"a Walk needs a Mesh or a Domain, such as Domain.read(path); got {type(where).__name__}."
+            )
+        density, conditions, level = as_density(density), as_conditions(boundary), as_floor(floor)
+        model, rate = as_model(model, where.dim), as_positive(rate, "rate")
+        parts = list(density._parts())
+        with recording() as warnings:
+            if isinstance(where, Domain):
+                where = where.mesh(conform=[p.domain for p in parts if isinstance(p, Region)])
+            mesh = where._under(metric)
+            found = coefficients(density, mesh, model, level)
+        logger.debug("Assembling", extra={"progress": None})
+        with np.errstate(over="ignore"):  # the operator names the cause
+            conductivity = rate * found.conductivity
+        operator = Operator(mesh, found.capacity, conductivity, conditions)
+        samples = [part.points for part in parts if isinstance(part, Samples)]
+        shown = np.vstack([mesh.points[:0], *samples])
+        shown = shown[:: max(1, -(-len(shown) // SHOWN_SAMPLES))].copy()
+        self._define(operator, model, rate, found.density, found.settings, shown, warnings)
+
+    def _define(
+        self,
+        operator: Operator,
+        model: Model,
+        rate: float,
+        density: np.ndarray,
+        settings: dict[str, Any],
+        samples: np.ndarray,
+        warnings: list[str],
+    ) -> None:
+        self._operator, self._model, self._rate = operator, model, rate
+        self._density, self._settings = frozen(density), settings
+        self._samples, self._warnings = samples, warnings
+
+    def __repr__(self) -> str:
+        return f"<Walk, {self.model.name}, on {repr(self.mesh)[1:]}"
+
+    @property
+    def mesh(self) -> Mesh:
+        """The mesh, with the walk's metric."""
+        return self._operator.mesh
+
+    @property
+    def model(self) -> Model:
+        """The exponents a and b."""
+        return self._model
+
+    @property
+    def rate(self) -> float:
+        """The constant c."""
+        return self._rate
+
+    @property
+    def density(self) -> Field:
+        """The average of ρ in each cell, after the floor."""
+        return Field(self.mesh, self._density, location="cell", name="density")
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """What was chosen: the `floor`, the `share_raised` to it, and any `bandwidth`."""
+        return MappingProxyType(self._settings)
+
+    def transition(
+        self,
+        source: ArrayLike | Density | Field,
+        t: ArrayLike | None = None,
+        *,
+        tol: float = 1e-6,
+        solver: str = "auto",
+        time_steps: int | None = None,
+    ) -> Transition:
+        """Where a walker that starts at `source` is after time `t`.
+
+        Parameters
+        ----------
+        source : a point (D,), points (S, D), or a density to draw the start from
+        t : one time or several
+            By default, six times from just resolved by the mesh to nearly mixed.
+        tol : float
+            Bounds the error of the time integration for each source and time, relative to the
+            result, in the M norm and the max norm. Values under `tol` × the peak are noise.
+        solver : "auto", "chebyshev", "backward-euler" or "bdf2"
+            The last two take `time_steps` equal steps from 0 to each time, and ignore `tol`.
+        """
+        integrator = Integrator(solver, tol, time_steps)
+        times = None if t is None else as_times(t)
+        with recording() as warnings:
+            points, loads = self._start(source)
+            if times is None:
+                times = ladder(self._operator, loads)
+            if points is not None:
+                check_resolution(self._operator, loads, np.atleast_2d(points), times.min())
+            phi = self._operator.solve(loads, times.reshape(-1), integrator)
+            gone = ~(phi @ self._operator.mass > 0).all(axis=0)
+            if gone.any():
+                warn(
+                    f"no walker is left at t = {times.reshape(-1)[gone].min():g}, so the fields are "
+                    "zero. The source is on an absorbing wall, or the time is very long."
+                )
+        warnings = list(dict.fromkeys(self._warnings + warnings))
+        return Transition(self, points, times, phi, integrator.settings, warnings)
+
+    def kernel(
+        self, X: ArrayLike, Y: ArrayLike | None = None, *, t: float, tol: float = 1e-6
+    ) -> np.ndarray:
+        """The heat kernel k_t(x, y), `(len(X), len(Y))`: symmetric and positive semidefinite.
+
+        It takes a solve for each row of the shorter of `X` and `Y`, and holds only a block of
+        fields at once. `tol` is relative to the peak of each of those fields.
+        """
+        integrator, times = Integrator(tol=tol), as_times(t)
+        if times.ndim:
+            raise InputError("kernel takes one time t.")
+        first = self._located(X, "X")
+        second = first if Y is None else self._located(Y, "Y")
+        swapped = len(second[0]) < len(first[0])
+        (points, loads), (_, targets) = (second, first) if swapped else (first, second)
+        operator = self._operator
+        check_resolution(operator, loads, points, float(times))
+        targets = operator.restricted(targets)
+        result = np.empty((len(points), targets.shape[0]))
+        blocks = integrator.blocks(operator.pencil, operator.restricted(loads), times[None])
+        for _, which, states in blocks:
+            result[which] = (targets @ states[0].T).T
+        if np.array_equal(first[0], second[0]):
+            return (result + result.T) / 2
+        return result.T if swapped else result
+
+    def spectrum(self, k: int) -> Spectrum:
+        """The `k` slowest modes, repeated eigenvalues included. Signs and order are repeatable."""
+        most = len(self._operator.free)
+        if not isinstance(k, Integral) or not 1 <= k <= most:
+            raise InputError(
+                f"k must be a whole number from 1 to {most:,} on this mesh; got {k!r}."
+            )
+        logger.debug("Finding modes", extra={"progress": None})
+        rates, vectors = slowest_modes(self._operator.pencil, int(k))
+        functions = Field(
+            self.mesh, frozen(self._operator.extended(vectors)), axes=["mode"], name="mode"
+        )
+        return Spectrum(frozen(rates), functions)
+
+    @cached_property
+    def _node_density(self) -> np.ndarray:
+        return self.mesh._at_nodes(self._density)
+
+    def _located(self, given: Any, name: str) -> tuple[np.ndarray, sp.csr_array]:
+        """Points that must be inside, and their loads."""
+        mesh = self.mesh
+        points = as_points(given, name, mesh.points.shape[1])
+        what = name if name.startswith("the ") else f"{name}'s point"
+        return points, mesh._locate_inside(points, what).matrix(len(mesh.points))
+
+    def _start(self, source: Any) -> tuple[np.ndarray | None, sp.csr_array]:
+        """The source's points, shaped as given or None for a density, and its loads."""
+        if isinstance(source, Density) or callable(source):
+            load = as_density(source)._bound(self.mesh)._project(self.mesh).load()
+            if not load.any():
+                raise InputError("the source density is zero throughout the domain.")
+            return None, sp.csr_array(load[None] / load.sum())
+        points, loads = self._located(source, "the source")
+        if not len(points):
+            raise InputError("there is no source: the list of points is empty.")
+        return points[0] if np.ndim(source) < 2 and len(points) == 1 else points, loads
