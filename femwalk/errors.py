@@ -43,7 +43,7 @@ def warn(message: str, category: type[FemwalkWarning] = FemwalkWarning) -> None:
 def recording() -> Iterator[list[str]]:
     """The warnings given in this block, and so far in any recording block round it.
 
-    Results keep these. Unlike `warnings.catch_warnings`, it is safe among threads and hides nothing.
+    Results keep these. Unlike `warnings.catch_warnings`, it is thread-safe and hides nothing.
     """
     outer = _RECORDS.get()
     record = list(outer[-1]) if outer else []

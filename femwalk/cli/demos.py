@@ -11,7 +11,7 @@ from femwalk.walk.walk import Walk
 
 
 def swiss_roll() -> Transition:
-    """Figures 4 and 5 of Yeang and Szummer (2003): two spiral bands, 200 times denser than the rest.
+    """Figures 4 and 5 of Yeang and Szummer (2003): two spiral bands, 200 times denser.
 
     The paper gives D = 3e-3 outside the bands, but no coordinates; these give its picture.
     """

@@ -1,6 +1,5 @@
 """What a density is, and how densities combine."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from numbers import Real
@@ -15,12 +14,11 @@ from femwalk.fem.field import Field
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_numbers, call_on_points, frozen, show
 
-
 # A computed field, such as where an earlier walk ended, dips this far below zero, beside its peak.
 NOISE = 1e-5
 
 
-class Density(ABC):
+class Density:
     """The base of the densities. They add and multiply, with each other, numbers and functions."""
 
     __array_ufunc__ = None  # so that NumPy leaves `array * density` to us
@@ -57,9 +55,9 @@ class Density(ABC):
         """This density, checked against `mesh`, with whatever depends on the mesh worked out."""
         return self
 
-    @abstractmethod
     def _at(self, probe: Probe) -> np.ndarray:
         """A bound density's values: `(cells, q)`, or `(cells, 1)` if constant in each cell."""
+        raise NotImplementedError
 
     def _parts(self) -> Iterator["Density"]:
         """The simple densities that this one is made of."""
@@ -98,12 +96,7 @@ def as_density(given: DensityLike) -> Density:
         return FromField(given)
     if callable(given):
         return Function(given)
-    if (
-        given is None
-        or isinstance(given, str | bytes)
-        or not hasattr(given, "__len__")
-        and not isinstance(given, Real)
-    ):
+    if isinstance(given, str) or not (isinstance(given, Real) or hasattr(given, "__len__")):
         raise InputError(
             "a density is a number, a function of points, an array of node values, a Field or a "
             f"Density such as Samples(points) or Region(domain, value); got {given!r}."

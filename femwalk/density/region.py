@@ -26,7 +26,8 @@ class Region(Density):
             raise InputError(f"a Region needs a Domain; got {type(domain).__name__}.")
         if not (isinstance(value, Real) and np.isfinite(float(value))):
             raise InputError(f"a Region's value must be a finite number; got {value!r}.")
-        self.domain, self.value = domain, float(value)
+        self.domain: Domain = domain
+        self.value: float = float(value)
 
     def _bound(self, mesh: Mesh) -> Density:
         own, needed = self.domain.bounds.shape[1], mesh.points.shape[1]

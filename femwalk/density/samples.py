@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.density.base import Density, FromField
-from femwalk.density.projection import Probe
 from femwalk.density.smoothing import BinnedPoints, estimate
 from femwalk.errors import InputError, warn
 from femwalk.fem.field import Field
@@ -62,9 +61,6 @@ class Samples(Density):
             logger.info("bandwidth: %s", mesh._frame.length(settings["bandwidth"]))
         return FromField(Field(mesh, values), fades=True, settings=settings)
 
-    def _at(self, probe: Probe) -> np.ndarray:
-        return self._bound(probe.mesh)._at(probe)
-
 
 def as_weights(weights: ArrayLike | None, count: int) -> np.ndarray:
     """Checked weights for `count` observations."""
@@ -75,7 +71,8 @@ def as_weights(weights: ArrayLike | None, count: int) -> np.ndarray:
     good = (values >= 0) & (values < np.inf)
     if not good.all():
         raise InputError(
-            f"weights must be finite and not negative; row {good.argmin()} is {values[good.argmin()]}."
+            "weights must be finite and not negative; "
+            f"row {good.argmin()} is {values[good.argmin()]}."
         )
     if not values.any():
         raise InputError("the weights are all zero.")

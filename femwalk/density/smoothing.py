@@ -127,7 +127,7 @@ def _cross_validated(binned: BinnedPoints, plain: Operator, size: float) -> floa
     while True:
         times = first * 2.0 ** np.arange(len(scores), len(scores) + 7)
         densities = plain.solve(loads, times, Integrator(tol=1e-5))
-        scores = np.r_[scores, sum(map(binned.score, folds, densities))]
+        scores = np.r_[scores, sum(map(binned.score, folds.tolist(), densities))]
         if scores.argmax() < len(scores) - 3 or 2 * times[-1] > (2 * reach) ** 2:
             return float(np.sqrt(2 * first * 2 ** peak_of(scores)))
 

@@ -122,7 +122,7 @@ class Field:
         return grid
 
     def plot(self, file: PathLike | None = None) -> None:
-        """Draw the field, on the screen or to an image file, with a panel for each leading index."""
+        """Draw the field, on the screen or to an image file; each leading index has a panel."""
         draw(self._scene(), file)
 
     def _scene(self) -> Scene:

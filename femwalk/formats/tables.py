@@ -87,7 +87,7 @@ def _matching(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
 def _named(table: pd.DataFrame, columns: Sequence[str], dim: int, path: Path) -> list[str]:
     if len(columns) != dim or len(set(columns)) != dim:
         raise InputError(f"the domain needs {dim} different columns; got {', '.join(columns)}.")
-    chosen = []
+    chosen: list[str] = []
     for name in columns:
         found = [c for c in table.columns if c == name] or _matching(table, [name.lower()])
         if len(found) != 1:

@@ -112,7 +112,7 @@ class Domain:
         crs: object = None,
         unit: str | None = None,
     ) -> "Domain":
-        """A convex domain round `(m, D)` points, by default with a margin of a tenth of their extent.
+        """A convex domain round points, with a margin: by default a tenth of their extent.
 
         A few points far from all others are left out, with a warning.
         """

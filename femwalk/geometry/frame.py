@@ -22,7 +22,7 @@ def fits_the_globe(points: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Frame:
-    """`scale` is the length in `unit` of one unit of the coordinates, or of a degree of latitude."""
+    """`scale` is the length in `unit` of a unit of the coordinates, or a degree of latitude."""
 
     geographic: bool = False
     crs: str | None = None

@@ -161,7 +161,7 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
             volume = add_volumes(geometry, job)
         else:
             add_faces(geometry, job["points"], job["faces"])
-        points, cells = generate(geometry, job["dim"], DELAUNAY if job["retry"] else HXT)
+        points, cells = generate(geometry, job["dim"], HXT if job["retry"] else DELAUNAY)
     except Exception as error:  # gmsh raises nothing more specific
         return {"failure": type(error).__name__, "message": str(error)}
     return {"points": points, "cells": cells, "volume": volume}

@@ -55,6 +55,7 @@ class Mesh:
         "_points", "_cells", "_frame", "_metric", "_shape",
         "_boundaries", "_regions", "_fields", "_original_nodes",
     )  # fmt: skip
+    _metric: np.ndarray | None
 
     def __init__(
         self,
@@ -84,7 +85,7 @@ class Mesh:
 
     def _define(self, points: np.ndarray, cells: np.ndarray, frame: Frame) -> None:
         self._points, self._cells, self._frame = frozen(points), frozen(cells), frame
-        self._metric: np.ndarray | None = None
+        self._metric = None
         self._shape: Shape | None = None
         self._boundaries: dict[str, np.ndarray] = {}
         self._regions: dict[str, np.ndarray] = {}
@@ -295,6 +296,10 @@ class Mesh:
     @cached_property
     def _locator(self) -> Locator:
         return Locator(self.points, self.cells, self._frame, self._chart, self._shape)
+
+    def _wrapped(self, points: np.ndarray) -> np.ndarray:
+        """`points`, with any longitudes in the range that the mesh uses."""
+        return self._frame.wrapped(points, self._chart.origin[0])
 
     def _locate_inside(self, points: np.ndarray, what: str) -> Location:
         """Locate points that must all be in the mesh."""

@@ -128,7 +128,7 @@ def _tetrahedra(
     flat = Chart(chart.origin[:2], chart.factors[:2], chart.length)
 
     def trace(outline: Outline, heights: np.ndarray) -> list[list[np.ndarray]]:
-        levels = (np.linspace(*heights, 5) - chart.origin[2]) * chart.factors[2]
+        levels = (np.linspace(heights[0], heights[1], 5) - chart.origin[2]) * chart.factors[2]
 
         def size(points: np.ndarray) -> np.ndarray:
             return np.min([sizes(np.insert(points, 2, z, axis=1)) for z in levels], axis=0)
@@ -142,7 +142,7 @@ def _tetrahedra(
     job = {"dim": 3, "solid": solid, "inner": others, **_size_job(sizes)}
     try:
         points, cells = _filled(job, sizes.nodes)
-    except MesherError:  # the faster algorithm is the less robust
+    except MesherError:  # gmsh has a second algorithm, which fails on other shapes
         points, cells = _filled(job | {"retry": True}, sizes.nodes)
     for axis, level in _levels(recipes):  # flat faces go back from the grid to where they belong
         points[np.abs(points[:, axis] - level) <= GRID, axis] = level

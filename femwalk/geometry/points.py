@@ -14,7 +14,7 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
         if np.iscomplexobj(given):
             raise TypeError("they are complex")
         if isinstance(given, np.ma.MaskedArray):
-            given = given.astype(float).filled(np.nan)
+            given = np.ma.filled(given.astype(float), np.nan)
         return np.array(given, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be real numbers in a regular array: {error}") from None

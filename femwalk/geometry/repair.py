@@ -29,7 +29,7 @@ def as_cells(given: Any, points: np.ndarray) -> np.ndarray:
     if cells.ndim != 2 or not len(cells) or not 2 <= cells.shape[1] <= points.shape[1] + 1:
         raise InputError(
             f"cells must be rows of 2 to {points.shape[1] + 1} node numbers (segments, triangles "
-            f"or tetrahedra), for points with {points.shape[1]} coordinates; got shape {cells.shape}."
+            f"or tetrahedra) for such points; got shape {cells.shape}."
         )
     bad = (cells < 0) | (cells >= len(points))
     if not whole:
@@ -37,7 +37,7 @@ def as_cells(given: Any, points: np.ndarray) -> np.ndarray:
     if bad.any():
         row = int(bad.any(axis=1).argmax())
         raise InputError(
-            f"cell {row} is {cells[row].tolist()}, but the nodes are numbered 0 to {len(points) - 1}."
+            f"cell {row} is {cells[row].tolist()}, but the nodes are 0 to {len(points) - 1}."
         )
     return np.array(cells, dtype=np.int64, order="C")
 
@@ -47,7 +47,7 @@ def repair(points: np.ndarray, cells: np.ndarray, scales: np.ndarray) -> Repaire
 
     `scales` makes the axes comparable.
     """
-    repairs = []
+    repairs: list[str] = []
     edges = edge_vectors(points, cells) * scales[:, None]
     flat = lay_flat(edges)
     heights = np.min([flat[i, i] for i in range(len(flat))], axis=0)

@@ -1,5 +1,7 @@
 """The shapes of many simplices at once. The last axis runs over the simplices, for speed."""
 
+from functools import reduce
+
 import numpy as np
 
 
@@ -11,7 +13,7 @@ def edge_vectors(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 def centres(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """The centroids, `(cells, D)`."""
-    return sum(points.take(corner, axis=0) for corner in cells.T) / np.float64(cells.shape[1])
+    return reduce(np.add, (points.take(corner, axis=0) for corner in cells.T)) / cells.shape[1]
 
 
 def lay_flat(edges: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ Size = float | Callable[[np.ndarray], np.ndarray]
 
 # Nodes in a cube whose side is the mesh size, as gmsh fills it, by dimension.
 NODES_PER_CUBE = {1: 1.0, 2: 1.155, 3: 0.8}
+# The median edge, in sizes: gmsh leaves the inside of a solid coarser than its surface.
+EDGE_PER_SIZE = {1: 1.0, 2: 1.0, 3: 1.3}
 # Meshes of this many nodes solve in a second or two.
 DEFAULT_NODES = {1: 2000, 2: 20_000, 3: 15_000}
 # More nodes than any one machine could factor: surely a size in the wrong unit.

@@ -145,7 +145,7 @@ class Combined(Solid, kind="combined"):
         self.operation, self.left, self.right = operation, left, right
 
     @cached_property
-    def bounds(self) -> np.ndarray:  # type: ignore[override]
+    def bounds(self) -> np.ndarray:
         both = np.array([self.left.bounds, self.right.bounds])
         if self.operation == "union":
             return np.array([both[:, 0].min(axis=0), both[:, 1].max(axis=0)])

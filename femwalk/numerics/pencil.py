@@ -114,7 +114,7 @@ class Pencil:
         """
         with self._lock:
             kept = self._resolvents
-            found = kept[step] = kept.pop(step, None) or Resolvent(self, step)
+            found = kept[step] = kept.pop(step) if step in kept else Resolvent(self, step)
             while len(kept) > CACHE_ENTRIES or (
                 len(kept) > 1 and sum(each.factor.nbytes for each in kept.values()) > CACHE_BYTES
             ):

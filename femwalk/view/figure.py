@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from femwalk.view.scene import INK, SEQUENTIAL, SHELLS, SOURCE_COLOUR, Panel, Scene
+from femwalk.view.colours import INK, SAMPLE_COLOUR, SEQUENTIAL, SHELLS, SOURCE_COLOUR, colour_map
+from femwalk.view.scene import Panel, Scene
 
 DPI = 150
 # The longer side of a panel, in inches, by the number of columns.
@@ -24,7 +25,6 @@ SOURCE_STYLE: dict[str, Any] = {
     "marker": "o", "s": 22, "c": SOURCE_COLOUR, "edgecolors": "black", "linewidths": 0.6,
     "label": "source", "zorder": 5,
 }  # fmt: skip
-SAMPLE_COLOUR = "#146c60"
 
 
 def compose(scene: Scene, figure: Figure) -> None:
@@ -45,12 +45,16 @@ def _curves(scene: Scene, axes: Axes) -> None:
     for panel, colour in zip(scene.panels, colormaps["magma"](tones), strict=True):
         if panel.values is None:
             heights = np.abs(np.diff(x[scene.cells])).repeat(2, axis=1)
+        elif panel.values.ndim == 2 or scene.on_cells:
+            heights = panel.values.reshape(len(scene.cells), -1) * [1, 1]
         else:
-            heights = (
-                panel.values[:, None] * [1, 1] if scene.on_cells else panel.values[scene.cells]
-            )
+            heights = panel.values[scene.cells]
         lines = np.stack([x[scene.cells], heights], axis=2)
-        style = {"colors": [colour], "label": panel.title or None, "capstyle": "round"}
+        style: dict[str, Any] = {
+            "colors": [colour],
+            "label": panel.title or None,
+            "capstyle": "round",
+        }
         axes.add_collection(LineCollection(list(lines), **style))
     sources = [panel.sources[:, 0] for panel in scene.panels if panel.sources is not None]
     if sources:
@@ -85,20 +89,27 @@ def _panels(scene: Scene, figure: Figure) -> None:
         axes = figure.add_subplot(rows, columns, number + 1)
         axes.set_title(panel.title, fontsize=10, parse_math=False)
         if plane:
-            _map(scene, panel, axes, image, number % columns == 0, number + columns >= len(images))
+            _map(
+                scene,
+                panel,
+                axes,
+                image.pixels,
+                number % columns == 0,
+                number + columns >= len(images),
+            )
         else:
-            axes.imshow(image)
+            axes.imshow(image.pixels)
+            if len(image.sources):
+                axes.scatter(image.sources[:, 0], image.sources[:, 1], **SOURCE_STYLE)
             axes.set_axis_off()
         if panel.values is not None and not solid:
             _colour_bar(scene, panel, axes, (width, height), (number + 1) % columns == 0)
     handles = figure.axes[0].get_legend_handles_labels()[0]
-    if not plane and scene.panels[0].sources is not None:
-        handles.append(figure.axes[0].scatter([], [], **SOURCE_STYLE))
     if solid and scene.panels[0].values is not None:
-        signed = any(panel.colours()[0] != SEQUENTIAL for panel in scene.panels)
+        signed = any(panel.limits[0] < 0 for panel in scene.panels)
         whole = f"{scene.label.partition(' (')[0]}" + " (red above zero, blue below)" * signed
         for share, tone, opacity in SHELLS:
-            colour = "grey" if signed else colormaps[SEQUENTIAL](tone)
+            colour = "grey" if signed else SEQUENTIAL(tone)
             label = f"{share:.0%} of {whole}" if share == SHELLS[0][0] else f"{share:.0%}"
             handles.append(Patch(color=colour, alpha=(1 + 2 * opacity) / 3, lw=0, label=label))
     if handles:
@@ -115,18 +126,28 @@ def _map(
     axes.imshow(image, extent=(west, east, south, north), aspect=aspect, interpolation="hanning")
     if scene.cells.shape[1] == 3:
         axes.add_collection(
-            LineCollection(list(scene.points[scene.walls]), colors=INK, linewidths=0.6)
+            LineCollection(list(scene.points[scene.walls]), colors=INK, linewidths=0.6, snap=False)
         )
+    if scene.borders is not None and len(scene.borders):
+        borders = LineCollection(
+            list(scene.borders), colors="#8a8a8a", linewidths=0.5, label="regions"
+        )
+        axes.add_collection(borders)
     if panel.sources is not None:
         axes.scatter(*panel.sources.T, **SOURCE_STYLE)
     if scene.samples is not None and len(scene.samples):
-        axes.scatter(*scene.samples.T, s=1.5, c=SAMPLE_COLOUR, alpha=0.55, lw=0, label="samples")
+        x, y = scene.samples.T
+        axes.scatter(x, y, s=1.5, c=SAMPLE_COLOUR, alpha=0.55, lw=0, label="samples")
     margin = 0.02 * (np.ptp(scene.bounds, axis=0) * scene.scales).max() / scene.scales
     axes.set(xlim=(west - margin[0], east + margin[0]), ylim=(south - margin[1], north + margin[1]))
     for axis, name, extent, shown in zip(
         (axes.xaxis, axes.yaxis), scene.axis_names, scene.extents, (bottom, left), strict=True
     ):
-        axis.set_major_locator(MaxNLocator(max(1, round(5 * extent)), steps=[1, 2, 5, 10]))
+        axis.set_major_locator(
+            MaxNLocator(
+                max(1, round((5 if axis is axes.xaxis else 7) * extent)), steps=[1, 2, 5, 10]
+            )
+        )
         axis.set_label_text(name * shown, fontsize=9, parse_math=False)
     axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
     axes.tick_params(labelsize=8, labelleft=left, labelbottom=bottom, color="grey")
@@ -136,15 +157,14 @@ def _map(
 def _colour_bar(
     scene: Scene, panel: Panel, axes: Axes, inches: tuple[float, float], labelled: bool
 ) -> None:
-    colours, limits = panel.colours()
     width, height = inches
     share = max(0.8, 0.9 / height)
     place = axes.inset_axes((1 + 0.1 / width, (1 - share) / 2, 0.11 / width, share))
     bar = axes.figure.colorbar(
-        ScalarMappable(Normalize(*limits), colours), cax=place, format="%.3g"
+        ScalarMappable(Normalize(*panel.limits), colour_map(panel)), cax=place, format="%.3g"
     )
     bar.locator = MaxNLocator(4, steps=[1, 2, 5, 10])
-    bar.outline.set_linewidth(0.4)  # type: ignore[operator]
+    bar.outline.set_linewidth(0.4)
     place.tick_params(labelsize=8)
     if labelled:
         bar.set_label(scene.label, fontsize=9, parse_math=False)

@@ -37,7 +37,7 @@ def has_screen() -> bool:
 
 @cache
 def _working_window(wanted: str | None, display: str | None) -> str | None:
-    """The kind of render window that works. The arguments only tell the cache what it depends on."""
+    """The kind of render window that works. The arguments are there for the cache."""
     try:
         done = subprocess.run(
             [sys.executable, "-P", "-c", _PROBE],

@@ -1,20 +1,26 @@
 """Panels as PyVista draws them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyvista as pv
-from matplotlib import colormaps
 
+from femwalk.view.colours import INK, MESH_COLOUR, SHELLS, SOURCE_COLOUR, colour_map
 from femwalk.view.grid import to_grid
 from femwalk.view.opengl import opengl
-from femwalk.view.scene import INK, SEQUENTIAL, SHELLS, SOURCE_COLOUR, Panel, Scene
+from femwalk.view.scene import Panel, Scene
 
-MESH_COLOUR = "#dfe8f0"
 OBLIQUE = np.array([0.62, -0.66, 0.42])
 
 
-def render(scene: Scene, size: tuple[int, int]) -> list[np.ndarray]:
+class Image(NamedTuple):
+    """The pixels, and the column and row of each source, which a solid might hide."""
+
+    pixels: np.ndarray
+    sources: np.ndarray
+
+
+def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
     """An image of each panel, of `size` pixels. That of a plane mesh is just its bounding box."""
     images = []
     with opengl():
@@ -28,7 +34,9 @@ def render(scene: Scene, size: tuple[int, int]) -> list[np.ndarray]:
                 if len(scene.extents) == 2:
                     plotter.camera.parallel_scale = scene.extents[1] / 2
                 plotter.render()  # or the screenshot would be of the panel before
-                images.append(plotter.screenshot(return_img=True))
+                sources = scene.points[:0] if panel.sources is None else panel.sources
+                pixels = _on_screen(plotter.camera, scene.placed(sources), size)
+                images.append(Image(plotter.screenshot(return_img=True), pixels))
         finally:
             plotter.close()
     return images
@@ -69,13 +77,15 @@ def _add_panel(plotter: Any, scene: Scene, panel: Panel, annotate: bool) -> None
         if creases.n_cells:
             plotter.add_mesh(creases, color="#606a74", line_width=1.5)
     else:
-        (skin.cell_data if scene.on_cells else skin.point_data)["values"] = np.array(panel.values)
-        colours, limits = panel.colours()
+        if panel.values.ndim == 2:
+            corners = np.arange(scene.cells.size).reshape(scene.cells.shape)
+            skin = to_grid(points[scene.cells.ravel()], corners)
+        (skin.cell_data if scene.on_cells else skin.point_data)["values"] = panel.values.flatten()
         plotter.add_mesh(
             skin,
             scalars="values",
-            cmap=colours,
-            clim=limits,
+            cmap=colour_map(panel),
+            clim=panel.limits,
             lighting=not plane,
             smooth_shading=dim == 2 and not plane,
             split_sharp_edges=dim == 2 and not plane,
@@ -86,23 +96,24 @@ def _add_panel(plotter: Any, scene: Scene, panel: Panel, annotate: bool) -> None
             scalar_bar_args={"title": f"{scene.label} {panel.title}", "n_labels": 3, "fmt": "%.2g"},
         )
     direction = OBLIQUE
-    if panel.sources is not None and (annotate or not plane):
+    if panel.sources is not None:
         sources = scene.placed(panel.sources)
-        for source in sources:
-            plotter.add_mesh(pv.Sphere(0.012, source), color=SOURCE_COLOUR, ambient=0.5)
+        if annotate:
+            plotter.add_mesh(pv.Sphere(radius=0.012, center=sources[0]), color=SOURCE_COLOUR)
         if dim == 2 and not plane:
             direction = _facing(points, scene.cells, sources[0])
     _aim(plotter, points, np.array([0.0, 0.0, 1.0]) if plane else direction)
 
 
 def _add_shells(plotter: Any, scene: Scene, panel: Panel, points: np.ndarray) -> None:
+    assert panel.values is not None
     grid = to_grid(points, scene.cells)
     (grid.cell_data if scene.on_cells else grid.point_data)["values"] = np.nan_to_num(panel.values)
     values = np.array(
         grid.cell_data_to_point_data()["values"] if scene.on_cells else grid["values"]
     )
-    colours = panel.colours()[0]
-    for sign in (1,) if colours == SEQUENTIAL else (1, -1):
+    signed = panel.limits[0] < 0
+    for sign in (1, -1) if signed else (1,):
         if (sign * values).max() <= 0:
             continue
         grid.clear_data()
@@ -112,10 +123,10 @@ def _add_shells(plotter: Any, scene: Scene, panel: Panel, points: np.ndarray) ->
         ):
             inside = grid.clip_scalar(scalars="values", value=level * (1 - 1e-4), invert=False)
             if inside.n_cells:
-                tone = tone if colours == SEQUENTIAL else (1 + sign * tone) / 2
+                tone = (1 + sign * tone) / 2 if signed else tone
                 plotter.add_mesh(
                     pv.wrap(inside).extract_surface(algorithm=None),
-                    color=colormaps[colours](tone)[:3],
+                    color=colour_map(panel)(tone)[:3],
                     opacity=opacity,
                     smooth_shading=True,
                     split_sharp_edges=True,
@@ -139,6 +150,15 @@ def _facing(points: np.ndarray, triangles: np.ndarray, source: np.ndarray) -> np
         normal = -normal
     direction = normal + 0.6 * OBLIQUE
     return direction / np.linalg.norm(direction)
+
+
+def _on_screen(camera: Any, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    right = np.cross(camera.direction, camera.up)
+    right /= np.linalg.norm(right)
+    axes = np.array([right, np.cross(camera.direction, right)])
+    return (points - camera.focal_point) @ axes.T * size[1] / (2 * camera.parallel_scale) + (
+        np.array(size) - 1
+    ) / 2
 
 
 def _aim(plotter: Any, points: np.ndarray, direction: np.ndarray) -> None:

@@ -7,14 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 MOST_PANELS = 12
-# Both are perceptually uniform. The first runs from pale to dark, so that a field stands out on
-# paper and the domain still shows where the field is zero.
-SEQUENTIAL, DIVERGING = "magma_r", "RdBu_r"
 # A field that dips less than this share of its peak below zero has noise there, not a sign.
 SIGNED = 0.2
-# In a volume: the share of the field inside each shell, its place on the colour map, its opacity.
-SHELLS = ((0.5, 0.72, 0.95), (0.9, 0.38, 0.35), (0.99, 0.12, 0.2))
-SOURCE_COLOUR, INK = "#00d0e8", "#303030"
 
 
 def spread_out(count: int, most: int = MOST_PANELS) -> np.ndarray:
@@ -23,19 +17,23 @@ def spread_out(count: int, most: int = MOST_PANELS) -> np.ndarray:
 
 
 class Panel(NamedTuple):
-    """One field, or None for the bare mesh, and the points to mark as its sources."""
+    """One field, or None for the bare mesh, and the points to mark as its sources.
+
+    Values are given at nodes, in cells, or `(cells, corners)` at the corners of each cell.
+    """
 
     values: np.ndarray | None
     title: str = ""
     sources: np.ndarray | None = None
 
-    def colours(self) -> tuple[str, tuple[float, float]]:
-        """The colour map, and the values at its ends."""
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The values at the ends of the colour map. The first is below zero for a signed field."""
         finite = np.zeros(1) if self.values is None else self.values[np.isfinite(self.values)]
         low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
         if -low > SIGNED * high:
-            return DIVERGING, (-max(high, -low), max(high, -low))
-        return SEQUENTIAL, (0.0, high or 1.0)
+            return -max(high, -low), max(high, -low)
+        return 0.0, high or 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +57,7 @@ class Scene:
     title: str = ""
     on_cells: bool = False
     samples: np.ndarray | None = None
+    borders: np.ndarray | None = None
 
     @property
     def heading(self) -> str:

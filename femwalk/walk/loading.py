@@ -13,6 +13,7 @@ from femwalk.formats.files import PathLike
 from femwalk.formats.folder import read_summary
 from femwalk.formats.mesh_reader import read_vtu
 from femwalk.geometry.mesh import Mesh
+from femwalk.walk.marks import Marks
 from femwalk.walk.storage import CELL_ARRAYS, MESH_FILE, array_name, step_file
 from femwalk.walk.transition import Transition
 from femwalk.walk.walk import Walk
@@ -47,12 +48,12 @@ def _transition(folder: Path, summary: dict[str, Any]) -> Transition:
 def _walk(folder: Path, summary: dict[str, Any]) -> Walk:
     record = read_vtu(folder / MESH_FILE)
     density, capacity, conductivity = (record.cell_data.pop(name) for name in CELL_ARRAYS)
-    samples = np.reshape(record.notes["samples"], (-1, record.points.shape[1]))
+    marks = Marks.from_plain(record.notes["marks"], record.points.shape[1])
     operator = Operator(
         Mesh._restore(record), capacity, conductivity, from_plain(summary["boundary"])
     )
     a, b = summary["exponents"]
     model = Model(a, b, name=summary["model"])
     walk = object.__new__(Walk)
-    walk._define(operator, model, summary["rate"], density, summary["settings"], samples, [])
+    walk._define(operator, model, summary["rate"], density, summary["settings"], marks, [])
     return walk

@@ -63,7 +63,7 @@ def save_transition(result: "Transition", folder: PathLike, format: str, picture
 
 
 def _arrays(result: "Transition", step: int) -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name in ("psi", "probability", "phi"):
         values = result._values(name, result._phi[:, step])
         arrays |= {array_name(name, source, len(values)): row for source, row in enumerate(values)}
@@ -74,7 +74,7 @@ def _write_walk(walk: "Walk", path: Path) -> None:
     record, operator = walk.mesh._record(), walk._operator
     arrays = (walk._density, operator.capacity, operator.conductivity)
     record.cell_data.update(zip(CELL_ARRAYS, arrays, strict=True))
-    record.notes["samples"] = walk._samples.tolist()
+    record.notes["marks"] = walk._marks.to_plain()
     write_mesh(path, record)
 
 

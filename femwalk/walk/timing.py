@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.operator import Operator
 from femwalk.geometry.points import as_numbers, show
+from femwalk.geometry.sizing import EDGE_PER_SIZE
 from femwalk.numerics.eigen import relaxation_time
 
 # In units of h²/D. Before this the spread is under two cells, the error of the peak is about 5%,
@@ -15,8 +16,8 @@ from femwalk.numerics.eigen import relaxation_time
 RESOLVED = 2.0
 # The default times run from a spread of three cells …
 LADDER_START = 4.5
-# … to this many relaxation times, when the slowest mode has a seventh of its size left.
-LADDER_END = 2.0
+# … to this many relaxation times, when the slowest mode has 5% of its size left.
+LADDER_END = 3.0
 LADDER_STEPS = 6
 # The mixing time hardly depends on the source, so a few stand for all.
 TRIAL_SOURCES = 8
@@ -52,7 +53,7 @@ def check_resolution(
     if time < needed[worst]:
         mesh = operator.mesh
         size = (loads[[worst]] @ mesh._at_nodes(mesh._plain_sizes))[0]
-        wanted = size * np.sqrt(time) / np.sqrt(needed[worst])
+        wanted = size / EDGE_PER_SIZE[mesh.dim] * np.sqrt(time) / np.sqrt(needed[worst])
         warn(
             f"t = {time:g} is too short for the cells round {show(points[worst])}, which are "
             f"{mesh._frame.length(size)} wide. It needs a mesh size of "

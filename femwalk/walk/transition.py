@@ -138,6 +138,16 @@ class Transition:
         values = self._shaped(frozen(self._values(name, self._phi)))
         return Field(self.walk.mesh, values, axes=self._axes, name=name)
 
+    def _drawn(self, name: str, phi: np.ndarray) -> np.ndarray:
+        """A field to draw. Where the density jumps it has values at each cell's own corners."""
+        walk, cells = self.walk, self.walk.mesh.cells
+        if name == "phi" or not walk._marks.jumps or walk.mesh.dim == 3:
+            return self._values(name, phi)
+        if name == "probability":
+            return phi[cells] * walk._operator.capacity[:, None]
+        total = (phi * walk._node_density) @ walk.mesh._node_volumes
+        return phi[cells] * walk._density[:, None] / (total if total > 0 else np.inf)
+
     def _scene(self, name: str) -> Scene:
         if name not in SYMBOLS:
             raise InputError(f"unknown field {name!r}. Use one of: {', '.join(SYMBOLS)}.")
@@ -150,17 +160,16 @@ class Transition:
         for source in sources:
             point = None if self._sources is None else np.atleast_2d(self._sources)[source]
             origin = f"from {show(point)}, " if point is not None and len(self._phi) > 1 else ""
-            marks = (
-                None if point is None else mesh._frame.wrapped(point[None], mesh._chart.origin[0])
-            )
+            marks = None if point is None else mesh._wrapped(point[None])
             for step in steps:
-                values = self._values(name, self._phi[source, step])
+                values = self._drawn(name, self._phi[source, step])
                 panels.append(Panel(values, f"{origin}t = {times[step]:,.6g}", marks))
         unit = mesh._frame.power(mesh.dim) if name != "phi" else ""
         return mesh._scene(
             panels=panels,
             columns=len(steps) if len(sources) > 1 and len(steps) > 1 else None,
             label=SYMBOLS[name] + (f" (per {unit})" if unit else ""),
-            samples=mesh._frame.wrapped(self.walk._samples, mesh._chart.origin[0]),
+            samples=self.walk._marks.samples,
+            borders=self.walk._marks.borders,
             fields=len(self._phi) * len(times),
         )

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from femwalk.density.base import Density, DensityLike, as_density
 from femwalk.density.coefficients import as_floor, coefficients
 from femwalk.density.region import Region
-from femwalk.density.samples import Samples
 from femwalk.errors import InputError, recording, warn
 from femwalk.fem.field import Field
 from femwalk.fem.model import Model, as_model
@@ -26,14 +25,12 @@ from femwalk.geometry.metric import Metric
 from femwalk.geometry.points import as_points, as_positive, frozen
 from femwalk.numerics.eigen import slowest_modes
 from femwalk.numerics.integrator import Integrator
+from femwalk.walk.marks import Marks
 from femwalk.walk.spectrum import Spectrum
 from femwalk.walk.timing import as_times, check_resolution, ladder
 from femwalk.walk.transition import Transition
 
 logger = logging.getLogger(__name__)
-
-# More samples than this would hide the field in a picture.
-SHOWN_SAMPLES = 2000
 
 
 class Walk:
@@ -72,7 +69,8 @@ class Walk:
     ) -> None:
         if not isinstance(where, Mesh | Domain):
             raise InputError(
-                f"a Walk needs a Mesh or a Domain, such as Domain.read(path); got {type(where).__name__}."
+                "a Walk needs a Mesh or a Domain, such as Domain.read(path); "
+                f"got {type(where).__name__}."
             )
         density, conditions, level = as_density(density), as_conditions(boundary), as_floor(floor)
         model, rate = as_model(model, where.dim), as_positive(rate, "rate")
@@ -86,10 +84,9 @@ class Walk:
         with np.errstate(over="ignore"):  # the operator names the cause
             conductivity = rate * found.conductivity
         operator = Operator(mesh, found.capacity, conductivity, conditions)
-        samples = [part.points for part in parts if isinstance(part, Samples)]
-        shown = np.vstack([mesh.points[:0], *samples])
-        shown = shown[:: max(1, -(-len(shown) // SHOWN_SAMPLES))].copy()
-        self._define(operator, model, rate, found.density, found.settings, shown, warnings)
+        self._define(
+            operator, model, rate, found.density, found.settings, Marks.of(density, mesh), warnings
+        )
 
     def _define(
         self,
@@ -98,12 +95,12 @@ class Walk:
         rate: float,
         density: np.ndarray,
         settings: dict[str, Any],
-        samples: np.ndarray,
+        marks: Marks,
         warnings: list[str],
     ) -> None:
         self._operator, self._model, self._rate = operator, model, rate
         self._density, self._settings = frozen(density), settings
-        self._samples, self._warnings = samples, warnings
+        self._marks, self._warnings = marks, warnings
 
     def __repr__(self) -> str:
         return f"<Walk, {self.model.name}, on {repr(self.mesh)[1:]}"
@@ -167,8 +164,8 @@ class Walk:
             gone = ~(phi @ self._operator.mass > 0).all(axis=0)
             if gone.any():
                 warn(
-                    f"no walker is left at t = {times.reshape(-1)[gone].min():g}, so the fields are "
-                    "zero. The source is on an absorbing wall, or the time is very long."
+                    f"no walker is left at t = {times.reshape(-1)[gone].min():g}, so the fields "
+                    "are zero. The source is on an absorbing wall, or the time is very long."
                 )
         warnings = list(dict.fromkeys(self._warnings + warnings))
         return Transition(self, points, times, phi, integrator.settings, warnings)

@@ -1,0 +1,123 @@
+import json
+import subprocess
+import sys
+
+import meshio
+import numpy as np
+import pytest
+import shapely
+
+import femwalk as fw
+from femwalk.cli.main import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys, geojson):
+    """Runs a command beside lake.geojson and sightings.csv; gives its code and its messages."""
+    monkeypatch.chdir(tmp_path)
+    geojson(
+        shapely.box(-83, 44, -82, 45) - shapely.box(-82.9, 44.1, -82.7, 44.3), name="lake.geojson"
+    )
+    points = np.random.default_rng(0).normal([44.6, -82.4], 0.08, (100, 2))
+    np.savetxt("sightings.csv", points, delimiter=",", header="Lat,Lon", comments="")
+
+    def command(line):
+        code = main(line.split())
+        out, err = capsys.readouterr()
+        assert out == ""
+        return code, err
+
+    return command
+
+
+def test_walk_goes_from_files_to_a_result(run, tmp_path):
+    code, err = run("walk lake.geojson --points sightings.csv --source -82.4,44.6 --size 3 -o out")
+    assert code == 0
+    assert "100 points from columns Lon, Lat" in err
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert (summary["unit"], summary["sources"], summary["warnings"]) == ("km", [[-82.4, 44.6]], [])
+    np.testing.assert_allclose(summary["mass"], np.ones((1, 6)), atol=1e-9)
+    assert fw.load("out").walk.density.integral() == pytest.approx(100, rel=0.05)
+    assert (tmp_path / "out/walk.png").exists()
+
+
+def test_every_option_reaches_the_walk(run, geojson):
+    geojson(shapely.box(0, 0, 1, 1), name="square.geojson")
+    code, err = run(
+        "walk square.geojson --planar --source .5,.5 --source 0.25,0.5 --time 0.2 0.3 --time 0.4 "
+        "--density 4 --rate 3 --model fick --size 0.03 --absorbing boundary --format xdmf "
+        "-q -o out"
+    )
+    assert (code, err) == (0, "")
+    mode = 16 / np.pi**2 * np.exp(-2 * np.pi**2 * 0.75 * np.array([0.2, 0.3, 0.4]))
+    np.testing.assert_allclose(fw.load("out").mass, [mode, mode / np.sqrt(2)], rtol=0.01)
+
+
+@pytest.mark.parametrize("name", ["lake.vtu", "lake.msh"])
+def test_mesh_writes_a_file_that_meshio_reads(run, name):
+    code, err = run(f"mesh lake.geojson --size 8 -o {name}")
+    mesh = meshio.read(name, file_format="gmsh" if name.endswith("msh") else None)
+    assert code == 0
+    assert f"{len(mesh.points)} nodes" in err
+    assert shapely.area(
+        shapely.polygons(mesh.points[mesh.cells_dict["triangle"]])
+    ).sum() == pytest.approx(0.96)
+
+
+def test_the_demo_spreads_along_the_band(run):
+    assert run("demo")[0] == 0
+    early, late = fw.load("out/demo").psi
+    angle = 2 * np.pi + 0.3
+    source, along, beside = (
+        [3.267, 0],
+        0.52 * angle * np.array([np.cos(angle), np.sin(angle)]),
+        [4.267, 0],
+    )
+    assert early(along) < 0.1 * early(source)
+    assert late(along) > 0.5 * late(source) > 50 * late(beside)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("walk nowhere.geojson --source 0,0 -o out", "no such file"),
+        ("walk lake.geojson --size 9 --source 44.6,-82.4 -o out", "Longitude comes first"),
+        ("walk lake.geojson --source -82.4 -o out", "2 coordinates"),
+        ("walk lake.geojson --source west -o out", "numbers separated by commas"),
+        ("walk lake.geojson --size 9 --source -82.4,44.6 --time -1 -o out", "positive"),
+        (
+            "walk lake.geojson --size 9 --source -82.4,44.6 --absorbing shore -o out",
+            "no wall named",
+        ),
+        (
+            "walk lake.geojson --source -82.4,44.6 --points sightings.csv --columns a,b -o out",
+            "Lat, Lon",
+        ),
+        ("walk lake.geojson --source -82.4,44.6 -o .", "not a femwalk result"),
+        ("walk lake.geojson -o out", "--source"),
+        ("mesh lake.geojson -o lake.geojson", r"\.vtu"),
+        ("mesh lake.geojson --size 1e-4 -o lake.vtu", "nodes"),
+        ("stroll", "invalid choice"),
+    ],
+)
+def test_bad_input_exits_with_two_and_one_message(run, tmp_path, line, message):
+    code, err = run(line)
+    assert code == 2
+    assert err.count("femwalk: error:") == 1
+    assert message.replace("\\", "") in err.splitlines()[-1]
+    assert not (tmp_path / "out").exists()
+
+
+def test_help_and_import_load_no_heavy_library():
+    script = (
+        "import sys, femwalk, femwalk.cli.main as cli\n"
+        "try: cli.main(['walk', '--help'])\n"
+        "finally: print('numpy' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "--source" in done.stdout
+    assert done.stdout.endswith("False\n")
+
+
+def test_every_exported_name_loads():
+    assert [getattr(fw, name).__name__ for name in fw.__all__] == fw.__all__

@@ -1,0 +1,66 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import rslab
+from reference import reflected_gaussian, worst
+
+import femwalk as fw
+from femwalk.numerics import pencil
+
+
+@pytest.fixture
+def factored(monkeypatch):
+    """The sizes of the matrices that rslab has been given."""
+    sizes, ldlt = [], rslab.ldlt
+    monkeypatch.setattr(rslab, "ldlt", lambda A, **kw: sizes.append(A.shape[0]) or ldlt(A, **kw))
+    return sizes
+
+
+def test_each_hundredfold_span_takes_one_factor_whatever_the_sources(square, factored):
+    sources = np.random.default_rng(0).random((70, 2))
+    fw.Walk(square).transition(sources, [0.003, 0.03, 0.3, 0.31, 3])
+    assert len(factored) == 2
+
+
+def test_a_factor_serves_later_calls_at_nearby_times(square, factored):
+    walk = fw.Walk(square)
+    walk.transition([0.5, 0.5], 0.01)
+    walk.transition([0.2, 0.5], 0.015)
+    walk.kernel([[0.1, 0.1]], t=0.008)
+    assert len(factored) == 1
+
+
+def test_the_cache_keeps_to_its_budget(square, factored, monkeypatch):
+    monkeypatch.setattr(pencil, "CACHE_BYTES", 1)
+    walk = fw.Walk(square)
+    for t in (0.002, 20, 20, 0.002):
+        walk.transition([0.5, 0.5], t)
+    assert len(factored) == 3
+
+
+def refuses(matrix, **_):
+    raise RuntimeError("zero pivot")
+
+
+def errs(matrix, **_):
+    return SimpleNamespace(solve_many=lambda b: b / matrix.diagonal()[:, None], factor_nnz=1)
+
+
+@pytest.mark.parametrize("broken", [refuses, errs])
+def test_superlu_takes_over_from_a_broken_factoriser(square, monkeypatch, broken):
+    monkeypatch.setattr(rslab, "ldlt", broken)
+    got = fw.Walk(square).transition([0.3, 0.4], 0.03).phi.values
+    assert worst(got, reflected_gaussian(square.points, np.array([0.3, 0.4]), 0.03)) < 0.01
+
+
+def test_a_used_walk_pickles_and_serves_threads(square):
+    walk = fw.Walk(square, lambda x: 1 + x[:, 0])
+    times = [0.01, 0.1, 1, 10] * 2
+    expected = walk.transition([0.3, 0.4], times).phi.values
+    copy = pickle.loads(pickle.dumps(walk))
+    with ThreadPoolExecutor(4) as pool:
+        got = list(pool.map(lambda t: copy.transition([0.3, 0.4], t).phi.values, times))
+    assert worst(np.array(got), expected) < 2e-6
