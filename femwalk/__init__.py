@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from femwalk.density.base import Density
+    from femwalk.density.curves import Curves
+    from femwalk.density.gaussians import Gaussians
+    from femwalk.density.raster import Raster
     from femwalk.density.region import Region
     from femwalk.density.samples import Samples
     from femwalk.errors import FemwalkError, FemwalkWarning, InputError, ResolutionWarning
@@ -24,14 +27,17 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Curves",
     "Density",
     "Domain",
     "FemwalkError",
     "FemwalkWarning",
     "Field",
+    "Gaussians",
     "InputError",
     "Mesh",
     "Model",
+    "Raster",
     "Region",
     "ResolutionWarning",
     "Robin",
@@ -43,14 +49,17 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Curves": "density.curves",
     "Density": "density.base",
     "Domain": "geometry.domain",
     "FemwalkError": "errors",
     "FemwalkWarning": "errors",
     "Field": "fem.field",
+    "Gaussians": "density.gaussians",
     "InputError": "errors",
     "Mesh": "geometry.mesh",
     "Model": "fem.model",
+    "Raster": "density.raster",
     "Region": "density.region",
     "ResolutionWarning": "errors",
     "Robin": "fem.walls",

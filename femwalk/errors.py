@@ -1,5 +1,6 @@
-"""Errors and warnings."""
+"""Errors, warnings and notes."""
 
+import logging
 import os
 import sys
 import warnings
@@ -10,6 +11,7 @@ from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _RECORDS: ContextVar[tuple[list[str], ...]] = ContextVar("femwalk_warnings", default=())
+_MUTED = ContextVar("femwalk_muted", default=False)
 
 
 class FemwalkError(Exception):
@@ -30,6 +32,8 @@ class ResolutionWarning(FemwalkWarning):
 
 def warn(message: str, category: type[FemwalkWarning] = FemwalkWarning) -> None:
     """Warn at the caller's line that entered femwalk, however deep the cause lies."""
+    if _MUTED.get():
+        return
     for record in _RECORDS.get():
         record.append(message)
     frame: FrameType | None = sys._getframe()
@@ -37,6 +41,22 @@ def warn(message: str, category: type[FemwalkWarning] = FemwalkWarning) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def note(message: str) -> None:
+    """Log something that was chosen for the user."""
+    if not _MUTED.get():
+        logging.getLogger("femwalk").info(message)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """A block of trial work, whose warnings and notes are dropped."""
+    token = _MUTED.set(True)
+    try:
+        yield
+    finally:
+        _MUTED.reset(token)
 
 
 @contextmanager

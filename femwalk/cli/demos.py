@@ -18,11 +18,12 @@ def swiss_roll() -> Transition:
     angles = np.linspace(0.5 * np.pi, 2.6 * np.pi, 1500)
     arm = 0.52 * angles[:, None] * np.c_[np.cos(angles), np.sin(angles)]
     bands = Domain.polygon(shapely.MultiLineString([arm, -arm]).buffer(0.35, quad_segs=128))
-    rate = 3e-3
+    rate, source = 3e-3, [3.267, 0]
     walk = Walk(
         Domain.box([-4.5, -5.5], [4.5, 5.5]),
         1 + Region(bands, 199),
         rate=rate,
         boundary=Robin(rate),  # φ falls off over a length of 1 beyond the wall
+        focus=source,
     )
-    return walk.transition([3.267, 0], [3333, 20_000])
+    return walk.transition(source, [3333, 20_000])

@@ -28,15 +28,17 @@ def numbers(text: str) -> list[float]:
     return values
 
 
-def _add_domain(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("domain", metavar="DOMAIN", help="an outline in GeoJSON")
+DOMAIN_HELP = "an outline (GeoJSON, WKT, shapefile, GeoPackage), a STEP solid, or a mesh"
+
+
+def _add_shape(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("shape")
     group.add_argument(
-        "--size",
-        type=float,
-        metavar="H",
-        help="length of mesh edges; in km for longitude and latitude",
-    )
+        "--size", type=float, metavar="H",
+        help="one length for all mesh edges; in km for longitude and latitude",
+    )  # fmt: skip
+    group.add_argument("--fill", action="store_true", help="fill a closed surface with tetrahedra")
+    group.add_argument("--layer", metavar="NAME", help="the layer of a GeoPackage")
     group.add_argument(
         "--planar", action="store_true", help="coordinates are not longitude and latitude"
     )
@@ -44,6 +46,27 @@ def _add_domain(parser: argparse.ArgumentParser) -> None:
         "--crs", help="the coordinates' CRS, such as EPSG:32632, if the file has none"
     )
     group.add_argument("--unit", help="the unit to measure in, such as km")
+
+
+def _add_samples(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("density")
+    group.add_argument(
+        "--columns", nargs="+", metavar="X,Y[,Z]", help="the table's coordinate columns"
+    )
+    group.add_argument("--weights", metavar="COLUMN", help="the table's column of weights")
+    group.add_argument(
+        "--bandwidth",
+        type=float,
+        metavar="B",
+        help="one spread for all samples; by default it adapts",
+    )
+    group.add_argument(
+        "--max-nodes",
+        type=int,
+        metavar="N",
+        help="the budget of a mesh that is fitted to the density",
+    )
+    return group
 
 
 def _add_walk(parser: argparse.ArgumentParser) -> None:
@@ -56,21 +79,14 @@ def _add_walk(parser: argparse.ArgumentParser) -> None:
         help="times; by default six, from just resolved to nearly mixed",
     )  # fmt: skip
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
-    _add_domain(parser)
-    group = parser.add_argument_group("density")
+    parser.add_argument("domain", metavar="DOMAIN", help=DOMAIN_HELP)
+    _add_shape(parser)
+    group = _add_samples(parser)
     group.add_argument("--points", metavar="TABLE", help="samples to estimate the density from")
     group.add_argument(
-        "--columns", nargs="+", metavar="X,Y[,Z]", help="the table's coordinate columns"
-    )
-    group.add_argument(
-        "--bandwidth",
-        type=float,
-        metavar="B",
-        help="the samples' spread; by default cross-validated",
-    )
-    group.add_argument(
-        "--density", type=float, metavar="VALUE", help="a uniform density, added to any samples'"
-    )
+        "--density", metavar="VALUE",
+        help="a number, a raster, a saved density, or the mesh's field:NAME; added to any samples'",
+    )  # fmt: skip
     group = parser.add_argument_group("walk")
     group.add_argument("--model", choices=MODELS, default=MODELS[0], help="default: %(default)s")
     group.add_argument("--rate", type=float, default=1.0, metavar="C", help="default: 1")
@@ -80,6 +96,11 @@ def _add_walk(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     group.add_argument(
         "--tol", type=float, default=1e-6, help="of the time integration; default: 1e-6"
+    )
+    group.add_argument(
+        "--estimate-error",
+        action="store_true",
+        help="solve again on a finer mesh, to report the mesh's error",
     )
     group.add_argument(
         "--format",
@@ -113,7 +134,14 @@ def _build() -> argparse.ArgumentParser:
     mesh.add_argument(
         "-o", "--output", required=True, metavar="FILE", help="such as lake.vtu or lake.msh"
     )
-    _add_domain(mesh)
+    mesh.add_argument("domain", metavar="DOMAIN", help=DOMAIN_HELP)
+    _add_shape(mesh)
+    density = command("density", "estimate a density from points, and draw it")
+    density.add_argument("points", metavar="TABLE", help="the samples")
+    density.add_argument("--domain", help=f"{DOMAIN_HELP}; by default one round the points")
+    density.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
+    _add_shape(density)
+    _add_samples(density)
     return parser
 
 

@@ -67,6 +67,10 @@ class Density:
         """This density with its fading parts taken as zero."""
         return Constant(0.0) if self._fades else self
 
+    def _sketch(self) -> "Density":
+        """A density that is near enough to this one to plan a mesh by, and cheaper."""
+        return self
+
     def _doubtful_cells(self, mesh: Mesh) -> np.ndarray:
         """Cells in which a few quadrature points could miss something."""
         return np.empty(0, np.int64)
@@ -89,11 +93,13 @@ DensityLike = Density | Field | float | Callable[[np.ndarray], Any] | Mapping[st
 
 
 def as_density(given: DensityLike) -> Density:
-    """The density that a number, function, array of node values or `Field` stands for."""
+    """The density that a number, function, array, `Field` or dict by region stands for."""
     if isinstance(given, Density):
         return given
     if isinstance(given, Field):
         return FromField(given)
+    if isinstance(given, Mapping):
+        return ByRegion({name: as_density(each) for name, each in given.items()})
     if callable(given):
         return Function(given)
     if isinstance(given, str) or not (isinstance(given, Real) or hasattr(given, "__len__")):
@@ -236,3 +242,52 @@ class Combination(Density):
 
     def _firm(self) -> Density:
         return Combination(self.operation, [term._firm() for term in self.terms])
+
+    def _sketch(self) -> Density:
+        return Combination(self.operation, [term._sketch() for term in self.terms])
+
+
+class ByRegion(Density):
+    """A density for each named region of a mesh. A cell in two regions takes the later."""
+
+    _jumps = True
+
+    def __init__(self, named: Mapping[str, Density]) -> None:
+        self.named = named
+
+    def _owners(self, mesh: Mesh) -> np.ndarray:
+        owners = np.full(len(mesh.cells), -1)
+        for number, name in enumerate(self.named):
+            if name not in mesh.regions:
+                known = ", ".join(mesh.regions) or "none"
+                raise InputError(f"the mesh has no region named {name!r}. Its regions: {known}.")
+            owners[mesh.regions[name]] = number
+        return owners
+
+    def _bound(self, mesh: Mesh) -> Density:
+        bare = self._owners(mesh) < 0
+        if bare.any():
+            names = [repr(name) for name, cells in mesh.regions.items() if bare[cells].any()]
+            what = (
+                f"the region {', '.join(names)}" if names else f"{bare.sum():,} cells in no region"
+            )
+            raise InputError(
+                f"no value is given for {what}, as at {show(mesh._centres[bare.argmax()])}."
+            )
+        return ByRegion({name: each._bound(mesh) for name, each in self.named.items()})
+
+    def _at(self, probe: Probe) -> np.ndarray:
+        owners = self._owners(probe.mesh)[probe.cells]
+        values = np.empty((len(owners), len(probe.rule)))
+        for number, density in enumerate(self.named.values()):
+            if (rows := owners == number).any():
+                values[rows] = density._at(Probe(probe.mesh, probe.cells[rows], probe.rule))
+        return values
+
+    def _parts(self) -> Iterator[Density]:
+        yield self
+        for density in self.named.values():
+            yield from density._parts()
+
+    def _firm(self) -> Density:
+        return ByRegion({name: each._firm() for name, each in self.named.items()})

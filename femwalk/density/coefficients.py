@@ -1,29 +1,31 @@
 """From a density to the coefficients of a walk, cell by cell."""
 
-import logging
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from femwalk.density.base import Density, FromField
-from femwalk.errors import InputError
+from femwalk.errors import InputError, note
 from femwalk.fem.model import Model
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_positive
-
-logger = logging.getLogger(__name__)
 
 # The automatic floor, as a share of the density's mass-weighted median.
 FLOOR = 1e-3
 
 
 class Coefficients(NamedTuple):
-    """Cell averages of ρ, ρᵃ and ρᵇ, and what was chosen on the way to them."""
+    """Cell averages of ρ, ρᵃ and ρᵇ, and what was chosen on the way to them.
+
+    `bound` is the density as worked out for the mesh. `slopes` is about |∇ log ρ| in each cell.
+    """
 
     density: np.ndarray
     capacity: np.ndarray
     conductivity: np.ndarray
     settings: dict[str, Any]
+    bound: Density
+    slopes: np.ndarray | None
 
 
 def as_floor(floor: float | str) -> float | None:
@@ -33,7 +35,9 @@ def as_floor(floor: float | str) -> float | None:
     return as_positive(floor, "floor, unless 'auto',", or_zero=True)
 
 
-def coefficients(density: Density, mesh: Mesh, model: Model, floor: float | None) -> Coefficients:
+def coefficients(
+    density: Density, mesh: Mesh, model: Model, floor: float | None, *, slopes: bool = False
+) -> Coefficients:
     """Powers are taken at quadrature points, before averaging, so that a jump stays sharp."""
     bound = density._bound(mesh)
     projection = bound._project(mesh)
@@ -52,7 +56,7 @@ def coefficients(density: Density, mesh: Mesh, model: Model, floor: float | None
     raised = 0.0
     if projection.smallest < level:
         raised = float(projection.mean(lambda x: x < level) @ mesh._volumes / mesh.measure)
-        logger.info("the density is raised to %.3g on %.3g%% of the domain", level, 100 * raised)
+        note(f"the density is raised to {level:.3g} on {100 * raised:.3g}% of the domain")
 
     means = {0.0: np.ones(len(mesh.cells))}
     with np.errstate(over="ignore", under="ignore"):  # the operator names the cause
@@ -63,4 +67,10 @@ def coefficients(density: Density, mesh: Mesh, model: Model, floor: float | None
     for key in dict.fromkeys(key for each in estimates for key in each):
         values = [each.get(key) for each in estimates]
         settings[key] = values[0] if len(values) == 1 else values
-    return Coefficients(means[1.0], means[model.a], means[model.b], settings)
+    steepness = None
+    if (
+        slopes
+    ):  # A linear function's deviation in a simplex is about a fifth of its change along it.
+        logs = [projection.mean(lambda x, n=n: np.log(np.maximum(x, level)) ** n) for n in (1, 2)]  # type: ignore[misc]
+        steepness = 5 * np.sqrt(np.maximum(logs[1] - logs[0] ** 2, 0)) / mesh._sizes
+    return Coefficients(means[1.0], means[model.a], means[model.b], settings, bound, steepness)

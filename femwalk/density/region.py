@@ -1,51 +1,123 @@
 """A known density in a region."""
 
+from collections.abc import Callable
 from numbers import Real
 
 import numpy as np
+import shapely
+from numpy.typing import ArrayLike
 
 from femwalk.density.base import Density
 from femwalk.density.projection import Probe
 from femwalk.errors import InputError, warn
 from femwalk.geometry.domain import Domain
+from femwalk.geometry.frame import Frame
+from femwalk.geometry.intervals import Intervals
 from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.outline import Outline
+from femwalk.geometry.points import as_point, call_on_points
+from femwalk.geometry.shell import Shell
 
 
 class Region(Density):
     """`value` inside `domain` and 0 outside. Add a number for a background.
 
-    A `Walk` that meshes its own domain follows the region's border. On any other mesh, cells
-    that the border cuts get their share by quadrature.
+    `domain` is a `Domain`, or a rule: a function that says which of `(m, D)` points are inside.
+    A `Walk` that meshes its own domain follows the border of a `Domain` or a half-space. Any cell
+    that a border cuts gets its share by quadrature.
     """
 
     _jumps = True
     _unresolved = True
 
-    def __init__(self, domain: Domain, value: float = 1.0) -> None:
-        if not isinstance(domain, Domain):
-            raise InputError(f"a Region needs a Domain; got {type(domain).__name__}.")
-        if not (isinstance(value, Real) and np.isfinite(float(value))):
-            raise InputError(f"a Region's value must be a finite number; got {value!r}.")
-        self.domain: Domain = domain
-        self.value: float = float(value)
+    def __init__(
+        self, domain: Domain | Callable[[np.ndarray], np.ndarray], value: float = 1.0
+    ) -> None:
+        if not (isinstance(domain, Domain) or callable(domain)):
+            raise InputError(f"a Region needs a Domain or a function; got {type(domain).__name__}.")
+        if isinstance(domain, Domain) and domain.dim < domain.bounds.shape[1]:
+            raise InputError("a Region needs the solid, and not its surface.")
+        self.domain: Domain | Callable[[np.ndarray], np.ndarray] = domain
+        self.value: float = _finite(value, "a Region's value")
+
+    @classmethod
+    def half_space(cls, normal: ArrayLike, offset: float = 0.0, value: float = 1.0) -> "Region":
+        """`value` where `normal` · x ≥ `offset`: the side that the normal points to."""
+        return cls(HalfSpace(as_point(normal, "normal"), _finite(offset, "offset")), value)
+
+    def _border(self, bounds: np.ndarray) -> Domain | None:
+        """A domain with the region's border within the box `bounds`, if that border is known."""
+        if isinstance(self.domain, HalfSpace):
+            return self.domain.covering(bounds)
+        return self.domain if isinstance(self.domain, Domain) else None
 
     def _bound(self, mesh: Mesh) -> Density:
-        own, needed = self.domain.bounds.shape[1], mesh.points.shape[1]
+        if not isinstance(self.domain, Domain):
+            return self
+        own, needed = self.domain.dim, mesh.points.shape[1]
         if own != needed:
             raise InputError(f"the Region has {own} coordinates, but the mesh has {needed}.")
         frame = mesh._frame.joined(self.domain._frame, "the mesh and the Region")
         bound = Region(Domain(self.domain._shape, frame), self.value)
-        if not len(bound._doubtful_cells(mesh)) and not bound._holds(mesh.points).any():
+        if not len(bound._doubtful_cells(mesh)) and not bound._holds(mesh._centres).any():
             warn(f"the Region in {self.domain!r} lies outside the mesh, and adds nothing.")
         return bound
 
     def _holds(self, points: np.ndarray) -> np.ndarray:
         domain = self.domain
+        if not isinstance(domain, Domain):
+            return call_on_points(domain, points.copy(), "the Region's rule") != 0
         return domain._shape.contains(domain._frame.wrapped(points, domain.bounds[:, 0].mean()))
 
     def _at(self, probe: Probe) -> np.ndarray:
         return self.value * self._holds(probe.points).reshape(len(probe.cells), -1)
 
     def _doubtful_cells(self, mesh: Mesh) -> np.ndarray:
+        if not isinstance(self.domain, Domain):
+            return super()._doubtful_cells(mesh)
         cells = mesh._locator.locate(self.domain._shape.seeds()).cells
         return cells[cells >= 0]
+
+
+class HalfSpace:
+    """The rule `normal` · x ≥ `offset`."""
+
+    def __init__(self, normal: np.ndarray, offset: float) -> None:
+        length = np.linalg.norm(normal)
+        if not length:
+            raise InputError("a half-space's normal must not be zero.")
+        self.normal, self.offset = normal / length, offset / length
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        if points.shape[1] != len(self.normal):
+            raise InputError(
+                f"the half-space is in {len(self.normal)}D, but the mesh in {points.shape[1]}D."
+            )
+        return points @ self.normal >= self.offset
+
+    def covering(self, bounds: np.ndarray) -> Domain | None:
+        """A simplex that is the same as the half-space within a box; None if its plane misses."""
+        self(bounds)
+        middle, extents = bounds.mean(axis=0), bounds[1] - bounds[0]
+        height = middle @ self.normal - self.offset
+        if abs(height) >= extents @ np.abs(self.normal) / 2 * (1 - 1e-9):
+            return None
+        # Built where the box is a unit cube, as its axes may differ in unit.
+        normal = self.normal * extents
+        foot, normal = -height * normal / (normal @ normal), normal / np.linalg.norm(normal)
+        across = np.linalg.svd(normal[None])[2][1:]
+        base = {1: [[]], 2: [[-1], [1]], 3: [[1, 0], [-0.5, 0.87], [-0.5, -0.87]]}[len(normal)]
+        corners = middle + extents * (foot + 6 * np.vstack([np.array(base) @ across, normal]))
+        if len(normal) == 1:
+            return Domain(Intervals(np.sort(corners.T)), Frame())
+        if len(normal) == 2:
+            return Domain(Outline(shapely.Polygon(corners)), Frame())
+        return Domain(
+            Shell(corners, np.array([[0, 2, 1], [0, 1, 3], [1, 2, 3], [2, 0, 3]])), Frame()
+        )
+
+
+def _finite(value: float, name: str) -> float:
+    if not (isinstance(value, Real) and np.isfinite(float(value))):
+        raise InputError(f"{name} must be a finite number; got {value!r}.")
+    return float(value)

@@ -1,6 +1,7 @@
 """Values on a mesh."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from femwalk.errors import InputError
 from femwalk.formats.files import PathLike
+from femwalk.geometry.intake import read_mended
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_numbers, as_points, frozen
 from femwalk.view.draw import draw
@@ -51,6 +53,26 @@ class Field:
             raise InputError(f"axes must name the {values.ndim - 1} leading axes; got {axes!r}.")
         self.mesh, self.values, self.location = mesh, values, location
         self.axes, self.name = tuple(axes), name
+
+    @classmethod
+    def read(cls, path: PathLike, name: str | None = None) -> "Field":
+        """What `save` or `femwalk density` wrote, or the field `name` of any mesh file."""
+        if isinstance(path, str | Path) and Path(path, "density.vtu").is_file():
+            path = Path(path, "density.vtu")
+        record = read_mended(path, None, None, None)
+        mesh, saved = Mesh._restore(record), record.notes.get("field")
+        if saved is not None and name in (None, saved["name"]):
+            name, axes, shape = saved["name"], saved["axes"], saved["shape"][:-1]
+        elif name in mesh.fields or (name is None and len(mesh.fields) == 1):
+            name, axes, shape = name or next(iter(mesh.fields)), [], []
+        else:
+            raise InputError(
+                f"name one of the fields of {path}: {', '.join(mesh.fields) or 'it has none'}."
+            )
+        keys = [_array_name(name, index) for index in np.ndindex(*shape)]
+        values = np.reshape([mesh.fields[key] for key in keys], (*shape, -1))
+        location: Literal["node", "cell"] = "node" if keys[0] in record.node_data else "cell"
+        return cls(mesh, values, location=location, axes=axes, name=name)
 
     def __repr__(self) -> str:
         names = (*self.axes, self.location)
@@ -137,9 +159,13 @@ class Field:
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return {
-            "_".join(map(str, (self.name, *index))): self.values[index]
+            _array_name(self.name, index): self.values[index]
             for index in np.ndindex(self.values.shape[:-1])
         }
+
+
+def _array_name(name: str, index: tuple[int, ...]) -> str:
+    return "_".join(map(str, (name, *index)))
 
 
 def _is_frozen(array: Any) -> bool:

@@ -1,10 +1,14 @@
 """What a coordinate reference system says of its coordinates."""
 
 import re
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import NamedTuple
 
+import numpy as np
+
 from femwalk.errors import InputError
+from femwalk.formats.extras import require
 
 METRES = {
     "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3,
@@ -60,3 +64,10 @@ def _ask_pyproj(text: str) -> Crs:
         return Crs(name, True, None)
     units = (u for u, size in METRES.items() if abs(size / axis.unit_conversion_factor - 1) < 1e-8)
     return Crs(name, False, next(units, None))
+
+
+def reprojection(source: str, target: str) -> Callable[[np.ndarray], np.ndarray]:
+    """The function that takes rows of coordinates, x first, from one CRS to another."""
+    pyproj = require("pyproj", "geo", f"going from {source[:80]} to {target[:80]}")
+    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
+    return lambda points: np.c_[(*transformer.transform(points[:, 0], points[:, 1]), points[:, 2:])]

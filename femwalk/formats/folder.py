@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from femwalk import __version__
 from femwalk.errors import InputError
 from femwalk.formats.files import PathLike, sibling, writing
 
@@ -63,7 +64,9 @@ def result_folder(folder: PathLike, summary: dict[str, Any]) -> Iterator[Path]:
         try:
             yield draft
             files = sorted(os.listdir(draft))
-            text = json.dumps({"format": FORMAT, **summary, "files": files}, indent=2)
+            text = json.dumps(
+                {"format": FORMAT, "femwalk": __version__, **summary, "files": files}, indent=2
+            )
             (draft / SUMMARY).write_text(text + "\n")
             if check_destination(path).exists():
                 _carry_over(path, draft)

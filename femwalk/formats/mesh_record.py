@@ -22,7 +22,10 @@ MARKS = {
 
 @dataclass
 class MeshRecord:
-    """Simplices, with facets and cells by name, values at nodes and cells, and plain `notes`."""
+    """Simplices, with facets and cells by name, values at nodes and cells, and plain `notes`.
+
+    `nodes` gives each node's number in the file, where some were dropped.
+    """
 
     points: np.ndarray
     cells: np.ndarray
@@ -31,6 +34,7 @@ class MeshRecord:
     node_data: dict[str, np.ndarray] = field(default_factory=dict)
     cell_data: dict[str, np.ndarray] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+    nodes: np.ndarray | None = None
 
 
 def append_trailer(path: Path, record: MeshRecord) -> None:

@@ -1,6 +1,7 @@
 """Outlines from files."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,9 +10,10 @@ import shapely
 import shapely.geometry
 
 from femwalk.errors import InputError
+from femwalk.formats.extras import require
 from femwalk.formats.files import read_text
 
-SUFFIXES = (".geojson", ".json")
+SUFFIXES = (".geojson", ".json", ".wkt", ".shp", ".gpkg")
 
 
 class Outlines(NamedTuple):
@@ -22,8 +24,50 @@ class Outlines(NamedTuple):
     degrees_by_default: bool
 
 
-def read_outlines(path: Path) -> Outlines:
-    """Every geometry in a file."""
+def read_outlines(path: Path, layer: str | None) -> Outlines:
+    """Every geometry in a file, or in one `layer` of a GeoPackage."""
+    suffix = path.suffix.lower()
+    if suffix in (".shp", ".gpkg"):
+        return _read_layer(path, layer)
+    return _read_wkt(path) if suffix == ".wkt" else _read_geojson(path)
+
+
+def _read_wkt(path: Path) -> Outlines:
+    """One geometry after another, each perhaps with PostGIS's SRID before it."""
+    text, srid = read_text(path), re.compile(r"SRID=(\d+);", re.IGNORECASE)
+    codes = set(srid.findall(text))
+    if len(codes) > 1:
+        raise InputError(f"{path} mixes the SRIDs {', '.join(sorted(codes))}. Use one.")
+    try:
+        geometries = shapely.from_wkt(
+            re.split(r"(?<=\))[\s;]*(?=[A-Za-z])", srid.sub("", text).strip("; \t\r\n"))
+        )
+    except shapely.errors.ShapelyError as error:
+        raise InputError(f"{path} is not valid WKT: {error}") from None
+    return Outlines(list(geometries), next(iter(codes - {"0"}), None), False)
+
+
+def _read_layer(path: Path, layer: str | None) -> Outlines:
+    pyogrio = require("pyogrio", "geo", f"reading {path}")
+    try:
+        layers = {name: kind for name, kind in pyogrio.list_layers(path) if kind is not None}
+        areas = [name for name, kind in layers.items() if "Polygon" in kind] or list(layers)
+        if layer not in layers and (layer is not None or len(areas) != 1):
+            raise InputError(
+                f"{path} has the layers: {', '.join(layers) or 'none'}. "
+                "Choose one with layer= (--layer)."
+            )
+        meta, _, shapes, _ = pyogrio.raw.read(
+            path, layer=layer or areas[0], columns=[], force_2d=True
+        )
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    return Outlines(
+        [each for each in shapely.from_wkb(shapes) if each is not None], meta["crs"], False
+    )
+
+
+def _read_geojson(path: Path) -> Outlines:
     try:
         document = json.loads(read_text(path))
     except json.JSONDecodeError as error:

@@ -2,18 +2,16 @@
 
 import csv
 import io
-import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError, note, warn
 from femwalk.formats.files import PathLike, existing, read_text
-
-logger = logging.getLogger(__name__)
 
 ANGLES = (
     ("lon", "long", "lng", "longitude", "decimallongitude"),
@@ -23,24 +21,49 @@ LENGTHS = (("x", "easting", "east"), ("y", "northing", "north"))
 HEIGHTS = ("z", "depth", "height", "elevation", "altitude")
 
 
+class Points(NamedTuple):
+    """`angular` says that the first two columns are named as a longitude and a latitude."""
+
+    coordinates: np.ndarray
+    weights: np.ndarray | None
+    angular: bool
+
+
 def read_points(
-    path: PathLike, dim: int, columns: Sequence[str] | None = None, *, geographic: bool = False
-) -> np.ndarray:
-    """The `(m, dim)` coordinates in a delimited text file: `columns`, or those with usual names."""
+    path: PathLike,
+    dim: int | None,
+    columns: Sequence[str] | None = None,
+    *,
+    weights: str | None = None,
+    geographic: bool = False,
+) -> Points:
+    """The points in a delimited text file: its `columns`, or those with the usual names.
+
+    With no `dim`, there are as many coordinates as `columns`; or two, and a third if it is named z.
+    """
     path = existing(path)
     table = _read_table(path)
-    chosen = _named(table, columns, dim, path) if columns else _usual(table, dim, geographic, path)
-    points = np.stack([_numbers(table[name], path) for name in chosen], axis=1)
-    missing = np.isnan(points).any(axis=1)
+    if dim is None:
+        plain = len(table.columns) if table.columns[0] == "1" else 2 + len(_matching(table, ["z"]))
+        dim = min(len(columns) if columns else plain, 3)
+    if columns and (len(columns) != dim or len(set(columns)) != dim):
+        raise InputError(f"the domain needs {dim} different columns; got {', '.join(columns)}.")
+    chosen = _named(table, columns, path) if columns else _usual(table, dim, geographic, path)
+    wanted = chosen + _named(table, [weights] if weights else [], path)
+    values = np.stack([_numbers(table[name], path) for name in wanted], axis=1)
+    missing = np.isnan(values).any(axis=1)
     if missing.all():
-        raise InputError(f"{path} has no row with {' and '.join(chosen)}.")
+        raise InputError(f"{path} has no row with {' and '.join(wanted)}.")
     if missing.any():
         warn(
-            f"{path}: rows with a coordinate missing are left out: {missing.sum():,} of "
-            f"{len(points):,}, the first on line {table.index[missing.argmax()]}."
+            f"{path}: rows with no {' or '.join(wanted)} are left out: {missing.sum():,} of "
+            f"{len(values):,}, the first on line {table.index[missing.argmax()]}."
         )
-    logger.info("%s: %s points from columns %s", path, f"{(~missing).sum():,}", ", ".join(chosen))
-    return points[~missing]
+    note(f"{path}: {(~missing).sum():,} points from columns {', '.join(chosen)}")
+    angular = dim > 1 and all(
+        name.lower() in usual for name, usual in zip(chosen, ANGLES, strict=False)
+    )
+    return Points(values[~missing, :dim], values[~missing, dim] if weights else None, angular)
 
 
 def _read_table(path: Path) -> pd.DataFrame:
@@ -84,9 +107,7 @@ def _matching(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return [column for column in table.columns if column.lower() in names]
 
 
-def _named(table: pd.DataFrame, columns: Sequence[str], dim: int, path: Path) -> list[str]:
-    if len(columns) != dim or len(set(columns)) != dim:
-        raise InputError(f"the domain needs {dim} different columns; got {', '.join(columns)}.")
+def _named(table: pd.DataFrame, columns: Sequence[str], path: Path) -> list[str]:
     chosen: list[str] = []
     for name in columns:
         found = [c for c in table.columns if c == name] or _matching(table, [name.lower()])

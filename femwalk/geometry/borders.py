@@ -77,6 +77,8 @@ def _arcs(
     polygons: shapely.Geometry, inner: Sequence[shapely.Geometry]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The borders, cut where they meet, and which of those arcs are walls."""
+    if inner:  # so that snapping the lines below cannot merge two stretches of the wall
+        polygons = shapely.set_precision(shapely.set_precision(polygons, GRID), 0)
     wall = polygons.boundary
     if inner:
         # Rounding may leave an inner border a hair from the wall or another border it lies on.
@@ -186,3 +188,8 @@ class _Polylines:
         )
         folded = (shared == 1) & ~shapely.touches(chords[a], chords[b])
         return np.unique(a[(a != b) & (((shared != 1) & ~following) | folded)])
+
+
+def rings_of(faces: Sequence[shapely.Polygon]) -> list[list[np.ndarray]]:
+    """For each face, the vertices of its closed rings, the outer one first."""
+    return [[np.array(ring.coords) for ring in shapely.get_rings(face)] for face in faces]

@@ -7,9 +7,10 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from femwalk.errors import InputError
-from femwalk.formats import outlines
+from femwalk.errors import InputError, warn
+from femwalk.formats import cad, outlines
 from femwalk.formats.files import PathLike, existing
+from femwalk.formats.mesh_record import MeshRecord
 from femwalk.geometry.around import shape_around
 from femwalk.geometry.frame import Chart, Frame, fits_the_globe
 from femwalk.geometry.intervals import Intervals
@@ -18,8 +19,10 @@ from femwalk.geometry.meshing import mesh_shape
 from femwalk.geometry.outline import Outline, disk, polygons_in, united
 from femwalk.geometry.points import as_point, as_points, as_positive, frozen, show
 from femwalk.geometry.shape import ON_THE_WALL, Operation, Shape, Wall, box_walls
+from femwalk.geometry.shell import Cad, Shell
 from femwalk.geometry.sizing import Size
-from femwalk.geometry.solids import Ball, Box
+from femwalk.geometry.skin import Skin
+from femwalk.geometry.solids import Ball, Box, Prism, Solid
 
 
 class Domain:
@@ -40,6 +43,10 @@ class Domain:
     def __init__(self, shape: Shape, frame: Frame, walls: tuple[Wall, ...] = ()) -> None:
         if not isinstance(shape, Shape):
             raise InputError("make a Domain with Domain.box, .ball, .polygon, .around or .read.")
+        if frame.geographic and shape.extents[0] > 360 + 1e-6:
+            raise InputError(
+                f"the domain spans {shape.extents[0]:g}° of longitude: over a whole turn."
+            )
         self._shape, self._frame, self._walls = shape, frame, walls
 
     @classmethod
@@ -128,20 +135,31 @@ class Domain:
         cls,
         path: PathLike,
         *,
+        layer: str | None = None,
         geographic: bool | None = None,
         crs: object = None,
         unit: str | None = None,
     ) -> "Domain":
-        """The union of the polygons in a GeoJSON file.
+        """An outline, a CAD solid, or what a closed surface encloses.
 
-        A file with no CRS is geographic if its numbers could be longitudes and latitudes.
+        Outlines are GeoJSON, WKT, shapefiles and GeoPackages (one `layer`); their polygons are
+        united. GeoJSON with no CRS is geographic if its numbers could be degrees. Solids are STEP.
+        Surfaces are STL, OBJ, PLY, or whatever else `Mesh.read` reads.
         """
         path = existing(path)
-        if path.suffix.lower() not in outlines.SUFFIXES:
-            raise InputError(
-                f"cannot read a domain from {path}. Use one of: {', '.join(outlines.SUFFIXES)}."
-            )
-        found = outlines.read_outlines(path)
+        suffix = path.suffix.lower()
+        if layer is not None and suffix != ".gpkg":
+            raise InputError(f"only a GeoPackage has layers, and {path} is none.")
+        if suffix in cad.SUFFIXES:
+            step, native = cad.read_step(path)
+            solid = Cad(step, native, str(path))
+            return cls(solid, Frame.of(solid.bounds, geographic, crs, unit, native=native))
+        if suffix not in outlines.SUFFIXES:
+            surface = Mesh.read(path, geographic=geographic, crs=crs, unit=unit)
+            if (surface.dim, surface.points.shape[1]) != (2, 3):
+                raise InputError(f"{path} is a mesh already, not a surface to fill. Use Mesh.read.")
+            return cls(Shell.closed(surface.points, surface.cells, str(path)), surface._frame)
+        found = outlines.read_outlines(path, layer)
         polygons = polygons_in(found.geometries, str(path))
         vertices = shapely.get_coordinates(polygons)
         crs = found.crs if crs is None else crs
@@ -185,6 +203,25 @@ class Domain:
         points = self._frame.wrapped(points, self.bounds[:, 0].mean())
         return self._shape.contains(points, ON_THE_WALL)
 
+    def extrude(self, height: float) -> "Domain":
+        """The domain swept along one more axis, from 0 to `height`, whose ends are named walls."""
+        shape, frame = self._shape, self._frame
+        top = as_positive(height, "height") / (1 if frame.geographic else frame.scale)
+        ends = box_walls(np.r_[self.bounds[0], 0], np.r_[self.bounds[1], top])[-2:]
+        walls = (*(Wall(name, (*lo, 0), (*hi, top)) for name, lo, hi in self._walls), *ends)
+        if isinstance(shape, Outline):
+            return Domain(Prism(shape, np.array([0, top])), frame, walls)
+        if isinstance(shape, Intervals):
+            strips = shapely.MultiPolygon([shapely.box(a, 0, b, top) for a, b in shape.ends])
+            return Domain(Outline(strips), frame, walls)
+        raise InputError("only an interval or a plane shape can be extruded.")
+
+    def surface(self) -> "Domain":
+        """The rings of a plane shape, or the surface of a solid, which other solids can cut."""
+        if not isinstance(self._shape, Solid | Outline):
+            raise InputError("only a solid or a plane shape has a surface to walk on.")
+        return Domain(Skin(self._shape), self._frame)
+
     def __or__(self, other: "Domain") -> "Domain":
         return self._combined(other, "union")
 
@@ -206,11 +243,19 @@ class Domain:
         """The shape of `other`, checked for use with this domain."""
         if not isinstance(other, Domain):
             raise InputError(f"expected a Domain; got {type(other).__name__}.")
-        if (other.dim, other.bounds.shape) != (self.dim, self.bounds.shape):
-            raise InputError(f"a {self.dim}D domain cannot be used with one in {other.dim}D.")
+        if other.dim != self.bounds.shape[1] or other.bounds.shape != self.bounds.shape:
+            kind = "a surface" if isinstance(other._shape, Skin) else f"one in {other.dim}D"
+            raise InputError(
+                f"a {self.bounds.shape[1]}D domain cannot be cut by or joined to {kind}."
+            )
         frame = self._frame.joined(other._frame, "the two domains")
         turns = np.round((self.bounds[:, 0].mean() - other.bounds[:, 0].mean()) / 360)
-        if frame.geographic and turns and isinstance(other._shape, Outline):
+        if frame.geographic and turns:
+            if not isinstance(other._shape, Outline):
+                raise InputError(
+                    "two solids must count longitude alike: "
+                    f"add {360 * turns:g} to those of {other!r}."
+                )
             shift = np.array([360 * turns, 0])
             return Outline(shapely.transform(other._shape.polygons, lambda xy: xy + shift))
         return other._shape
@@ -223,12 +268,19 @@ class Domain:
         in 3D. Detail of an outline that is finer than `size` is smoothed, but no channel closes
         and no island goes.
         """
-        inner = [
-            self._beside(each) for each in ([conform] if isinstance(conform, Domain) else conform)
-        ]
-        chart = Chart.of(self.bounds, self._frame)
-        mesh = Mesh._of(*mesh_shape(self._shape, chart, size, inner), self._frame)
-        return mesh._with(shape=self._shape, boundaries=self._named_facets(mesh))
+        return self._mesh(size, [conform] if isinstance(conform, Domain) else conform or ())
+
+    def _mesh(
+        self, size: Size | None, conform: Iterable["Domain"], nodes: float | None = None
+    ) -> Mesh:
+        if self.geographic and self._shape.extents[0] > 360 - 1e-6:
+            warn(
+                f"the domain goes round the globe, but longitude {self.bounds[1, 0]:g} is a wall. "
+                "For a closed globe, use Domain.ball([0, 0, 0], 6371).surface()."
+            )
+        chart, inner = Chart.of(self.bounds, self._frame), list(map(self._beside, conform))
+        mesh = Mesh._restore(MeshRecord(*mesh_shape(self._shape, chart, size, inner, nodes)))
+        return mesh._with(frame=self._frame, shape=self._shape, boundaries=self._named_facets(mesh))
 
     def _named_facets(self, mesh: Mesh) -> dict[str, np.ndarray]:
         chosen: dict[str, np.ndarray] = {}

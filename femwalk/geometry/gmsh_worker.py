@@ -6,18 +6,23 @@ shapes, so it never runs in the user's process. This file imports nothing of fem
 
 import os
 import pickle
+import runpy
 import sys
 import threading
 import time
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-# A circle gets at least this many edges, unless they would be under a tenth of the size.
-EDGES_PER_TURN = 16
+# A circle gets at least this many edges.
+EDGES_PER_TURN = 20
 DELAUNAY, HXT = 1, 10
 
-Entities = list[tuple[int, int]]
+# Its neighbour is loaded by path, as importing the package would load much that is not needed.
+solids = SimpleNamespace(
+    **runpy.run_path(os.path.join(os.path.dirname(__file__), "gmsh_solids.py"))
+)
 
 
 class EmptyError(Exception):
@@ -37,14 +42,14 @@ def start(job: dict[str, Any]) -> Any:
         "Mesh.MeshSizeFromPoints": 0,
         "Mesh.MeshSizeExtendFromBoundary": 0,
         "Mesh.MeshSizeFromCurvature": EDGES_PER_TURN if "solid" in job else 0,
-        "Mesh.MeshSizeMin": job["smallest"] / 10,
-        "Mesh.MeshSizeMax": job["largest"],
+        "Mesh.MeshSizeMin": job.get("floor", 0),
+        "Mesh.MeshSizeMax": job.get("largest", 1),
         "Mesh.OptimizeThreshold": 0.5,  # removes most slivers at almost no cost
     }.items():
         gmsh.option.setNumber(name, value)
-    if job["boxes"] is not None:
+    if job.get("boxes") is not None:
         set_sizes(*job["boxes"])
-    return pygmsh.occ.Geometry() if "solid" in job else pygmsh.geo.Geometry()
+    return pygmsh.occ.Geometry() if {"solid", "survey"} & job.keys() else pygmsh.geo.Geometry()
 
 
 def set_sizes(corners: np.ndarray, sizes: np.ndarray) -> None:
@@ -62,79 +67,39 @@ def set_sizes(corners: np.ndarray, sizes: np.ndarray) -> None:
     gmsh.model.mesh.field.setAsBackgroundMesh(field)
 
 
-def add_faces(geometry: Any, points: np.ndarray, faces: list[list[np.ndarray]]) -> None:
-    """Add faces, given as closed rings of point numbers. Each side stays a single edge."""
-    nodes = [geometry.add_point([x, y, 0.0]) for x, y in points.tolist()]
-    lines: dict[tuple[int, int], Any] = {}
-
-    def line(a: int, b: int) -> Any:
-        if (b, a) in lines:
-            return -lines[b, a]
-        if (a, b) not in lines:
-            lines[a, b] = geometry.add_line(nodes[a], nodes[b])
-            geometry.set_transfinite_curve(lines[a, b], 2, "Progression", 1.0)
-        return lines[a, b]
-
-    for face in faces:
-        shell, *holes = (
-            geometry.add_curve_loop(list(map(line, ring[:-1].tolist(), ring[1:].tolist())))
-            for ring in face
-        )
-        geometry.add_plane_surface(shell, holes)
-
-
-def add_prism(geometry: Any, faces: list[list[np.ndarray]], heights: np.ndarray) -> Entities:
-    """Add faces, given as closed rings of coordinates, swept between two heights."""
-    volumes = []
-    for face in faces:
-        shell, *holes = (
-            geometry.add_polygon(
-                np.c_[ring, np.full(len(ring), heights[0])][:-1], None, None, False
-            )
-            for ring in face
-        )
-        base = geometry.add_plane_surface(shell.curve_loop, [hole.curve_loop for hole in holes])
-        swept = geometry.env.extrude([base.dim_tag], 0, 0, heights[1] - heights[0])
-        volumes += [entity for entity in swept if entity[0] == 3]
-    return volumes
-
-
-def add_solid(geometry: Any, recipe: dict[str, Any]) -> Entities:
-    """Add the solid of a recipe, and return its volumes."""
-    kind = recipe["kind"]
-    if kind == "box":
-        lo, hi = recipe["corners"]
-        return [geometry.add_box(lo.tolist(), (hi - lo).tolist()).dim_tag]
-    if kind == "ball":
-        center, radii = recipe["center"].tolist(), recipe["radii"].tolist()
-        if max(radii) - min(radii) < 1e-6 * max(radii):
-            return [geometry.add_ball(center, radii[0]).dim_tag]
-        return [geometry.add_ellipsoid(center, radii).dim_tag]
-    if kind == "prism":
-        return add_prism(geometry, recipe["faces"], recipe["heights"])
-    left, right = (add_solid(geometry, part) for part in recipe["parts"])
-    # pygmsh's own operations fail on results with several parts.
+def add_shape(geometry: Any, job: dict[str, Any]) -> float | None:
+    """Add the job's shape, cut along the borders of its inner solids; give its measure if known."""
+    if "faces" in job:
+        solids.add_faces(geometry, np.insert(job["points"], 2, 0, axis=1), job["faces"], False)
+        return None
+    if "shell" in job:
+        solids.add_shell(geometry, job["shell"], job["remesh"])
+        return None
     kernel = geometry.env
-    if left and right:
-        operation = {"union": kernel.fuse, "intersection": kernel.intersect}.get(kind, kernel.cut)
-        return operation(left, right)[0]
-    kept = {"union": left + right, "intersection": [], "difference": left}[kind]
-    kernel.remove([volume for volume in left + right if volume not in kept], recursive=True)
-    return kept
-
-
-def add_volumes(geometry: Any, job: dict[str, Any]) -> float:
-    """Add the job's solid, cut along the borders of its inner solids, and return its volume."""
-    kernel = geometry.env
-    volumes = add_solid(geometry, job["solid"])
-    if not volumes:
+    parts = solids.add_solid(geometry, job["solid"])
+    if not parts:
         raise EmptyError
-    inner = [volume for recipe in job["inner"] for volume in add_solid(geometry, recipe)]
+    inner = [volume for recipe in job["inner"] for volume in solids.add_solid(geometry, recipe)]
     if inner:
-        fragments, children = kernel.fragment(volumes, inner)
-        volumes = sorted({child for each in children[: len(volumes)] for child in each})
-        kernel.remove([each for each in fragments if each not in volumes], recursive=True)
-    return sum(kernel.getMass(*volume) for volume in volumes)
+        fragments, children = kernel.fragment(parts, inner)
+        parts = sorted({child for each in children[: len(parts)] for child in each})
+        unused = [each for each in fragments if each not in parts and each[0] == 3]
+        kernel.remove(unused, recursive=job["dim"] == 3)
+    if job["dim"] == 2:
+        kernel.remove([each for each in kernel.getEntities(2) if each not in parts], True)
+    return sum(kernel.getMass(*part) for part in parts)
+
+
+def survey(geometry: Any, recipe: dict[str, Any]) -> None:
+    """Prepare to cover a CAD part's outer faces with triangles that follow them closely."""
+    import gmsh
+
+    solids.skin_of(geometry, solids.add_step(geometry, recipe))
+    geometry.synchronize()
+    extent = np.ptp(np.reshape(gmsh.model.getBoundingBox(-1, -1), (2, 3)), axis=0).max()
+    gmsh.option.setNumber("Mesh.MeshSizeFromCurvature", 2 * EDGES_PER_TURN)
+    gmsh.option.setNumber("Mesh.MeshSizeMax", extent / 25)
+    gmsh.option.setNumber("Mesh.MeshSizeMin", extent / 100)
 
 
 def generate(geometry: Any, dim: int, algorithm: int) -> tuple[np.ndarray, np.ndarray]:
@@ -156,15 +121,15 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
     except (ImportError, OSError) as error:
         return {"failure": type(error).__name__, "message": str(error)}
     try:
-        volume = None
-        if "solid" in job:
-            volume = add_volumes(geometry, job)
+        measure = None
+        if "survey" in job:
+            survey(geometry, job["survey"])
         else:
-            add_faces(geometry, job["points"], job["faces"])
-        points, cells = generate(geometry, job["dim"], HXT if job["retry"] else DELAUNAY)
+            measure = add_shape(geometry, job)
+        points, cells = generate(geometry, job.get("dim", 2), HXT if job["retry"] else DELAUNAY)
     except Exception as error:  # gmsh raises nothing more specific
         return {"failure": type(error).__name__, "message": str(error)}
-    return {"points": points, "cells": cells, "volume": volume}
+    return {"points": points, "cells": cells, "measure": measure}
 
 
 def die_with(parent: int, seconds: float) -> None:

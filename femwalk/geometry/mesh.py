@@ -9,15 +9,17 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError
 from femwalk.formats.files import PathLike
 from femwalk.formats.mesh_record import MeshRecord
 from femwalk.geometry import simplices
 from femwalk.geometry.frame import Chart, Frame
+from femwalk.geometry.intake import mended, read_mended
 from femwalk.geometry.locator import Location, Locator
 from femwalk.geometry.metric import Metric, metric_at
 from femwalk.geometry.points import as_points, call_on_points, frozen, show
-from femwalk.geometry.repair import as_cells, repair
+from femwalk.geometry.refine import Halving
+from femwalk.geometry.repair import as_cells
 from femwalk.geometry.shape import Shape
 from femwalk.geometry.topology import facets_of, find_rows, outer_facets
 from femwalk.view.draw import draw
@@ -52,10 +54,11 @@ class Mesh:
 
     # What defines a mesh. Anything else on it is a cache, which copies and pickles leave behind.
     _PARTS = (
-        "_points", "_cells", "_frame", "_metric", "_shape",
+        "_points", "_cells", "_frame", "_metric", "_metric_function", "_shape",
         "_boundaries", "_regions", "_fields", "_original_nodes",
     )  # fmt: skip
     _metric: np.ndarray | None
+    _metric_function: Metric | None
 
     def __init__(
         self,
@@ -69,44 +72,66 @@ class Mesh:
     ) -> None:
         points = as_points(points, "points")
         cells = as_cells(cells, points)
-        frame = Frame.of(points, geographic, crs, unit)
-        if frame.geographic and (np.ptp(points[cells, 0], axis=1) > 180).any():
-            raise InputError(
-                "a cell spans over 180° of longitude. Across the date line, use longitudes "
-                "that run on past 180."
-            )
-        mended = repair(points, cells, frame.scales(points[cells[0]].mean(axis=0)))
-        if mended.repairs:
-            warn(f"the mesh was repaired: {', '.join(mended.repairs)}.")
-        self._define(points[mended.kept_nodes], mended.cells, frame)
-        self._original_nodes = frozen(mended.kept_nodes)
-        if metric is not None:
-            self._metric = metric_at(metric, self._centres)
-
-    def _define(self, points: np.ndarray, cells: np.ndarray, frame: Frame) -> None:
-        self._points, self._cells, self._frame = frozen(points), frozen(cells), frame
-        self._metric = None
-        self._shape: Shape | None = None
-        self._boundaries: dict[str, np.ndarray] = {}
-        self._regions: dict[str, np.ndarray] = {}
-        self._fields: dict[str, np.ndarray] = {}
-        self._original_nodes = frozen(np.arange(len(points)))
+        self._adopt(
+            mended(MeshRecord(points, cells), Frame.of(points, geographic, crs, unit), "the mesh")
+        )
+        self._take(metric)
 
     @classmethod
-    def _of(cls, points: np.ndarray, cells: np.ndarray, frame: Frame) -> "Mesh":
-        """A mesh of arrays that are known to be valid."""
+    def read(
+        cls,
+        path: PathLike,
+        *,
+        metric: Metric | None = None,
+        geographic: bool | None = None,
+        crs: object = None,
+        unit: str | None = None,
+    ) -> "Mesh":
+        """A mesh from any file that meshio or PyVista reads, with its names and fields.
+
+        Cells of other kinds and orders become simplices, with a warning. Trailing coordinates that
+        are all zero are dropped, so a plane mesh has two.
+        """
+        return cls._restore(read_mended(path, geographic, crs, unit))._under(metric)
+
+    def _adopt(self, record: MeshRecord) -> None:
+        """Take on a valid record: the inverse of `_record`."""
+        notes, data = record.notes, record.node_data | record.cell_data
+        points = np.ascontiguousarray(record.points)
+        self._points, self._cells = frozen(points), frozen(record.cells)
+        self._frame = Frame(**notes.get("frame", {}))
+        self._shape: Shape | None = Shape.restore(notes["shape"]) if "shape" in notes else None
+        self._boundaries, self._regions = record.boundaries, record.regions
+        self._fields = {
+            name: each for name, each in data.items() if not name.startswith("femwalk:")
+        }
+        self._original_nodes = frozen(
+            np.arange(len(points)) if record.nodes is None else record.nodes
+        )
+        self._metric, self._metric_function = None, None
+        if METRIC in data:
+            self._metric = data[METRIC].reshape(-1, 3, 3)[:, : points.shape[1], : points.shape[1]]
+
+    def _take(self, metric: Metric | None) -> None:
+        if metric is not None:
+            self._metric = metric_at(metric, self._centres)
+            self._metric_function = metric if callable(metric) else None
+
+    @classmethod
+    def _restore(cls, record: MeshRecord) -> "Mesh":
+        """The mesh of a record that is known to be valid."""
         mesh = object.__new__(cls)
-        mesh._define(points, cells, frame)
+        mesh._adopt(record)
         return mesh
 
     def _with(self, **parts: Any) -> "Mesh":
         """A copy with some parts replaced; they are named without their underscore."""
         mesh = object.__new__(type(self))
-        vars(mesh).update(self.__getstate__(), **{f"_{name}": part for name, part in parts.items()})
+        vars(mesh).update({name: parts.get(name[1:], getattr(self, name)) for name in self._PARTS})
         return mesh
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._PARTS}
+        return vars(self._with(metric_function=None))  # which is seldom picklable
 
     def __repr__(self) -> str:
         return f"<Mesh of {len(self.points):,} nodes, {len(self.cells):,} {CELL_NAMES[self.dim]}>"
@@ -156,6 +181,41 @@ class Mesh:
         """The facets of each named wall, as rows of `dim` node numbers."""
         return _read_only(self._boundaries)
 
+    @property
+    def regions(self) -> Mapping[str, np.ndarray]:
+        """The cell numbers of each named region."""
+        return _read_only(self._regions)
+
+    @property
+    def fields(self) -> Mapping[str, np.ndarray]:
+        """The file's named values, one for each node or for each cell. Any can be a density."""
+        return _read_only(self._fields)
+
+    def refined(self) -> "Mesh":
+        """The next level: every edge halved, with the names and fields carried along.
+
+        The old nodes come first, and the shape stays as it is: a curved wall gets no rounder.
+        """
+        halving, parts = Halving(self.cells, len(self.points)), 2**self.dim
+        points, scaled = halving.values(self.points), self._chart.forward(self.points)
+        return self._with(
+            points=frozen(points),
+            cells=frozen(halving.children(self.cells, scaled)),
+            metric=None if self._metric is None else self._metric.repeat(parts, axis=0),
+            boundaries={name: halving.children(f, scaled) for name, f in self._boundaries.items()},
+            regions={
+                name: (parts * c[:, None] + np.arange(parts)).ravel()
+                for name, c in self._regions.items()
+            },
+            fields={
+                name: halving.values(values)
+                if len(values) == len(self.points)
+                else values.repeat(parts)
+                for name, values in self._fields.items()
+            },
+            original_nodes=frozen(np.arange(len(points))),
+        )._under(self._metric_function)
+
     def with_boundaries(self, /, **named: Zone | Callable[[np.ndarray], np.ndarray]) -> "Mesh":
         """A copy with more named walls, each chosen by a `Domain` or a test on facet centres."""
         facets = self._walls
@@ -193,22 +253,6 @@ class Mesh:
             record.cell_data[METRIC] = np.pad(self._metric, ((0, 0), margin, margin)).reshape(-1, 9)
         return record
 
-    @classmethod
-    def _restore(cls, record: MeshRecord) -> "Mesh":
-        """The inverse of `_record`."""
-        notes, data = record.notes, record.node_data | record.cell_data
-        points = np.ascontiguousarray(record.points)
-        metric = data.pop(METRIC, None)
-        if metric is not None:
-            metric = metric.reshape(-1, 3, 3)[:, : points.shape[1], : points.shape[1]]
-        return cls._of(points, record.cells, Frame(**notes.get("frame", {})))._with(
-            metric=metric,
-            shape=Shape.restore(notes["shape"]) if "shape" in notes else None,
-            boundaries=record.boundaries,
-            regions=record.regions,
-            fields=data,
-        )
-
     def _scene(self, **content: Any) -> Scene:
         frame, chart = self._frame, self._chart
         return Scene(
@@ -223,7 +267,11 @@ class Mesh:
 
     def _under(self, metric: Metric | None) -> "Mesh":
         """This mesh with `metric` in place of its own, if one is given."""
-        return self if metric is None else self._with(metric=metric_at(metric, self._centres))
+        if metric is None:
+            return self
+        mesh = self._with()
+        mesh._take(metric)
+        return mesh
 
     @property
     def _centres(self) -> np.ndarray:

@@ -8,8 +8,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from femwalk.errors import FemwalkError, InputError
+import numpy as np
 
+from femwalk.errors import FemwalkError, InputError
+from femwalk.geometry.sizing import Sizes
+
+# gmsh breaks ties by the last digit, so its input is rounded to this grid: a domain that is moved
+# or rescaled then gets the same mesh.
+GRID = 2.0**-23
 WORKER = Path(__file__).with_name("gmsh_worker.py")
 # gmsh makes over 10,000 nodes a second, so a job that takes this long has hung.
 BASE_SECONDS = 60
@@ -20,6 +26,28 @@ SYSTEM_LIBRARIES = "libglu1-mesa libgl1 libxrender1 libxcursor1 libxft2 libxiner
 
 class MesherError(FemwalkError):
     """gmsh ran, and failed on this shape."""
+
+
+def rounded(value: Any) -> Any:
+    """A job's coordinates, on the grid."""
+    if isinstance(value, dict):
+        return {key: rounded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [rounded(item) for item in value]
+    if isinstance(value, np.ndarray) and value.dtype == float:
+        return np.round(value / GRID) * GRID
+    return value
+
+
+def size_options(sizes: Sizes) -> dict[str, Any]:
+    """The part of a job that gives its sizes, rounded as its coordinates are."""
+
+    def short(size: Any) -> Any:
+        fraction, exponent = np.frexp(size)
+        return np.ldexp(np.round(fraction * 2**16) / 2**16, exponent)
+
+    boxes = None if sizes.boxes is None else (sizes.boxes[0], short(sizes.boxes[1]))
+    return {"largest": short(sizes.largest), "boxes": boxes}
 
 
 def run_mesher(job: dict[str, Any], nodes: float) -> dict[str, Any]:
@@ -68,4 +96,6 @@ def _explained(failure: str, message: str) -> FemwalkError:
             f"meshing needs gmsh and pygmsh ({message}). Where pip has no gmsh, as on Linux for "
             "Arm, install python-gmsh from conda-forge, then run: pip install --no-deps pygmsh"
         )
-    return MesherError(f"gmsh could not mesh the domain: {message}. Try another size.")
+    return MesherError(
+        f"gmsh failed on the shape: {message}. If it has thin parts, try a smaller size."
+    )

@@ -18,15 +18,17 @@ CIRCLE_VERTICES = 2048
 PLAIN_REPAIR = 0.01
 # Parts and holes thinner than this share of the extent are rounding left by boolean operations.
 SLIVER = 1e-8
+# So are gaps thinner than this.
+CRACK = 1e-10
 
 
 class Outline(Shape, kind="outline"):
-    """Valid polygons with their holes."""
+    """Valid polygons with their holes. Arcs that they stand for lie within `slack` of them."""
 
     dim = 2
 
-    def __init__(self, polygons: shapely.Geometry) -> None:
-        self.polygons = polygons
+    def __init__(self, polygons: shapely.Geometry, slack: float = 0.0) -> None:
+        self.polygons, self.slack = polygons, slack
 
     @property
     def bounds(self) -> np.ndarray:
@@ -42,27 +44,29 @@ class Outline(Shape, kind="outline"):
         shapely.prepare(polygons)
         inside = shapely.intersects_xy(polygons, points)
         if margin:
-            slack = margin * self.extents.max()
-            rows = np.flatnonzero(~inside & np.isfinite(points).all(axis=1))
-            inside[rows] = shapely.dwithin(polygons, shapely.points(points[rows]), slack)
+            shapely.prepare(wall := polygons.boundary)
+            rows = np.flatnonzero((inside == (margin < 0)) & np.isfinite(points).all(axis=1))
+            slack = max(abs(margin) * self.extents.max(), self.slack)
+            inside[rows[shapely.dwithin(wall, shapely.points(points[rows]), slack)]] = margin > 0
         return inside
 
     def seeds(self) -> np.ndarray:
         return shapely.get_coordinates(shapely.segmentize(self.polygons, self.extents.max() / 1024))
 
     def combined(self, other: "Outline", operation: Operation) -> "Outline":
-        result = getattr(shapely, operation)(self.polygons, other.polygons)
+        both = [self.polygons, other.polygons]
+        result = _welded(both) if operation == "union" else getattr(shapely, operation)(*both)
         parts = _without_slivers(result)
         if not parts:
             raise nothing_left(operation)
-        return Outline(shapely.MultiPolygon(parts))
+        return Outline(shapely.MultiPolygon(parts), max(self.slack, other.slack))
 
     def state(self) -> dict[str, Any]:
-        return {"kind": "outline", "wkb": self.polygons.wkb_hex}
+        return {"kind": "outline", "wkb": self.polygons.wkb_hex, "slack": self.slack}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Outline":
-        return cls(shapely.from_wkb(state["wkb"]))
+        return cls(shapely.from_wkb(state["wkb"]), state["slack"])
 
 
 def disk(center: np.ndarray, radius: float, frame: Frame) -> Outline:
@@ -70,7 +74,7 @@ def disk(center: np.ndarray, radius: float, frame: Frame) -> Outline:
     angles = np.linspace(0, 2 * np.pi, CIRCLE_VERTICES, endpoint=False)
     east, north, reach = np.cos(angles), np.sin(angles), radius / frame.scale
     if not frame.geographic:
-        return Outline(shapely.Polygon(center + reach * np.c_[east, north]))
+        return Outline(shapely.Polygon(center + reach * np.c_[east, north]), 1.2e-6 * reach)
     if abs(center[1]) + reach >= 90:
         raise InputError(
             f"a disk of radius {frame.length(radius)} at latitude {center[1]:g} covers a pole. "
@@ -119,10 +123,22 @@ def united(polygons: list[shapely.Polygon], frame: Frame, name: str) -> Outline:
     """The union of `polygons`, each repaired where it is invalid and its meaning is plain."""
     if frame.geographic:
         polygons = _across_the_date_line(polygons)
-    parts = _without_slivers(shapely.union_all([_repaired(each, name) for each in polygons]))
+    parts = _without_slivers(_welded([_repaired(each, name) for each in polygons]))
     if not parts:
         raise InputError(f"{name} has no area: its vertices lie on a line.")
     return Outline(shapely.MultiPolygon(parts))
+
+
+def _welded(polygons: list[shapely.Geometry]) -> shapely.Geometry:
+    """The union, with no crack where borders miss each other as 0.1 + 0.2 and 0.3 do."""
+    exact = shapely.union_all(polygons)
+    if len(polygons) == 1 or exact.is_empty:
+        return exact
+    bounds = np.reshape(exact.bounds, (2, 2))
+    grid = max(CRACK * np.ptp(bounds, axis=0).max(), 1e-13 * np.abs(bounds).max())
+    snapped = shapely.union_all(polygons, grid_size=grid)
+    closed = exact.length - snapped.length > 10 * grid * shapely.get_num_coordinates(exact)
+    return shapely.set_precision(snapped, 0) if closed else exact
 
 
 def _parts(geometries: Iterable[shapely.Geometry]) -> list[shapely.Geometry]:

@@ -11,8 +11,13 @@ from femwalk.errors import InputError
 def as_numbers(given: Any, name: str) -> np.ndarray:
     """A float copy of `given`, in which masked entries are NaN."""
     try:
-        if np.iscomplexobj(given):
-            raise TypeError("they are complex")
+        kind = np.asarray(given).dtype.kind
+        if kind in "cmM":
+            raise TypeError(
+                "they are complex" if kind == "c" else "count dates in a unit of your own"
+            )
+        if kind == "O" and hasattr(given, "to_numpy"):  # pandas, with its own missing value
+            given = given.to_numpy(float, na_value=np.nan)
         if isinstance(given, np.ma.MaskedArray):
             given = np.ma.filled(given.astype(float), np.nan)
         return np.array(given, dtype=float, order="C")
@@ -67,9 +72,9 @@ def call_on_points(function: Any, points: np.ndarray, name: str) -> np.ndarray:
     return np.broadcast_to(values.reshape(-1), len(points))
 
 
-def show(point: np.ndarray) -> str:
+def show(point: np.ndarray, digits: int = 9) -> str:
     """A point as messages print it."""
-    return "(" + ", ".join(f"{value:.9g}" for value in point) + ")"
+    return "(" + ", ".join(f"{value:.{digits}g}" for value in point) + ")"
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -7,18 +7,29 @@ import numpy as np
 from femwalk.errors import InputError
 from femwalk.geometry.points import as_numbers
 from femwalk.geometry.simplices import determinants, edge_vectors, lay_flat
-from femwalk.geometry.topology import first_of_each, row_labels
+from femwalk.geometry.topology import (
+    components,
+    facets_of,
+    first_of_each,
+    row_labels,
+    shared_facets,
+)
 
 # A cell is flat if its height is below this share of its width, or is mere rounding of its corners.
 FLAT = 1e-12
 
 
 class Repaired(NamedTuple):
-    """The cells in new node numbers, the rows of the input that were kept, and what was done."""
+    """The cells in new node numbers, the rows of the input that were kept, and what was done.
+
+    `new_node` and `new_cell` give the new number of each row of the input, or −1.
+    """
 
     cells: np.ndarray
     kept_nodes: np.ndarray
     kept_cells: np.ndarray
+    new_node: np.ndarray
+    new_cell: np.ndarray
     repairs: list[str]
 
 
@@ -48,27 +59,45 @@ def repair(points: np.ndarray, cells: np.ndarray, scales: np.ndarray) -> Repaire
     `scales` makes the axes comparable.
     """
     repairs: list[str] = []
-    edges = edge_vectors(points, cells) * scales[:, None]
-    flat = lay_flat(edges)
+    flat = lay_flat(edge_vectors(points, cells) * scales[:, None])
     heights = np.min([flat[i, i] for i in range(len(flat))], axis=0)
     rounding = 4 * np.finfo(float).eps * np.abs(points * scales).max()
-    solid = heights > FLAT * np.abs(flat).max(axis=(0, 1)) + rounding
-    if not solid.any():
+    solid = np.flatnonzero(heights > FLAT * np.abs(flat).max(axis=(0, 1)) + rounding)
+    if not len(solid):
         raise InputError("every cell of the mesh is flat: it has no length, area or volume.")
-    if edges.shape[0] == edges.shape[1]:
-        inverted = solid & (determinants(edges) < 0)
-        cells[inverted, :2] = cells[inverted, 1::-1]
-        _report(repairs, inverted.sum(), "turned {} inverted cell")
-    _report(repairs, (~solid).sum(), "dropped {} flat cell")
-    kept = np.flatnonzero(solid)
-    kept = kept[np.sort(first_of_each(row_labels(cells[kept])))]
-    _report(repairs, solid.sum() - len(kept), "dropped {} repeated cell")
-    cells = cells[kept]
+    _report(repairs, len(cells) - len(solid), "dropped {} flat cell")
+    labels = row_labels(cells[solid])
+    first = first_of_each(labels)[labels]
+    original = first == np.arange(len(solid))
+    _report(repairs, len(solid) - original.sum(), "dropped {} repeated cell")
+    new_cell = np.full(len(cells), -1)
+    new_cell[solid] = (np.cumsum(original) - 1)[first]
+    cells = cells[solid[original]]
     used = np.bincount(cells.ravel(), minlength=len(points)) > 0
     _report(repairs, (~used).sum(), "dropped {} unused node")
-    if not used.all():
-        cells = (np.cumsum(used) - 1)[cells]
-    return Repaired(cells, np.flatnonzero(used), kept, repairs)
+    inverted = inverted_cells(points, cells)
+    cells[inverted, :2] = cells[inverted, 1::-1]
+    _report(repairs, inverted.sum(), "turned {} inverted cell")
+    new_node = np.where(used, np.cumsum(used) - 1, -1)
+    cells = cells if used.all() else new_node[cells]
+    return Repaired(cells, np.flatnonzero(used), solid[original], new_node, new_cell, repairs)
+
+
+def inverted_cells(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Cells of negative volume; on a surface, those that face away from most of their piece."""
+    count, corners = cells.shape
+    if corners == points.shape[1] + 1:
+        return determinants(edge_vectors(points, cells)) < 0
+    if corners != 3:
+        return np.zeros(count, bool)
+    # Each triangle has two sides. Neighbours that run along their edge the same way swap them.
+    pairs, edges = shared_facets(cells), facets_of(cells)
+    swapped = edges[pairs[:, 0], 0] == edges[pairs[:, 1], 0]
+    a, b = pairs.T // 3
+    links = np.r_[np.c_[a, b + count * swapped], np.c_[a + count, b + count * ~swapped]]
+    front, back = components(2 * count, links).reshape(2, count)
+    votes = np.bincount(front, minlength=2 * count)
+    return (votes[front] < votes[back]) | ((votes[front] == votes[back]) & (front > back))
 
 
 def _report(repairs: list[str], count: int, template: str) -> None:

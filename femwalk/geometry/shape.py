@@ -39,6 +39,8 @@ class Shape(ABC):
 
     kinds: ClassVar[dict[str, type["Shape"]]] = {}
     dim: int
+    # The triangles that would each be a face in a boolean operation.
+    faces: int = 0
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         if kind is not None:
@@ -51,7 +53,7 @@ class Shape(ABC):
 
     @abstractmethod
     def contains(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
-        """Which points lie in the shape, grown by `margin` times its extent."""
+        """Which points lie in the shape, grown (or shrunk) by `margin` times its extent."""
 
     @abstractmethod
     def seeds(self) -> np.ndarray:

@@ -36,19 +36,29 @@ class Sizes:
     """A user's size, as a function of points of the chart that gives lengths in the chart.
 
     `boxes` tabulates it for the mesher, which cannot call the user's function: their corners
-    `(m, 2^D, D)` and the sizes there. It is None for a uniform size.
+    `(m, 2^D, D)` and the sizes there. It is None for a uniform size. `measure` is the shape's, in
+    the chart. A surface, which no box's corner lies on, needs `seeds` spread evenly over it.
     """
 
-    def __init__(self, size: Size | None, shape: Shape, chart: Chart) -> None:
+    def __init__(
+        self,
+        size: Size,
+        shape: Shape,
+        chart: Chart,
+        measure: float,
+        seeds: np.ndarray | None = None,
+    ) -> None:
         self._shape, self._chart = shape, chart
-        measure = shape.measure * chart.factors.prod()
         self.boxes: tuple[np.ndarray, np.ndarray] | None = None
         if callable(size):
             self._function = size
-            self._tabulate()
+            self._seeds = chart.forward(shape.seeds()) if seeds is None else seeds
+            self._seed_sizes = self._inside(self._seeds)
+            self.smallest = float(self._seed_sizes.min())
+            if seeds is not None:
+                self._expect(measure * np.mean(self._seed_sizes**-shape.dim))
+            self._tabulate(count=seeds is None)
             return
-        if size is None:
-            size = size_for(DEFAULT_NODES[shape.dim], measure, shape.dim) * chart.length
         self.smallest = self.largest = min(as_positive(size, "size") / chart.length, 1)
         with np.errstate(over="ignore"):
             self._expect(measure * np.float64(self.largest) ** -shape.dim)
@@ -90,18 +100,15 @@ class Sizes:
             sizes[~inside] = np.r_[self._seed_sizes, sizes[inside]][nearest]
         return sizes, distances
 
-    def _tabulate(self) -> None:
-        """Halve boxes until each is small beside the sizes at its corners."""
+    def _tabulate(self, count: bool) -> None:
+        """Halve boxes until each is small beside its corners' sizes; `count` nodes meanwhile."""
         shape, dim = self._shape, len(self._shape.extents)
-        self._seeds = self._chart.forward(shape.seeds())
-        self._seed_sizes = self._inside(self._seeds)
         cube = np.array(list(product((0, 1), repeat=dim)))
         width = 1.01 / FIRST_BOXES[dim]
         counts = np.ceil(1.005 * shape.extents * self._chart.factors / width).astype(int)
         origin = -width * counts / 2
         lows = np.indices(counts).reshape(dim, -1).T
         corners, values, cubes = [], [], 0.0
-        self.smallest = float(self._seed_sizes.min())
         while len(lows):
             grid, inverse = np.unique((lows[:, None] + cube).reshape(-1, dim), False, True, axis=0)
             points, inverse = origin + width * grid, inverse.reshape(len(lows), -1)
@@ -112,7 +119,8 @@ class Sizes:
                 held = np.where(distances == 0, (width / sizes) ** dim, 0)
             # Until a box is small enough, only its largest size says how many nodes it needs.
             cubes += held[done].mean(axis=1).sum()
-            self._expect(cubes + held[~done].min(axis=1).sum())
+            if count:
+                self._expect(cubes + held[~done].min(axis=1).sum())
             if width < 1e-9:
                 where = show(self._chart.back(points[inverse[~done][0, 0]]))
                 raise InputError(f"the size function falls to zero near {where}; keep it positive.")

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import shapely
 
 from femwalk.errors import InputError
 from femwalk.geometry.frame import Chart
@@ -117,14 +116,7 @@ class Prism(Solid, kind="prism"):
 
     def contains(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
         above = np.abs(points[:, 2] - self.heights.mean()) / self.extents[2]
-        flat, polygons = points[:, :2], self.outline.polygons
-        inside = (above <= 0.5 + margin) & self.outline.contains(flat, max(margin, 0))
-        if margin < 0:
-            slack = -margin * self.outline.extents.max()
-            inside[inside] = ~shapely.dwithin(
-                polygons.boundary, shapely.points(flat[inside]), slack
-            )
-        return inside
+        return (above <= 0.5 + margin) & self.outline.contains(points[:, :2], margin)
 
     def recipe(self, chart: Chart, trace: Tracer) -> Recipe:
         faces, heights = trace(self.outline, self.heights), chart.forward(self.bounds)[:, 2]
@@ -143,6 +135,7 @@ class Combined(Solid, kind="combined"):
 
     def __init__(self, operation: Operation, left: Solid, right: Solid) -> None:
         self.operation, self.left, self.right = operation, left, right
+        self.faces = left.faces + right.faces
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -162,6 +155,17 @@ class Combined(Solid, kind="combined"):
         else:
             inside[inside] = ~self.right.contains(points[inside], -margin)
         return inside
+
+    @property
+    def measure(self) -> float:
+        if self.operation == "union" and len(self.probes) < SEEDS // 8:  # small parts, far apart
+            return self.left.measure + self.right.measure
+        return super().measure
+
+    def seeds(self) -> np.ndarray:
+        if self.operation == "union" and len(self.probes) < SEEDS // 8:
+            return np.vstack([self.left.seeds(), self.right.seeds()])
+        return super().seeds()
 
     def recipe(self, chart: Chart, trace: Tracer) -> Recipe:
         parts = [self.left.recipe(chart, trace), self.right.recipe(chart, trace)]

@@ -1,13 +1,14 @@
 """The slowest modes of K v = λ M v, with every repeated eigenvalue."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from femwalk.errors import InputError
-from femwalk.numerics.factor import SingularError, blas_threads
+from femwalk.numerics.factor import SingularError, one_blas_thread
 from femwalk.numerics.pencil import Pencil, Resolvent
 
 # Below this many nodes a dense solver is faster.
@@ -16,6 +17,11 @@ DENSE_NODES = 200
 SAME = 1e-8
 ACCURACY = 1e-10
 INVERSE_ITERATIONS = 4
+RESTARTS = 300
+# Modes that a step shrinks by less than this cannot be told apart to ACCURACY.
+SMALLEST_GAP = 1e-5
+# A mode's rate follows from its energy, and from how a step shrinks it. The two must agree.
+AGREEMENT = 1e-4
 # In units of 1 / pencil.rate: the longest backward-Euler step that still solves accurately.
 LONGEST_STEP = 1e10
 
@@ -39,7 +45,7 @@ def slowest_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]:
             if len(members) > 1:
                 stiffness = pencil.stiffness[nodes][:, nodes]
                 piece = Pencil(pencil.mass[nodes], stiffness, pencil.leak[nodes])
-            with blas_threads().limit(limits=1):
+            with one_blas_thread:
                 rates, states = _decaying_modes(piece, here)
             modes += [(rate, nodes, state) for rate, state in zip(rates, states, strict=True)]
     modes.sort(key=lambda mode: mode[0])
@@ -64,7 +70,17 @@ def _decaying_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]
         vectors = eigh(step(np.eye(size)))[1].T[int(pencil.closed[0]) :]
     else:
         vectors = _largest_modes(step, size, count)
-    rates = pencil.decay_rates(vectors / root)
+    # One more step clears what rounding left in the stiffest cells, which the quotient magnifies.
+    images = step(vectors)
+    shrinkage = np.einsum("kn,kn->k", vectors, images)
+    rates = np.minimum(
+        pencil.decay_rates(vectors / root),
+        np.where(shrinkage > SMALLEST_GAP, pencil.decay_rates(images / root), np.inf),
+    )
+    slowest = np.argsort(rates)[:count]
+    agree = np.abs(shrinkage * (1 + resolvent.step * rates) - 1)[slowest] < AGREEMENT
+    if not agree.all() or resolvent.step * rates.max() < SMALLEST_GAP:
+        raise _too_stiff()
     order = np.argsort(rates)
     rates, vectors = rates[order], vectors[order]
     breaks = np.flatnonzero(np.diff(rates) > SAME * rates[1:]) + 1
@@ -75,7 +91,7 @@ def _largest_modes(step: Callable[[np.ndarray], np.ndarray], size: int, count: i
     """Lanczos iteration sees one vector of each eigenspace, and may miss the others.
 
     So it is run again, from a new start and orthogonally to all that it has found, until the best
-    mode left is below the `count`-th.
+    mode left is below the `count`-th. That one is returned too.
     """
     random = np.random.default_rng(0)
     values, vectors = np.empty(0), np.empty((0, size))
@@ -88,9 +104,14 @@ def _largest_modes(step: Callable[[np.ndarray], np.ndarray], size: int, count: i
     while True:
         asked = 1 if len(values) else count
         start = unseen(random.standard_normal(size))
-        found, columns = eigsh(operator, asked, which="LA", v0=start, tol=ACCURACY)
+        try:
+            found, columns = eigsh(
+                operator, asked, which="LA", v0=start, tol=ACCURACY, maxiter=RESTARTS
+            )
+        except ArpackError:
+            raise _too_stiff() from None
         if len(values) and found[0] < np.sort(values)[-count] * (1 - SAME):
-            return vectors
+            return np.vstack([vectors, columns.T])
         values, vectors = np.r_[values, found], np.vstack([vectors, columns.T])
         if len(values) >= size - 2:
             return vectors
@@ -118,11 +139,18 @@ def relaxation_time(pencil: Pencil, loads: np.ndarray) -> float:
 
 def _inverse(pencil: Pencil) -> Resolvent:
     """A backward-Euler step so long that it acts as K⁻¹M."""
-    try:
-        # n² / rate is about the mixing time of a chain of n nodes, the slowest shape there is.
-        return pencil.resolvent(min(len(pencil.mass) ** 2, LONGEST_STEP) / pencil.rate)
-    except SingularError:
-        raise InputError(
-            "the walk's fastest and slowest rates are too far apart for floating point. "
-            "Lower the density's contrast with floor=."
-        ) from None
+    # n² / rate is about the mixing time of a chain of n nodes, the slowest shape there is. The rate
+    # is a typical node's, so that a few stiff cells do not shorten the step more than they must.
+    typical = min(float(np.median(pencil.stiffness.diagonal() / pencil.mass)), pencil.rate)
+    step = min(len(pencil.mass) ** 2, LONGEST_STEP) / (typical or pencil.rate)
+    for shortening in (1, 1e2, 1e4, 1e6):
+        with suppress(SingularError):
+            return pencil.resolvent(min(step, 1e4 * LONGEST_STEP / pencil.rate) / shortening)
+    raise _too_stiff()
+
+
+def _too_stiff() -> InputError:
+    return InputError(
+        "the walk's fastest and slowest rates are too far apart for floating point. "
+        "Lower the density's contrast with floor=."
+    )

@@ -1,7 +1,8 @@
 """One interface to the sparse factorisers: rslab, with SciPy's SuperLU as the fallback."""
 
 import logging
-from functools import cache
+import threading
+from functools import cached_property
 
 import numpy as np
 import rslab
@@ -25,10 +26,33 @@ class SingularError(ArithmeticError):
     """The matrix is singular to working precision."""
 
 
-@cache
-def blas_threads() -> ThreadpoolController:
-    """The handle on BLAS's threads, which slow a sparse solve down when they compete with it."""
-    return ThreadpoolController().select(user_api="blas")
+class _OneBlasThread:
+    """A block in which BLAS has one thread, since more slow a sparse solve by competing with it.
+
+    The setting belongs to the process, so the last block to end is the one that restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._blocks = threading.Lock(), 0
+
+    @cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._blocks:
+                self._limit = self._controller.limit(limits=1)
+            self._blocks += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._blocks -= 1
+            if not self._blocks:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 class Factor:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import InputError
-from femwalk.numerics.factor import blas_threads
+from femwalk.numerics.factor import one_blas_thread
 from femwalk.numerics.pencil import Pencil
 from femwalk.numerics.propagate import propagate, spans
 from femwalk.numerics.stepping import step_to
@@ -80,7 +80,7 @@ class Integrator:
                 done = (number + start / count) / len(groups)
                 logger.debug("Solving", extra={"progress": done})
                 which = slice(start, min(start + width, count))
-                with blas_threads().limit(limits=1):
+                with one_blas_thread:
                     states = self._run(pencil, loads[which].toarray(), times[when])
                 yield when, which, states
 

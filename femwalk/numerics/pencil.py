@@ -50,8 +50,10 @@ class Pencil:
     @cached_property
     def rate(self) -> float:
         """The rate of exchange between neighbours in the fastest piece: the unit of 1/time."""
-        rates = np.bincount(self.piece, self.stiffness.diagonal()) / self._piece_mass
-        return float(rates.max()) or 1.0
+        # A leak does not count: however large, it cancels against nothing.
+        exchange = np.maximum(self.stiffness.diagonal() - np.abs(self.leak), 0)
+        rates = np.bincount(self.piece, exchange) / self._piece_mass
+        return float(rates.max() or (self.stiffness.diagonal() / self.mass).max()) or 1.0
 
     @cached_property
     def _piece_mass(self) -> np.ndarray:

@@ -19,8 +19,13 @@ DPI = 150
 # The longer side of a panel, in inches, by the number of columns.
 PANEL_SIDE = {1: 6.0, 2: 4.4}
 SMALL_PANEL_SIDE = 3.5
+LONG_PANEL_SIDE = 9.0
+# Room in inches for the labels of axes, a colour bar, a title or the legend, and the least panel.
+LEFT, BOTTOM, BAR, LINE, LEAST = 0.95, 0.55, 0.95, 0.35, 0.9
 # PyVista draws at this multiple of the final resolution, which smooths the edges.
 OVERSAMPLING = 1.5
+# Round a map, as a share of its longer side.
+MARGIN = 0.02
 SOURCE_STYLE: dict[str, Any] = {
     "marker": "o", "s": 22, "c": SOURCE_COLOUR, "edgecolors": "black", "linewidths": 0.6,
     "label": "source", "zorder": 5,
@@ -31,13 +36,14 @@ def compose(scene: Scene, figure: Figure) -> None:
     """Draw `scene` on an empty figure."""
     if len(scene.extents) == 1:
         figure.set_size_inches(7, 4.2)
+        figure.set_layout_engine("constrained")
         _curves(scene, figure.add_subplot())
     else:
         _panels(scene, figure)
-    figure.set_layout_engine("constrained")
     figure.set_dpi(DPI)
     if scene.heading:
-        figure.suptitle(scene.heading, fontsize=11, parse_math=False)
+        top = 1 - 0.08 / figure.get_figheight()
+        figure.suptitle(scene.heading, y=top, fontsize=11, parse_math=False)
 
 
 def _curves(scene: Scene, axes: Axes) -> None:
@@ -77,16 +83,30 @@ def _panels(scene: Scene, figure: Figure) -> None:
 
     rows, columns = scene.grid
     plane, solid = len(scene.extents) == 2, scene.cells.shape[1] == 4
-    shape = np.maximum(scene.extents, 0.01) if plane else np.array([1, 0.85])
-    width, height = shape * PANEL_SIDE.get(columns, SMALL_PANEL_SIDE)
-    pixels = (shape * PANEL_SIDE.get(columns, SMALL_PANEL_SIDE) * DPI * OVERSAMPLING).round()
-    images = render(scene, (int(pixels[0]), int(pixels[1])))
-    bar = 0.1 if solid or scene.panels[0].values is None else 0.95
-    figure.set_size_inches(
-        columns * (max(width, 1) + bar) + 0.8, rows * (max(height, 1) + 0.4) + 0.9
+    shape = np.maximum(scene.extents, 1e-3) if plane else np.array([1, 0.85])
+    side = (
+        LONG_PANEL_SIDE
+        if shape[1] < 0.15 and columns == 1
+        else PANEL_SIDE.get(columns, SMALL_PANEL_SIDE)
     )
+    pixels = np.maximum((shape * side * DPI * OVERSAMPLING).round(), 2)
+    images = render(scene, (int(pixels[0]), int(pixels[1])))
+    inches = (shape + 2 * MARGIN * plane) * side
+    width, height = inches
+    barred = not solid and scene.panels[0].values is not None
+    slot = np.maximum(inches, LEAST) + np.array([BAR if barred else 0.1, LINE])
+    corner = np.array([LEFT, BOTTOM + LINE]) if plane else np.array([0.1, LINE])
+    page = corner + slot * [columns, rows] + np.array([0.25, LINE * bool(scene.heading) + 0.05])
+    corner[0] += max(4.5 - page[0], 0) / 2  # the legend needs so much
+    page[0] = max(page[0], 4.5)
+    figure.set_size_inches(*page)
     for number, (panel, image) in enumerate(zip(scene.panels, images, strict=True)):
-        axes = figure.add_subplot(rows, columns, number + 1)
+        place = (
+            corner
+            + slot * [number % columns, rows - 1 - number // columns]
+            + np.maximum(LEAST - inches, 0) / 2
+        )
+        axes = figure.add_axes((*(place / page), *(inches / page)))
         axes.set_title(panel.title, fontsize=10, parse_math=False)
         if plane:
             _map(
@@ -102,7 +122,7 @@ def _panels(scene: Scene, figure: Figure) -> None:
             if len(image.sources):
                 axes.scatter(image.sources[:, 0], image.sources[:, 1], **SOURCE_STYLE)
             axes.set_axis_off()
-        if panel.values is not None and not solid:
+        if barred:
             _colour_bar(scene, panel, axes, (width, height), (number + 1) % columns == 0)
     handles = figure.axes[0].get_legend_handles_labels()[0]
     if solid and scene.panels[0].values is not None:
@@ -113,9 +133,7 @@ def _panels(scene: Scene, figure: Figure) -> None:
             label = f"{share:.0%} of {whole}" if share == SHELLS[0][0] else f"{share:.0%}"
             handles.append(Patch(color=colour, alpha=(1 + 2 * opacity) / 3, lw=0, label=label))
     if handles:
-        figure.legend(
-            handles=handles, loc="outside lower center", ncols=5, frameon=False, fontsize=9
-        )
+        figure.legend(handles=handles, loc="lower center", ncols=5, frameon=False, fontsize=9)
 
 
 def _map(
@@ -138,14 +156,16 @@ def _map(
     if scene.samples is not None and len(scene.samples):
         x, y = scene.samples.T
         axes.scatter(x, y, s=1.5, c=SAMPLE_COLOUR, alpha=0.55, lw=0, label="samples")
-    margin = 0.02 * (np.ptp(scene.bounds, axis=0) * scene.scales).max() / scene.scales
+    margin = MARGIN * (np.ptp(scene.bounds, axis=0) * scene.scales).max() / scene.scales
     axes.set(xlim=(west - margin[0], east + margin[0]), ylim=(south - margin[1], north + margin[1]))
     for axis, name, extent, shown in zip(
         (axes.xaxis, axes.yaxis), scene.axis_names, scene.extents, (bottom, left), strict=True
     ):
         axis.set_major_locator(
             MaxNLocator(
-                max(1, round((5 if axis is axes.xaxis else 7) * extent)), steps=[1, 2, 5, 10]
+                max(1, round((5 if axis is axes.xaxis else 7) * extent)),
+                steps=[1, 2, 5, 10],
+                min_n_ticks=1 + (extent > 0.1),
             )
         )
         axis.set_label_text(name * shown, fontsize=9, parse_math=False)
@@ -158,7 +178,7 @@ def _colour_bar(
     scene: Scene, panel: Panel, axes: Axes, inches: tuple[float, float], labelled: bool
 ) -> None:
     width, height = inches
-    share = max(0.8, 0.9 / height)
+    share = max(0.8, 0.9 * LEAST / height)
     place = axes.inset_axes((1 + 0.1 / width, (1 - share) / 2, 0.11 / width, share))
     bar = axes.figure.colorbar(
         ScalarMappable(Normalize(*panel.limits), colour_map(panel)), cax=place, format="%.3g"

@@ -22,6 +22,8 @@ from femwalk.walk.walk import Walk
 def load(folder: PathLike) -> Transition:
     """The result that `Transition.save` or the command line wrote, with a walk that can go on."""
     summary = read_summary(folder)
+    if summary.get("kind") == "density":
+        raise InputError(f"{folder} holds a density, and not a walk. Use Field.read.")
     try:
         return _transition(Path(folder).expanduser(), summary)
     except InputError:
@@ -42,7 +44,8 @@ def _transition(folder: Path, summary: dict[str, Any]) -> Transition:
         sources = sources[0]
     if "time" not in summary["axes"]:
         times = times.reshape(())
-    return Transition(walk, sources, times, phi, summary["method"], summary["warnings"])
+    errors = None if summary["mesh_error"] is None else np.array(summary["mesh_error"], float)
+    return Transition(walk, sources, times, phi, summary["method"], summary["warnings"], errors)
 
 
 def _walk(folder: Path, summary: dict[str, Any]) -> Walk:

@@ -32,9 +32,10 @@ class Marks(NamedTuple):
             [np.empty((0, dim)), *(p.points for p in parts if isinstance(p, Samples))]
         )
         samples = samples[:: max(1, -(-len(samples) // SHOWN_SAMPLES))]
-        shapes = [part.domain._shape for part in parts if isinstance(part, Region)]
-        extent, ends = np.ptp(mesh.points, axis=0).max(), [np.empty((0, 2, dim))]
-        for shape in shapes:
+        bounds = np.array([mesh.points.min(axis=0), mesh.points.max(axis=0)])
+        borders = [part._border(bounds) for part in parts if isinstance(part, Region)]
+        extent, ends = np.ptp(bounds, axis=0).max(), [np.empty((0, 2, dim))]
+        for shape in (border._shape for border in borders if border is not None):
             if isinstance(shape, Outline):
                 step = STEP * max(extent, shape.extents.max() / 10)
                 lines = shape.polygons.boundary.simplify(PIXEL * extent).segmentize(step)

@@ -1,19 +1,25 @@
 """Writing a result folder. docs/files.md describes the format."""
 
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from importlib.metadata import PackageNotFoundError, version
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from femwalk.density.base import FromField
 from femwalk.errors import FemwalkError, InputError, warn
 from femwalk.fem.walls import to_plain
 from femwalk.formats.files import PathLike
 from femwalk.formats.folder import result_folder
 from femwalk.formats.mesh_record import MeshRecord
 from femwalk.formats.mesh_writer import write_mesh, write_pvd, write_step, write_xdmf
+from femwalk.geometry.mesh import Mesh
+from femwalk.view.draw import draw
+from femwalk.walk.marks import Marks
 
 if TYPE_CHECKING:
     from femwalk.walk.transition import Transition
@@ -21,7 +27,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MESH_FILE = "mesh.vtu"
+MESH_FILE, DENSITY_FILE = "mesh.vtu", "density.vtu"
 CELL_ARRAYS = ("femwalk:density", "femwalk:capacity", "femwalk:conductivity")
 
 
@@ -41,8 +47,7 @@ def save_transition(result: "Transition", folder: PathLike, format: str, picture
         raise InputError(f"unknown format {format!r}. Use 'vtu' or 'xdmf'.")
     walk, summary = result.walk, _summary(result)
     bare, times = MeshRecord(walk.mesh.points, walk.mesh.cells), summary["times"]
-    failure = None
-    with result_folder(folder, summary) as draft:
+    with _folder(folder, summary, result.plot if picture else None, "walk.png") as draft:
         _write_walk(walk, draft / MESH_FILE)
         for step in range(len(times)):
             logger.debug("Saving", extra={"progress": step / len(times)})
@@ -51,13 +56,49 @@ def save_transition(result: "Transition", folder: PathLike, format: str, picture
         if format == "xdmf":
             steps = np.unique(times, return_index=True)[1]
             write_xdmf(draft / "walk.xdmf", bare, ((times[i], _arrays(result, i)) for i in steps))
-        if picture:
-            try:
-                result.plot(draft / "walk.png")
-            except Exception as error:  # no fault in drawing may cost the numbers
-                cause = error if isinstance(error, FemwalkError) else repr(error)
-                failure = f"the numbers are saved, but not the picture: {cause}"
-                summary["warnings"].append(failure)
+
+
+def save_density(estimate: FromField, marks: Marks, folder: PathLike, warnings: list[str]) -> None:
+    """Write an estimate to `folder`, with its picture."""
+    mesh = estimate.field.mesh
+    field, unit = estimate._field(mesh), mesh._frame.power(mesh.dim)
+    scene = replace(
+        field._scene(), samples=marks.samples, label="density" + f" (per {unit})" * bool(unit)
+    )
+    summary = {"kind": "density", **_mesh_summary(mesh), "mass": float(field.integral())}
+    summary |= {"settings": estimate.settings, "warnings": warnings}
+    with _folder(folder, summary, partial(draw, scene), "density.png") as draft:
+        field.save(draft / DENSITY_FILE)
+
+
+def _mesh_summary(mesh: Mesh) -> dict[str, Any]:
+    """What every summary tells of its mesh."""
+    return {
+        "nodes": len(mesh.points),
+        "cells": len(mesh.cells),
+        "measure": mesh.measure,
+        "mesh_size": float(np.median(mesh._plain_sizes)),
+        "geographic": mesh.geographic,
+        "crs": mesh.crs,
+        "unit": mesh.unit,
+    }
+
+
+@contextmanager
+def _folder(
+    folder: PathLike, summary: dict[str, Any], plot: Callable[[Path], None] | None, picture: str
+) -> Iterator[Path]:
+    """A result folder that also gets a picture. No fault in drawing may cost the numbers."""
+    failure = None
+    with result_folder(folder, summary) as draft:
+        yield draft
+        try:
+            if plot is not None:
+                plot(draft / picture)
+        except Exception as error:
+            cause = error if isinstance(error, FemwalkError) else repr(error)
+            failure = f"the numbers are saved, but not the picture: {cause}"
+            summary["warnings"].append(failure)
     if failure:
         warn(failure)
 
@@ -80,19 +121,9 @@ def _write_walk(walk: "Walk", path: Path) -> None:
 
 def _summary(result: "Transition") -> dict[str, Any]:
     walk, mesh, sources = result.walk, result.walk.mesh, result.sources
-    try:
-        release = version("femwalk")
-    except PackageNotFoundError:
-        release = "unknown"
     return {
-        "femwalk": release,
-        "nodes": len(mesh.points),
-        "cells": len(mesh.cells),
-        "measure": mesh.measure,
-        "mesh_size": float(np.median(mesh._plain_sizes)),
-        "geographic": mesh.geographic,
-        "crs": mesh.crs,
-        "unit": mesh.unit,
+        "kind": "transition",
+        **_mesh_summary(mesh),
         "model": walk.model.name,
         "exponents": [float(walk.model.a), float(walk.model.b)],
         "rate": walk.rate,
@@ -100,6 +131,7 @@ def _summary(result: "Transition") -> dict[str, Any]:
         "sources": None if sources is None else np.atleast_2d(sources).tolist(),
         "times": np.reshape(result.times, -1).tolist(),
         "mass": np.reshape(result.mass, result._phi.shape[:2]).tolist(),
+        "mesh_error": None if result._errors is None else result._errors.tolist(),
         "axes": result._axes,
         "settings": dict(walk.settings),
         "method": result._settings,

@@ -16,6 +16,8 @@ from femwalk.numerics.eigen import relaxation_time
 RESOLVED = 2.0
 # The default times run from a spread of three cells …
 LADDER_START = 4.5
+# … or, on a very fine mesh, of this share of the domain, which is the least that a picture shows, …
+SMALLEST_SPREAD = 0.012
 # … to this many relaxation times, when the slowest mode has 5% of its size left.
 LADDER_END = 3.0
 LADDER_STEPS = 6
@@ -36,7 +38,10 @@ def as_times(given: Any) -> np.ndarray:
 
 def ladder(operator: Operator, loads: sp.csr_array) -> np.ndarray:
     """Round times in equal ratios, from just resolved at every source to nearly mixed."""
-    first = LADDER_START * (loads @ operator.crossing_times()).max()
+    mesh = operator.mesh
+    sizes = loads @ mesh._at_nodes(mesh._plain_sizes)
+    steps = np.clip((SMALLEST_SPREAD * mesh._chart.length / sizes) ** 2 / 2, LADDER_START, 100)
+    first = (steps * (loads @ operator.crossing_times())).max()
     trial = operator.restricted(loads[:: -(-loads.shape[0] // TRIAL_SOURCES)]).toarray()
     last = max(LADDER_END * relaxation_time(operator.pencil, trial), 4 * first)
     return np.array([float(f"{time:.2g}") for time in np.geomspace(first, last, LADDER_STEPS)])
@@ -60,4 +65,16 @@ def check_resolution(
             f"{mesh._frame.length(0.9 * wanted)} there; this mesh resolves t from "
             f"{1.05 * needed[worst]:.2g}.",
             ResolutionWarning,
+        )
+
+
+def check_survivors(mass: np.ndarray, times: np.ndarray) -> None:
+    """Warn of a time at which the `(S, T)` `mass` is not positive."""
+    if (mass < 0).any():
+        first = times[(mass < 0).any(axis=0)].min()
+        warn(f"the mass at t = {first:g} is negative. Take more time_steps.")
+    elif (mass == 0).any():
+        warn(
+            f"no walker is left at t = {times[(mass == 0).any(axis=0)].min():g}, so the fields are "
+            "zero. The source is on an absorbing wall, or the time is very long."
         )

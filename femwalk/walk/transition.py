@@ -35,10 +35,12 @@ class Transition:
         phi: np.ndarray,
         settings: dict[str, Any],
         warnings: list[str],
+        errors: np.ndarray | None,
     ) -> None:
         self._walk, self._times, self._phi = walk, frozen(times), frozen(phi)
         self._sources = None if sources is None else frozen(sources)
         self._settings, self._warnings = settings, tuple(warnings)
+        self._errors = None if errors is None else frozen(errors)
 
     def __repr__(self) -> str:
         sources, times, nodes = self._phi.shape
@@ -73,6 +75,11 @@ class Transition:
     def mass(self) -> np.ndarray:
         """The chance that the walker is still inside: 1 within reflecting walls."""
         return self._shaped(self._phi @ self.walk._operator.mass)[()]
+
+    @property
+    def mesh_error(self) -> np.ndarray | None:
+        """With `estimate_error=True`, the mesh's relative L2 error in φ, shaped as `mass`."""
+        return None if self._errors is None else self._shaped(self._errors)[()]
 
     @cached_property
     def phi(self) -> Field:
@@ -159,7 +166,7 @@ class Transition:
         panels = []
         for source in sources:
             point = None if self._sources is None else np.atleast_2d(self._sources)[source]
-            origin = f"from {show(point)}, " if point is not None and len(self._phi) > 1 else ""
+            origin = f"from {show(point, 7)}, " if point is not None and len(self._phi) > 1 else ""
             marks = None if point is None else mesh._wrapped(point[None])
             for step in steps:
                 values = self._drawn(name, self._phi[source, step])

@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 
 from femwalk.density.base import Density, DensityLike, as_density
 from femwalk.density.coefficients import as_floor, coefficients
-from femwalk.density.region import Region
-from femwalk.errors import InputError, recording, warn
+from femwalk.errors import InputError, muted, recording
 from femwalk.fem.field import Field
 from femwalk.fem.model import Model, as_model
 from femwalk.fem.operator import Operator
@@ -25,9 +24,11 @@ from femwalk.geometry.metric import Metric
 from femwalk.geometry.points import as_points, as_positive, frozen
 from femwalk.numerics.eigen import slowest_modes
 from femwalk.numerics.integrator import Integrator
+from femwalk.walk.fitting import Fitter
 from femwalk.walk.marks import Marks
+from femwalk.walk.mesh_error import mesh_error
 from femwalk.walk.spectrum import Spectrum
-from femwalk.walk.timing import as_times, check_resolution, ladder
+from femwalk.walk.timing import as_times, check_resolution, check_survivors, ladder
 from femwalk.walk.transition import Transition
 
 logger = logging.getLogger(__name__)
@@ -39,8 +40,9 @@ class Walk:
     Parameters
     ----------
     where : Mesh or Domain
-        A domain is meshed here, along the borders of any `Region` in the density.
-    density : number, function of (m, D) points, node values, Field or Density
+        A domain is meshed to fit: cells are small where the walker is slow or the density changes
+        fast, and follow the borders of regions.
+    density : number, function of (m, D) points, node values, Field, dict by region, or Density
         ρ is used as given, never normalised.
     model : str or Model
         "yeang-szummer" (a = 2/d, b = 0), "lattice" (1, 1 − 2/d), "diffusion-map" (2, 2),
@@ -54,7 +56,13 @@ class Walk:
     floor : "auto" or float
         The least density; ρ = 0 would mean infinite speed. "auto" leaves a positive density
         alone, and raises one that vanishes or fades out to 1e-3 of its mass-weighted median.
+    focus : (m, D) points, optional
+        Sources known in advance. A domain gets smaller cells round them.
+    max_nodes : int, optional
+        The budget for a domain's mesh: by default 2,500 in 1D, 25,000 in 2D and 18,750 in 3D.
     """
+
+    _bound_density: Density | None = None
 
     def __init__(
         self,
@@ -66,6 +74,8 @@ class Walk:
         boundary: Boundary = "reflecting",
         metric: Metric | None = None,
         floor: float | str = "auto",
+        focus: ArrayLike | None = None,
+        max_nodes: int | None = None,
     ) -> None:
         if not isinstance(where, Mesh | Domain):
             raise InputError(
@@ -74,10 +84,13 @@ class Walk:
             )
         density, conditions, level = as_density(density), as_conditions(boundary), as_floor(floor)
         model, rate = as_model(model, where.dim), as_positive(rate, "rate")
-        parts = list(density._parts())
         with recording() as warnings:
             if isinstance(where, Domain):
-                where = where.mesh(conform=[p.domain for p in parts if isinstance(p, Region)])
+                where = Fitter(where, density, model, metric, level, focus, max_nodes).mesh()
+            elif focus is not None or max_nodes is not None:
+                raise InputError(
+                    "focus and max_nodes shape the mesh of a Domain; a Mesh stays as it is."
+                )
             mesh = where._under(metric)
             found = coefficients(density, mesh, model, level)
         logger.debug("Assembling", extra={"progress": None})
@@ -87,6 +100,7 @@ class Walk:
         self._define(
             operator, model, rate, found.density, found.settings, Marks.of(density, mesh), warnings
         )
+        self._bound_density = found.bound
 
     def _define(
         self,
@@ -101,6 +115,9 @@ class Walk:
         self._operator, self._model, self._rate = operator, model, rate
         self._density, self._settings = frozen(density), settings
         self._marks, self._warnings = marks, warnings
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_bound_density": None}  # a user's function is seldom picklable
 
     def __repr__(self) -> str:
         return f"<Walk, {self.model.name}, on {repr(self.mesh)[1:]}"
@@ -138,6 +155,7 @@ class Walk:
         tol: float = 1e-6,
         solver: str = "auto",
         time_steps: int | None = None,
+        estimate_error: bool = False,
     ) -> Transition:
         """Where a walker that starts at `source` is after time `t`.
 
@@ -151,24 +169,29 @@ class Walk:
             result, in the M norm and the max norm. Values under `tol` × the peak are noise.
         solver : "auto", "chebyshev", "backward-euler" or "bdf2"
             The last two take `time_steps` equal steps from 0 to each time, and ignore `tol`.
+        estimate_error : bool
+            Solve again on `mesh.refined()`, to give the result's `mesh_error`.
         """
         integrator = Integrator(solver, tol, time_steps)
         times = None if t is None else as_times(t)
         with recording() as warnings:
-            points, loads = self._start(source)
+            spread_out = isinstance(source, Density) or callable(source)
+            start = as_density(source)._bound(self.mesh) if spread_out else source
+            points, loads = _start(self.mesh, start)
             if times is None:
                 times = ladder(self._operator, loads)
             if points is not None:
                 check_resolution(self._operator, loads, np.atleast_2d(points), times.min())
             phi = self._operator.solve(loads, times.reshape(-1), integrator)
-            gone = ~(phi @ self._operator.mass > 0).all(axis=0)
-            if gone.any():
-                warn(
-                    f"no walker is left at t = {times.reshape(-1)[gone].min():g}, so the fields "
-                    "are zero. The source is on an absorbing wall, or the time is very long."
-                )
+            check_survivors(phi @ self._operator.mass, times.reshape(-1))
         warnings = list(dict.fromkeys(self._warnings + warnings))
-        return Transition(self, points, times, phi, integrator.settings, warnings)
+        errors = None
+        if estimate_error:
+            with muted():
+                fine = self._refined()
+                loads = _start(fine.mesh, start)[1]
+            errors = mesh_error(phi, self._operator, fine, loads, times.reshape(-1), integrator)
+        return Transition(self, points, times, phi, integrator.settings, warnings, errors)
 
     def kernel(
         self, X: ArrayLike, Y: ArrayLike | None = None, *, t: float, tol: float = 1e-6
@@ -181,8 +204,8 @@ class Walk:
         integrator, times = Integrator(tol=tol), as_times(t)
         if times.ndim:
             raise InputError("kernel takes one time t.")
-        first = self._located(X, "X")
-        second = first if Y is None else self._located(Y, "Y")
+        first = _located(self.mesh, X, "X")
+        second = first if Y is None else _located(self.mesh, Y, "Y")
         swapped = len(second[0]) < len(first[0])
         (points, loads), (_, targets) = (second, first) if swapped else (first, second)
         operator = self._operator
@@ -214,21 +237,33 @@ class Walk:
     def _node_density(self) -> np.ndarray:
         return self.mesh._at_nodes(self._density)
 
-    def _located(self, given: Any, name: str) -> tuple[np.ndarray, sp.csr_array]:
-        """Points that must be inside, and their loads."""
-        mesh = self.mesh
-        points = as_points(given, name, mesh.points.shape[1])
-        what = name if name.startswith("the ") else f"{name}'s point"
-        return points, mesh._locate_inside(points, what).matrix(len(mesh.points))
+    def _refined(self) -> Operator:
+        """The operator on the next level, with the density taken afresh where it is still known."""
+        coarse, mesh = self._operator, self.mesh.refined()
+        if self._bound_density is None:
+            inherited = (
+                each.repeat(2**mesh.dim) for each in (coarse.capacity, coarse.conductivity)
+            )
+            return Operator(mesh, next(inherited), next(inherited), coarse.conditions)
+        found = coefficients(self._bound_density, mesh, self.model, self._settings["floor"] or None)
+        return Operator(mesh, found.capacity, self.rate * found.conductivity, coarse.conditions)
 
-    def _start(self, source: Any) -> tuple[np.ndarray | None, sp.csr_array]:
-        """The source's points, shaped as given or None for a density, and its loads."""
-        if isinstance(source, Density) or callable(source):
-            load = as_density(source)._bound(self.mesh)._project(self.mesh).load()
-            if not load.any():
-                raise InputError("the source density is zero throughout the domain.")
-            return None, sp.csr_array(load[None] / load.sum())
-        points, loads = self._located(source, "the source")
-        if not len(points):
-            raise InputError("there is no source: the list of points is empty.")
-        return points[0] if np.ndim(source) < 2 and len(points) == 1 else points, loads
+
+def _located(mesh: Mesh, given: Any, name: str) -> tuple[np.ndarray, sp.csr_array]:
+    """Points that must be inside, and their loads."""
+    points = as_points(given, name, mesh.points.shape[1])
+    what = name if name.startswith("the ") else f"{name}'s point"
+    return points, mesh._locate_inside(points, what).matrix(len(mesh.points))
+
+
+def _start(mesh: Mesh, source: Any) -> tuple[np.ndarray | None, sp.csr_array]:
+    """The source's points, shaped as given or None for a density, and its loads."""
+    if isinstance(source, Density):
+        load = source._bound(mesh)._project(mesh).load()
+        if not load.any():
+            raise InputError("the source density is zero throughout the domain.")
+        return None, sp.csr_array(load[None] / load.sum())
+    points, loads = _located(mesh, source, "the source")
+    if not len(points):
+        raise InputError("there is no source: the list of points is empty.")
+    return points[0] if np.ndim(source) < 2 and len(points) == 1 else points, loads

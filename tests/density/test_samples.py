@@ -3,7 +3,7 @@ import pytest
 from reference import grid, reflected_gaussian, worst
 
 import femwalk as fw
-from femwalk.density import smoothing
+from femwalk.density import folds
 
 
 def test_a_given_bandwidth_is_the_deviation_of_a_reflected_gaussian(square):
@@ -38,7 +38,7 @@ def test_the_estimate_is_near_the_truth(dim, parts, limit):
 def test_cross_validation_sees_narrow_clusters_far_apart():
     mesh = fw.Mesh(*grid(1, 2000))
     points = np.random.default_rng(0).normal([0.2, 0.8], 0.005, (200, 2)).ravel()
-    assert 0.001 < fw.Walk(mesh, fw.Samples(points)).settings["bandwidth"] < 0.004
+    assert 0.001 < fw.Walk(mesh, fw.Samples(points, adaptive=False)).settings["bandwidth"] < 0.004
 
 
 def test_neither_repeats_nor_the_order_of_rows_change_the_estimate(square):
@@ -51,8 +51,8 @@ def test_neither_repeats_nor_the_order_of_rows_change_the_estimate(square):
 def test_many_points_in_chunks_give_the_same_density(square, monkeypatch):
     points = np.random.default_rng(0).normal(0.5, 0.1, (5000, 2))
     whole = fw.Samples(points).on(square).values
-    monkeypatch.setattr(smoothing, "CHUNK", 700)
-    monkeypatch.setattr(smoothing, "SCORED", 2500)
+    monkeypatch.setattr(folds, "CHUNK", 700)
+    monkeypatch.setattr(folds, "SCORED", 2500)
     assert worst(fw.Samples(points).on(square).values, whole) < 0.08
 
 

@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 
 import femwalk as fw
-from femwalk.formats.tables import read_points
+from femwalk.formats import tables
+
+
+def read_points(*arguments, **options):
+    return tables.read_points(*arguments, **options).coordinates
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ def test_a_valid_mesh_keeps_its_arrays_and_leaves_the_callers_alone():
 def test_each_repair_is_made_and_reported():
     points = [[9, 9], [0, 0], [1, 0], [1, 1], [0, 1], [0.5, 0]]
     cells = [[1, 2, 3], [1, 4, 3], [3, 1, 2], [1, 5, 2]]
-    report = "turned 1 inverted cell, dropped 1 flat cell, "
-    report += "dropped 1 repeated cell, dropped 2 unused nodes"
+    report = "dropped 1 flat cell, dropped 1 repeated cell, "
+    report += "dropped 2 unused nodes, turned 1 inverted cell"
     with pytest.warns(fw.FemwalkWarning, match=report):
         mesh = fw.Mesh(points, cells)
     assert (mesh.measure, mesh.original_nodes.tolist()) == (1, [1, 2, 3, 4])

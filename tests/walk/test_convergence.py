@@ -16,7 +16,7 @@ def order(meshes, errors):
 )
 def test_the_heat_kernel_of_a_box_converges_at_order_two(dim, sizes):
     meshes = [fw.Domain.box([0] * dim, [1] * dim).mesh(size) for size in sizes]
-    sources, t = np.random.default_rng(0).uniform(0.1, 0.9, (8, dim)), 0.12
+    sources, t = np.random.default_rng(0).uniform(0.1, 0.9, (200 if dim == 1 else 16, dim)), 0.12
     errors = []
     for mesh in meshes:
         exact = [reflected_gaussian(mesh.points, source, t) for source in sources]

@@ -1,0 +1,123 @@
+"""How far to spread samples, by cross-validation."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from femwalk.density.coefficients import FLOOR
+from femwalk.density.folds import Folds
+from femwalk.density.smoothing import spread, uniform_walk
+from femwalk.errors import ResolutionWarning, warn
+from femwalk.fem.operator import Operator
+from femwalk.geometry.mesh import Mesh
+from femwalk.numerics.integrator import Integrator
+
+logger = logging.getLogger(__name__)
+
+# Below this share of the cell size, the mesh and not the bandwidth sets the spread.
+FINEST = 0.5
+# Times are tried in doublings, this many to a factorisation.
+BATCH = 7
+# The pilot's bandwidths that are tried, in turn, as multiples of the best fixed one.
+PILOTS = (1.0, 2.0, 4.0, 8.0)
+TRIAL = Integrator(tol=1e-5)
+
+
+def estimate(
+    folds: Folds, bandwidth: float | None, adaptive: bool
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """The density at the nodes, and the settings behind it."""
+    mesh, load = folds.mesh, folds.loads.sum(axis=0)
+    walk, pilot = uniform_walk(mesh), None
+    size = float(np.sqrt(_median(walk.crossing_times(), load)))
+    if bandwidth is not None:
+        if bandwidth < FINEST * size:
+            length = mesh._frame.length(bandwidth)
+            warn(
+                f"a bandwidth of {length} is finer than the cells, so the mesh sets the spread. "
+                f"It needs a mesh size of {length} or less.",
+                ResolutionWarning,
+            )
+        time = min(bandwidth, 1e6 * size) ** 2 / 2
+    elif len(folds.numbers) < 2:  # all in one place: nothing can be held out
+        time = max(mesh.measure ** (1 / mesh.dim) / 10, size) ** 2 / 2
+    else:
+        logger.debug("Choosing the bandwidth", extra={"progress": None})
+        time, score = _best_time(
+            folds, lambda t: walk.solve(folds.training, t, TRIAL), (FINEST * size) ** 2 / 2
+        )
+        if adaptive:
+            pilot, time = _best_pilot(folds, walk, time, score)
+    if pilot is not None:
+        walk = _slowed_by(mesh, spread(walk, load, pilot))
+    settings = {
+        "bandwidth": bandwidth or float(np.sqrt(2 * time)),
+        "pilot_bandwidth": pilot and float(np.sqrt(2 * pilot)),
+    }
+    return spread(walk, load, time), settings
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _slowed_by(mesh: Mesh, pilot: np.ndarray) -> Operator:
+    """The eq. 17 walk under a pilot density at the nodes, with D = 1 where that is typical."""
+    density = np.maximum(pilot, 0)[mesh.cells].mean(axis=1)
+    density /= _median(density, density * mesh._volumes)
+    return Operator(mesh, np.maximum(density, FLOOR) ** (2 / mesh.dim), np.ones(len(density)), {})
+
+
+def _best_pilot(
+    folds: Folds, uniform: Operator, fixed: float, score: float
+) -> tuple[float | None, float]:
+    """The pilot's time and the walk's; None and `fixed`, if no pilot beats that time's `score`.
+
+    Each fold has a pilot of its own, from the other folds. One that had seen the held-out points
+    would make the longest time look best, since the walk ends on its pilot.
+    """
+    mesh, previous = folds.mesh, -np.inf
+    best: tuple[float, float | None, float] = (score, None, fixed)
+    times = fixed * np.square(PILOTS)
+    pilots = uniform.solve(folds.training, times, TRIAL)
+    for number, pilot_time in enumerate(times.tolist()):
+        logger.debug("Adapting the bandwidth", extra={"progress": number / len(times)})
+
+        def densities(times: np.ndarray, number: int = number) -> np.ndarray:
+            rows = []
+            for row, pilot in enumerate(pilots[:, number]):
+                walk = _slowed_by(mesh, pilot)
+                phi = walk.solve(folds.training[[row]], times, TRIAL)[0]
+                rows.append(phi * walk.mass / mesh._node_volumes)
+            return np.array(rows)
+
+        time, score = _best_time(folds, densities, fixed / 4, patience=1)
+        if score > best[0]:
+            best = (score, pilot_time, time)
+        if score < previous:
+            break
+        previous = score
+    return best[1:]
+
+
+def _best_time(
+    folds: Folds, densities: Callable[[np.ndarray], np.ndarray], first: float, patience: int = 3
+) -> tuple[float, float]:
+    """The time from `first` on under which each fold is likeliest given the others, and its score.
+
+    The search ends once `patience` later times have scored less, or the domain is mixed.
+    """
+    mixed, scores = 2 * folds.mesh.measure ** (2 / folds.mesh.dim), np.empty(0)
+    while True:
+        times = first * 2.0 ** np.arange(len(scores), len(scores) + BATCH)
+        scores = np.r_[scores, folds.score(densities(times))]
+        best = int(scores.argmax())
+        if best < len(scores) - patience or times[-1] > mixed:
+            break
+    shift = 0.0
+    if 0 < best < len(scores) - 1:  # the top of the parabola through three scores
+        before, here, after = scores[best - 1 : best + 2]
+        shift = (after - before) / (2 * (2 * here - before - after))
+    return float(first * 2 ** (best + shift)), float(scores[best])

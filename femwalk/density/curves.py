@@ -1,0 +1,81 @@
+"""Observations that are curves: tracks, or the sets that an invariance makes of points."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from femwalk.density.base import Density, FromField
+from femwalk.density.observations import as_weights, check_width, deposit, leave_out
+from femwalk.density.smoothing import spread, uniform_walk
+from femwalk.errors import InputError
+from femwalk.fem.field import Field
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import as_points, as_positive, frozen
+
+# Curves are cut into about this many points at most, beyond their own vertices.
+MOST_POINTS = 2_000_000
+
+
+class Curves(Density):
+    """Polylines, each with its weight spread evenly along the part of it inside the domain.
+
+    `polylines` is a list of `(k, D)` arrays or shapely lines, or one of them. `width` is the
+    standard deviation across a curve, in the mesh's unit. The spreading is by diffusion, so no
+    mass crosses a wall, and a curve narrower than a cell keeps its mass.
+    """
+
+    _fades = True
+
+    def __init__(self, polylines: Any, width: float, weights: ArrayLike | None = None) -> None:
+        self.polylines: list[np.ndarray] = _as_polylines(polylines)
+        self.width: float = as_positive(width, "width")
+        self.weights: np.ndarray = as_weights(weights, len(self.polylines))
+
+    def _bound(self, mesh: Mesh) -> Density:
+        check_width(self.polylines[0], mesh, "the curves' points")
+        counts = [len(line) for line in self.polylines]
+        vertices, last = np.vstack(self.polylines), np.cumsum(counts) - 1
+        owners = np.arange(len(counts)).repeat(counts)
+        steps = mesh._frame.wrapped(np.diff(vertices, axis=0, append=vertices[-1:]), 0)
+        steps[last] = 0
+        lengths = np.linalg.norm(steps * mesh._frame.scales(vertices + steps / 2), axis=1)
+        spacing = max(self.width / 3, mesh._plain_sizes.min() / 3, lengths.sum() / MOST_POINTS)
+        spacing = min(spacing, max(np.median(mesh._plain_sizes), lengths.sum() / MOST_POINTS))
+        lengths[last] = np.bincount(owners, lengths) == 0  # a curve of no length is a point
+        parts = np.where(steps.any(axis=1), np.ceil(lengths / spacing), 1).astype(int)
+        segment = np.arange(len(parts)).repeat(parts)
+        along = (np.arange(len(segment)) - (np.cumsum(parts) - parts)[segment] + 0.5) / parts[
+            segment
+        ]
+        points = vertices[segment] + along[:, None] * steps[segment]
+        shares = (lengths / np.bincount(owners, lengths)[owners] / parts)[segment]
+        load = np.zeros(len(mesh.points))
+        placed = deposit(load, mesh, points, shares, owners[segment], self.weights)
+        leave_out(np.flatnonzero(~placed), vertices[last], load, mesh, "curves")
+        return FromField(
+            Field(mesh, spread(uniform_walk(mesh), load, self.width**2 / 2)), fades=True
+        )
+
+
+def _as_polylines(given: Any) -> list[np.ndarray]:
+    if isinstance(given, shapely.Geometry):
+        given = shapely.get_parts(given)
+    try:
+        lines = list(np.asarray(given) if hasattr(given, "columns") else given)
+    except TypeError:
+        lines = []
+    if lines and not isinstance(lines[0], shapely.Geometry) and np.ndim(lines[0]) < 2:
+        lines = [lines]
+    for number, line in enumerate(lines):
+        if isinstance(line, shapely.Geometry):
+            if not isinstance(line, shapely.LineString | shapely.Point):
+                raise InputError(f"curve {number} is a {line.geom_type}, and not a line.")
+            line = line.coords
+        lines[number] = frozen(as_points(line, f"curve {number}"))
+    if not lines or not all(map(len, lines)) or len({line.shape[1] for line in lines}) > 1:
+        raise InputError(
+            "polylines must be a list of (k, D) arrays of points, all with the same D."
+        )
+    return lines

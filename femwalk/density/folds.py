@@ -1,0 +1,90 @@
+"""Samples on a mesh, in folds for cross-validation."""
+
+import logging
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from femwalk.geometry.mesh import Mesh
+
+logger = logging.getLogger(__name__)
+
+FOLDS = 5
+# Points located at once, which bounds the working memory.
+CHUNK = 1 << 18
+# Every point trains, but about this many held-out ones are plenty to score.
+SCORED = 200_000
+
+
+class Folds:
+    """Points as loads on the nodes, `(FOLDS, nodes)`, and a sample of each fold to score with.
+
+    A point's fold follows from its place in the mesh. So repeated points share a fold and cannot
+    vouch for each other, and the order of the rows does not matter.
+    """
+
+    def __init__(self, mesh: Mesh, points: np.ndarray, weights: np.ndarray) -> None:
+        self.mesh = mesh
+        nodes = len(mesh.points)
+        self.loads = np.zeros((FOLDS, nodes))
+        outside, held = [], []
+        for start in range(0, len(points), CHUNK):
+            logger.debug("Placing the samples", extra={"progress": start / len(points)})
+            rows = slice(start, start + CHUNK)
+            location = mesh._locator.locate(points[rows])
+            outside.append(start + np.flatnonzero(location.cells < 0))
+            weight = np.where(location.cells < 0, 0, weights[rows])
+            keys = _hash(location.cells, location.weights)
+            if len(points) <= CHUNK:  # few enough to deal out evenly
+                keys[weight > 0] = np.unique(keys[weight > 0], return_inverse=True)[1]
+            folds = (keys % FOLDS).astype(np.int64)
+            slots, shares = (
+                folds[:, None] * nodes + location.nodes,
+                location.weights * weight[:, None],
+            )
+            self.loads += np.bincount(slots.ravel(), shares.ravel(), FOLDS * nodes).reshape(
+                FOLDS, -1
+            )
+            scored = (weight > 0) & (keys // FOLDS % -(-len(points) // SCORED) == 0)
+            scored = scored if scored.any() else weight > 0
+            held.append((location.matrix(nodes)[scored], folds[scored], weight[scored]))
+        self.outside = np.concatenate(outside)
+        matrices, all_folds, all_weights = zip(*held, strict=True)
+        matrix, fold = sp.vstack(matrices, format="csr"), np.concatenate(all_folds)
+        totals = self.loads.sum(axis=1)
+        self.numbers = np.flatnonzero(totals)
+        self._held_out = [
+            (matrix[fold == number], np.concatenate(all_weights)[fold == number])
+            for number in self.numbers
+        ]
+        # Kish's effective number of points.
+        scaled = weights / weights.max()
+        self.count = float(scaled.sum() ** 2 / np.square(scaled).sum())
+
+    @cached_property
+    def training(self) -> sp.csr_array:
+        """For each fold that has points, the load of all the others, scaled to sum 1."""
+        others = np.array([np.delete(self.loads, n, axis=0).sum(axis=0) for n in self.numbers])
+        return sp.csr_array(others / others.sum(axis=1, keepdims=True))
+
+    def score(self, densities: np.ndarray) -> np.ndarray:
+        """The folds' log likelihood `(T,)`, under densities `(folds, T, nodes)` from `training`.
+
+        One point's worth of mass is spread evenly, so that a lone outlier does not decide.
+        """
+        even = 1 / (self.count * self.mesh.measure)
+        scores = [
+            weights @ np.log(np.maximum(matrix @ density.T, 0) + even)
+            for (matrix, weights), density in zip(self._held_out, densities, strict=True)
+        ]
+        return np.sum(scores, axis=0)
+
+
+def _hash(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A well-mixed number for each place, which rounding in the coordinates seldom changes."""
+    keys = cells.astype(np.uint64)
+    for column in np.floor(weights[:, 1:] * 61 + 0.37).astype(np.uint64).T:
+        keys = (keys + column) * np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(29)
+    return keys

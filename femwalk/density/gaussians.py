@@ -1,0 +1,163 @@
+"""Observations with measurement error."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from femwalk.density.base import Density, FromField
+from femwalk.density.observations import as_weights, check_width, deposit, leave_out
+from femwalk.errors import InputError
+from femwalk.fem.field import Field
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import as_numbers, as_points, frozen
+
+# In standard deviations: how far a Gaussian is followed over nodes, and over points of its own, …
+NODE_REACH, POINT_REACH = 6.0, 4.5
+# … and how near it must come to the domain to count as in it.
+NEAR = 3.0
+# Pairs of a Gaussian and a point handled at once.
+PAIRS = 1 << 20
+MOST_POINTS_ON_AN_AXIS = 513
+
+
+class Gaussians(Density):
+    """A normal distribution for each of the `(m, D)` `means`, which integrates to its weight.
+
+    `covariances` is `(m, D, D)`, one `(D, D)` matrix, `m` variances or one variance, in the square
+    of the mesh's unit (km² for longitude and latitude). What would fall outside the domain is
+    given to the part inside. One that is narrower than a cell keeps its mass.
+    """
+
+    _fades = True
+
+    def __init__(
+        self, means: ArrayLike, covariances: ArrayLike, weights: ArrayLike | None = None
+    ) -> None:
+        given = as_numbers(covariances, "covariances")
+        single = np.ndim(means) == 1 and given.shape == np.shape(means) * 2
+        self.means: np.ndarray = frozen(
+            as_points(means, "the means", len(given) if single else None)
+        )
+        count, dim = self.means.shape
+        if not count:
+            raise InputError("there are no means.")
+        if given.shape in ((), (count,)):
+            given = given[..., None, None] * np.eye(dim)
+        if given.shape not in ((dim, dim), (count, dim, dim)):
+            raise InputError(
+                f"for these means, covariances must have shape {(count, dim, dim)}, "
+                f"{(dim, dim)} or {(count,)}, or be one variance; got {given.shape}."
+            )
+        self.covariances: np.ndarray = np.broadcast_to(given, (count, dim, dim))
+        self.weights: np.ndarray = as_weights(weights, count)
+        sizes = np.abs(self.covariances).max(axis=(1, 2))
+        with np.errstate(invalid="ignore"):
+            skew = np.abs(self.covariances - self.covariances.swapaxes(1, 2)).max(axis=(1, 2))
+        good = np.isfinite(sizes) & (skew <= 1e-6 * sizes)
+        variances, self._axes = np.linalg.eigh(np.where(good[:, None, None], self.covariances, 0))
+        good &= variances[:, 0] >= -1e-12 * sizes
+        if not good.all():
+            raise InputError(
+                f"covariance {good.argmin()} is not symmetric and positive semidefinite: "
+                f"{self.covariances[good.argmin()].tolist()}."
+            )
+        self._deviations = np.sqrt(np.maximum(variances, 0))
+
+    def _bound(self, mesh: Mesh) -> Density:
+        check_width(self.means, mesh, "the means")
+        means, chart, plain = mesh._wrapped(self.means), mesh._chart, mesh._with(metric=None)
+        # Columns: one standard deviation along each principal axis, in coordinates.
+        steps = self._axes * self._deviations[:, None] / mesh._frame.scales(means)[..., None]
+        tree, sizes = KDTree(chart.forward(mesh.points)), plain._at_nodes(plain._sizes)
+        ends = means[:, None] + 2 * np.concatenate([steps, -steps, 0 * steps[..., :1]], 2).swapaxes(
+            1, 2
+        )
+        nearby = sizes[tree.query(chart.forward(ends))[1]]
+        wide = self._deviations[:, 0] > nearby.max(axis=1)
+        load, placed = np.zeros(len(mesh.points)), np.zeros(len(means), bool)
+        rows = np.flatnonzero(wide)
+        placed[rows] = _add_at_nodes(
+            load, plain, tree, means[rows], steps[rows], self.weights[rows]
+        )
+        counts = _points_needed(self._deviations / nearby.min(axis=1, keepdims=True))
+        for shape in np.unique(counts[~wide], axis=0):
+            rows = np.flatnonzero(~wide & (counts == shape).all(axis=1))
+            placed[rows] = _add_as_points(
+                load, mesh, means[rows], steps[rows], self.weights[rows], shape
+            )
+        leave_out(np.flatnonzero(~placed), self.means, load, mesh, "Gaussians")
+        return FromField(Field(mesh, load / mesh._node_volumes), fades=True)
+
+
+def _add_at_nodes(
+    load: np.ndarray,
+    mesh: Mesh,
+    tree: KDTree,
+    means: np.ndarray,
+    steps: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """Add Gaussians that the nodes resolve, and say which of them reach the mesh."""
+    centres = mesh._chart.forward(means)
+    radii = NODE_REACH * np.linalg.norm(steps * mesh._chart.factors[:, None], 2, axis=(1, 2))
+    whitening, placed = np.linalg.inv(steps), np.zeros(len(means), bool)
+    batches = np.cumsum(tree.query_ball_point(centres, radii, return_length=True)) // PAIRS
+    for batch in np.unique(batches):
+        rows = np.flatnonzero(batches == batch)
+        found = tree.query_ball_point(centres[rows], radii[rows], return_sorted=False)
+        nodes, owners = np.concatenate(found).astype(int), rows.repeat(list(map(len, found)))
+        offsets = np.einsum("pij,pj->pi", whitening[owners], mesh.points[nodes] - means[owners])
+        squares = np.einsum("pi,pi->p", offsets, offsets)
+        placed[owners[squares < NEAR**2]] = True
+        masses = np.exp(-np.minimum(squares, 1000) / 2) * mesh._node_volumes[nodes]
+        masses *= (placed * weights)[owners] / np.bincount(owners, masses)[owners]
+        load += np.bincount(nodes, masses, len(load))
+    return placed
+
+
+def _points_needed(deviations: np.ndarray) -> np.ndarray:
+    """Points along an axis, for its deviation in cells: half a cell apart, or just three."""
+    wanted = np.clip(4 * POINT_REACH * deviations, 8, MOST_POINTS_ON_AN_AXIS - 1)
+    counts = np.where(deviations < 0.1, 3, 1 + 2 ** np.ceil(np.log2(wanted)))
+    for _ in range(3):  # keep the lattice of a solid within bounds
+        counts = np.where(
+            (counts.prod(axis=1, keepdims=True) > PAIRS) & (counts > 9), counts // 2 + 1, counts
+        )
+    return counts.astype(int)
+
+
+@cache
+def _normal_rule(count: int) -> tuple[np.ndarray, np.ndarray]:
+    if count == 3:  # Gauss–Hermite
+        return np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1])
+    places = np.linspace(-POINT_REACH, POINT_REACH, count)
+    return places, np.exp(-(places**2) / 2)
+
+
+def _add_as_points(
+    load: np.ndarray,
+    mesh: Mesh,
+    means: np.ndarray,
+    steps: np.ndarray,
+    weights: np.ndarray,
+    counts: np.ndarray,
+) -> np.ndarray:
+    """Add Gaussians that are narrow on some axis as lattices, and say which are inside."""
+    places, shares = (
+        np.stack(np.meshgrid(*each), axis=-1).reshape(-1, len(counts))
+        for each in zip(*map(_normal_rule, counts.tolist()), strict=True)
+    )
+    radii = np.linalg.norm(places, axis=1)
+    places, shares = places[radii <= POINT_REACH], shares[radii <= POINT_REACH].prod(axis=1)
+    placed, batch = [], max(1, PAIRS // 4 // len(places))
+    for start in range(0, len(means), batch):
+        rows = slice(start, start + batch)
+        points = means[rows, None] + places @ steps[rows].swapaxes(1, 2)
+        owners = np.arange(len(points)).repeat(len(places))
+        masses = np.tile(shares / shares.sum(), len(points))
+        placed.append(
+            deposit(load, mesh, points.reshape(-1, len(counts)), masses, owners, weights[rows])
+        )
+    return np.concatenate(placed)

@@ -1,0 +1,71 @@
+"""What densities made of weighted observations have in common."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from femwalk.errors import InputError, warn
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import as_numbers, show
+
+# An observation with less than this share inside the domain is outside: three deviations away.
+LEAST_INSIDE = 1e-3
+
+
+def as_weights(weights: ArrayLike | None, count: int) -> np.ndarray:
+    """Checked weights for `count` observations."""
+    values = np.ones(()) if weights is None else as_numbers(weights, "weights")
+    if values.shape not in ((), (count,)):
+        raise InputError(f"there are {count:,} observations, but weights has shape {values.shape}.")
+    values = np.broadcast_to(values, count)
+    good = (values >= 0) & (values < np.inf)
+    if not good.all():
+        row = good.argmin()
+        raise InputError(f"weights must be finite and not negative; row {row} is {values[row]}.")
+    if not values.any():
+        raise InputError("the weights are all zero.")
+    return values
+
+
+def check_width(points: np.ndarray, mesh: Mesh, name: str) -> None:
+    """Refuse points with another number of coordinates than the mesh has."""
+    if points.shape[1] != mesh.points.shape[1]:
+        raise InputError(
+            f"{name} have {points.shape[1]} coordinates each, but the mesh has "
+            f"{mesh.points.shape[1]}. Give one point to a row."
+        )
+
+
+def deposit(
+    load: np.ndarray,
+    mesh: Mesh,
+    points: np.ndarray,
+    shares: np.ndarray,
+    owners: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """Add observations, each a set of `points` with `shares` that sum to 1, to the nodes' `load`.
+
+    The points inside carry their owner's whole weight. Returns which observations have any.
+    """
+    location = mesh._locator.locate(points)
+    shares = np.where(location.cells >= 0, shares, 0)
+    inside = np.bincount(owners, shares, len(weights))
+    placed = inside >= LEAST_INSIDE
+    load += (shares * (weights / np.where(placed, inside, np.inf))[owners]) @ location.matrix(
+        len(load)
+    )
+    return placed
+
+
+def leave_out(
+    outside: np.ndarray, points: np.ndarray, load: np.ndarray, mesh: Mesh, noun: str
+) -> None:
+    """Report the rows of `points` that are `outside`: a warning for a few, an error for most."""
+    if len(outside):
+        lost = f"{len(outside):,} of {len(points):,} {noun} are outside the domain"
+        lost += f", such as {show(points[outside[0]])}"
+        if 2 * len(outside) > len(points) or not load.any():
+            raise InputError(
+                lost + "." + (mesh._swap_hint(points) or " Are they in its coordinates?")
+            )
+        warn(f"{lost}. They are left out.")

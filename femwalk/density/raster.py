@@ -1,0 +1,197 @@
+"""A density given on a regular grid."""
+
+import copy
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from femwalk.density.base import Density
+from femwalk.density.projection import Probe
+from femwalk.errors import InputError, note, warn
+from femwalk.formats.crs import describe_crs, reprojection
+from femwalk.formats.files import PathLike, existing
+from femwalk.formats.rasters import read_grid
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import as_numbers, frozen, show
+from femwalk.numerics.quadrature import simplex_rule
+
+# A domain may reach this many pixels beyond the raster's edge, as outlines often do.
+OVERHANG = 1.0
+
+Interpolation = Literal["nearest", "linear"]
+
+
+class Raster(Density):
+    """Values on a grid of pixels or voxels.
+
+    Parameters
+    ----------
+    values : (rows, columns) or (layers, rows, columns) array
+        Laid out as an image: x runs along the last axis, and layers rise with z. NaN and masked
+        pixels take the value of the nearest pixel that has one, with a warning.
+    bounds : (lo, hi), optional
+        The grid's outer corners. By default it is stretched over the mesh's bounding box.
+    origin : "upper" or "lower"
+        Whether the first row has the largest y, as in an image, or the smallest.
+    crs : str or int, optional
+        If it is not the mesh's, points are reprojected; that needs the `geo` extra.
+    interpolation : "nearest" or "linear"
+        By default each pixel is constant.
+    """
+
+    _unresolved = True
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        bounds: ArrayLike | None = None,
+        *,
+        origin: Literal["upper", "lower"] = "upper",
+        crs: object = None,
+        interpolation: Interpolation = "nearest",
+    ) -> None:
+        self.values: np.ndarray = frozen(as_numbers(values, "a raster's values"))
+        if not 1 <= self.values.ndim <= 3 or np.isnan(self.values).all():
+            raise InputError(
+                f"a raster needs values on 1 to 3 axes; got shape {self.values.shape}"
+                + ", all missing." * (1 <= self.values.ndim <= 3)
+            )
+        if origin not in ("upper", "lower"):
+            raise InputError(f"origin must be 'upper' or 'lower'; got {origin!r}.")
+        if interpolation not in ("nearest", "linear"):
+            raise InputError(f"interpolation must be 'nearest' or 'linear'; got {interpolation!r}.")
+        self.crs: str | None = None if crs is None else describe_crs(crs).name
+        self._origin, self._linear, self._name = origin, interpolation == "linear", "the raster"
+        self._transform = None if bounds is None else self._spanning(bounds)
+
+    @classmethod
+    def read(
+        cls,
+        path: PathLike,
+        *,
+        band: int | None = None,
+        bounds: ArrayLike | None = None,
+        crs: object = None,
+        interpolation: Interpolation = "nearest",
+    ) -> "Raster":
+        """A GeoTIFF, ESRI ASCII grid, `.npy` array, or an image's brightness from 0 to 1.
+
+        `bounds` and `crs` override what the file, its world file or its `.prj` says.
+        """
+        path = existing(path)
+        grid = read_grid(path, band)
+        raster = cls(grid.values, bounds, crs=crs or grid.crs, interpolation=interpolation)
+        raster._name = str(path)
+        if bounds is None:
+            raster._transform = grid.transform
+        return raster
+
+    def _spanning(self, bounds: ArrayLike) -> np.ndarray:
+        """The transform from pixels to coordinates that fills a box."""
+        corners, dim = as_numbers(bounds, "bounds"), self.values.ndim
+        if corners.size != 2 * dim or not (
+            np.isfinite(corners).all() and (np.diff(corners.reshape(2, dim), axis=0) > 0).all()
+        ):
+            raise InputError(
+                f"bounds must be a lower and an upper corner in {dim}D; got {bounds!r}."
+            )
+        corners = corners.reshape(2, dim)
+        if dim > 1 and self._origin == "upper":
+            corners[:, 1] = corners[::-1, 1]
+        return np.c_[np.diag((corners[1] - corners[0]) / self.values.shape[::-1]), corners[0]]
+
+    def _bound(self, mesh: Mesh) -> Density:
+        dim = self.values.ndim
+        if dim > mesh.points.shape[1]:
+            raise InputError(
+                f"{self._name} has {dim} axes, but the mesh has {mesh.points.shape[1]}."
+            )
+        raster = self
+        if self._transform is None:
+            note(f"{self._name} has no place of its own, so it is stretched over the domain")
+            raster = copy.copy(self)
+            raster._transform = self._spanning(
+                np.array([mesh.points.min(0), mesh.points.max(0)])[:, :dim]
+            )
+        placed = PlacedRaster(raster, mesh)
+        placed.check(mesh)
+        return placed
+
+
+class PlacedRaster(Density):
+    """A raster in a mesh's coordinates. With fewer axes, it is constant along the mesh's others."""
+
+    _unresolved = True
+
+    def __init__(self, raster: Raster, mesh: Mesh) -> None:
+        assert raster._transform is not None
+        self._raster, self._jumps = raster, not raster._linear
+        self._shape = np.array(raster.values.shape[::-1])
+        self._corner, self._inverse = (
+            raster._transform[:, -1],
+            np.linalg.inv(raster._transform[:, :-1]),
+        )
+        self._middle = raster._transform[0] @ np.r_[self._shape / 2, 1]
+        reprojected = raster.crs and mesh.crs and raster.crs != mesh.crs
+        self._reproject = reprojection(str(mesh.crs), str(raster.crs)) if reprojected else None
+        self._angular = describe_crs(raster.crs).geographic if raster.crs else mesh.geographic
+
+    def _pixels(self, points: np.ndarray) -> np.ndarray:
+        """Where `points` lie in the grid, in pixels from its corner: column, row, layer."""
+        points = self._reproject(points) if self._reproject else points.copy()
+        if self._angular:
+            points[:, 0] -= 360 * np.round((points[:, 0] - self._middle) / 360)
+        return np.nan_to_num(
+            (points[:, : len(self._shape)] - self._corner) @ self._inverse.T, nan=-np.inf
+        )
+
+    def _index(self, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
+        return tuple(np.clip(pixels, 0, self._shape - 1).astype(int).T[::-1])
+
+    def check(self, mesh: Mesh) -> None:
+        """Refuse a mesh that the raster does not cover, and report the gaps that are filled."""
+        name, rule = self._raster._name, simplex_rule(mesh.dim)
+        points = Probe(mesh, np.arange(len(mesh.cells)), rule).points
+        with np.errstate(invalid="ignore", over="ignore"):
+            pixels = self._pixels(points)
+        beyond = np.maximum(-pixels, pixels - self._shape).max(axis=1)
+        if beyond.max() > OVERHANG:
+            raise InputError(
+                f"{name} does not cover the domain: {show(points[beyond.argmax()])} is "
+                f"{beyond.max():.3g} pixels beyond its edge. Check the bounds and the CRS of both "
+                f"({self._raster.crs or 'none'} and {mesh.crs or 'none'})."
+            )
+        missing = np.isnan(self._raster.values[self._index(pixels)]) | (beyond > 1e-6)
+        if missing.all():
+            raise InputError(f"{name} has no data anywhere in the domain.")
+        if missing.any():
+            share = missing.reshape(-1, len(rule)).mean(axis=1) @ mesh._volumes / mesh.measure
+            warn(
+                f"{name} has no data on {100 * share:.2g}% of the domain, such as at "
+                f"{show(points[missing.argmax()])}. The nearest values are used there."
+            )
+
+    @cached_property
+    def _filled(self) -> np.ndarray:
+        values = self._raster.values
+        missing = np.isnan(values)
+        if not missing.any():
+            return values
+        sides = np.linalg.norm(np.linalg.inv(self._inverse), axis=0)[::-1]
+        return values[tuple(ndimage.distance_transform_edt(missing, sides, False, True))]
+
+    def _at(self, probe: Probe) -> np.ndarray:
+        pixels = self._pixels(probe.points)
+        if self._raster._linear:
+            values = ndimage.map_coordinates(
+                self._filled, (pixels - 0.5).T[::-1], order=1, mode="nearest"
+            )
+        else:
+            values = self._filled[self._index(pixels)]
+        return values.reshape(len(probe.cells), -1)
+
+    def _doubtful_cells(self, mesh: Mesh) -> np.ndarray:
+        return np.flatnonzero(np.ptp(self._pixels(mesh.points)[mesh.cells], axis=1).max(axis=1) > 2)

@@ -1,0 +1,111 @@
+"""From a file's cells of any kind to simplices that conform."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+# The dimension and the number of corners. Cells of higher order list their corners first.
+KINDS = {
+    "vertex": (0, 1), "line": (1, 2), "triangle": (2, 3), "quad": (2, 4), "polygon": (2, None),
+    "tetra": (3, 4), "pyramid": (3, 5), "wedge": (3, 6), "hexahedron": (3, 8),
+}  # fmt: skip
+FACES: dict[str, list[tuple[int, ...]]] = {
+    "pyramid": [(0, 3, 2, 1), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4)],
+    "wedge": [(0, 2, 1), (3, 4, 5), (0, 1, 4, 3), (1, 2, 5, 4), (2, 0, 3, 5)],
+    "hexahedron": [
+        (0, 3, 2, 1),
+        (4, 5, 6, 7),
+        (0, 1, 5, 4),
+        (1, 2, 6, 5),
+        (2, 3, 7, 6),
+        (3, 0, 4, 7),
+    ],
+}
+PLURALS = {"quad": "quadrilaterals", "hexahedron": "hexahedra"}
+
+
+class Block(NamedTuple):
+    """Cells of one kind, by meshio's name for it, with their values and their named subsets."""
+
+    name: str
+    nodes: np.ndarray
+    data: dict[str, np.ndarray]
+    groups: dict[str, np.ndarray]
+
+    @property
+    def kind(self) -> str:
+        """The name, whatever the order."""
+        name = re.sub(r"\d+$", "", self.name).removeprefix("VTK_LAGRANGE_").lower()
+        return {"curve": "line", "quadrilateral": "quad", "tetrahedron": "tetra"}.get(name, name)
+
+    @property
+    def dim(self) -> int:
+        """The dimension of the cells. Unknown kinds are polyhedra."""
+        return KINDS.get(self.kind, (3,))[0]
+
+    def changes(self) -> list[str]:
+        """What `simplices` does to these cells."""
+        count, corners = f"{len(self.nodes):,}", KINDS[self.kind][1] or self.nodes.shape[1]
+        done = [f"reduced {count} cells to first order"] * (self.nodes.shape[1] > corners)
+        plural = PLURALS.get(self.kind, self.kind + "s")
+        return done + [f"split {count} {plural}"] * (corners > self.dim + 1)
+
+    def simplices(self, points: np.ndarray, as_faces: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The simplices, and the cell that each came from.
+
+        `as_faces` says that these are faces of solid cells, and must be split as those are.
+        """
+        nodes = self.nodes[:, : KINDS[self.kind][1]].astype(np.int64)
+        if nodes.shape[1] == self.dim + 1:
+            return nodes, np.arange(len(nodes))
+        if self.dim == 3:
+            return _cones(nodes, FACES[self.kind])
+        if nodes.shape[1] > 4:
+            return _ears(points, nodes)
+        return _halves(nodes, nodes.argmin(axis=1) if as_faces else _best_corner(points, nodes))
+
+
+def _halves(quads: np.ndarray, corner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Split each quadrilateral along the diagonal from one `corner`."""
+    turned = np.take_along_axis(quads, (corner[:, None] + np.arange(4)) % 4, axis=1)
+    return turned[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3), np.arange(len(quads)).repeat(2)
+
+
+def _best_corner(points: np.ndarray, quads: np.ndarray) -> np.ndarray:
+    """The corner whose diagonal lies inside the quadrilateral; of two, the shorter one's."""
+    a, b, c, d = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))[quads.T]
+    inside = [
+        (np.cross(q - p, r - p) * np.cross(r - p, s - p)).sum(axis=1) > 0
+        for p, q, r, s in ((a, b, c, d), (b, c, d, a))
+    ]
+    shorter = np.linalg.norm(d - b, axis=1) < np.linalg.norm(c - a, axis=1) * (1 - 1e-6)
+    return (inside[1] & (shorter | ~inside[0])).astype(int)
+
+
+def _cones(cells: np.ndarray, faces: list[tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray]:
+    """Join each cell's lowest-numbered node to the faces that it is not on.
+
+    Every quadrilateral face is then split at its own lowest node, from both sides alike.
+    """
+    apex, tetrahedra, parents = cells.min(axis=1), [], []
+    for face in faces:
+        rows = np.flatnonzero((cells[:, face] != apex[:, None]).all(axis=1))
+        triangles = cells[rows][:, face]
+        if len(face) == 4:
+            triangles, halved = _halves(triangles, triangles.argmin(axis=1))
+            rows = rows[halved]
+        tetrahedra.append(np.c_[apex[rows], triangles])
+        parents.append(rows)
+    order = np.argsort(np.concatenate(parents), kind="stable")
+    return np.vstack(tetrahedra)[order], np.concatenate(parents)[order]
+
+
+def _ears(points: np.ndarray, polygons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    import pyvista as pv  # slow to import, and seldom needed
+
+    padded = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
+    surface = pv.PolyData.from_regular_faces(padded, polygons)
+    surface.cell_data["parent"] = np.arange(len(polygons))
+    surface = surface.triangulate()
+    return np.array(surface.regular_faces, np.int64), np.array(surface.cell_data["parent"])

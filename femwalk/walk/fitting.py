@@ -1,0 +1,186 @@
+"""A mesh that fits a walk: the loop of pilot mesh, density, better mesh."""
+
+from collections.abc import Callable
+from numbers import Integral
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
+
+from femwalk.density.base import Constant, Density
+from femwalk.density.coefficients import Coefficients, coefficients
+from femwalk.density.region import Region
+from femwalk.errors import InputError, muted, warn
+from femwalk.fem.field import Field
+from femwalk.fem.model import Model
+from femwalk.geometry.domain import Domain
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.mesher import MesherError
+from femwalk.geometry.metric import Metric
+from femwalk.geometry.points import as_points
+from femwalk.geometry.sizing import DEFAULT_NODES, NODES_PER_CUBE, size_for
+from femwalk.geometry.topology import edges_of, first_of_each, row_labels
+
+# Meshes aim at this share of the budget, as walls and borders add nodes that are hard to foresee.
+AIM = 0.8
+# A pilot mesh has this share of the nodes. One that proves too coarse somewhere is graded in turn.
+PILOT_SHARE, PILOT_ROUNDS, TOO_COARSE = 0.25, 3, 4.0
+# Sizes grow by at most this much for each unit of distance. Sudden changes cost accuracy.
+GRADATION = 0.3
+# The limits on sizes, as multiples of the uniform size for the same budget.
+FINEST, COARSEST = 0.01, {1: 6.0, 2: 4.0, 3: 1.7}
+# Lengths that cells should resolve, as shares of the domain's: a typical spread, …
+SPREAD = 0.1
+# … and that within which cells round a focus are all alike.
+FOCUS = 0.05
+# A fast change in the density makes cells at most this much smaller.
+STEEPEST = 3.0
+# The CAD kernel is too slow to follow a border of more triangles than this.
+MOST_BORDER_FACES = 500
+
+
+class Fitter:
+    """Meshes a domain with small cells where the walker is slow, where the density changes fast,
+    and round the `focus` points, along the borders of regions, and within `max_nodes`."""
+
+    def __init__(
+        self,
+        domain: Domain,
+        density: Density,
+        model: Model,
+        metric: Metric | None,
+        floor: float | None,
+        focus: ArrayLike | None,
+        max_nodes: int | None,
+    ) -> None:
+        if not (max_nodes is None or (isinstance(max_nodes, Integral) and int(max_nodes) >= 10)):
+            raise InputError(f"max_nodes must be a whole number, 10 or more; got {max_nodes!r}.")
+        self._domain, self._density, self._model = domain, density._sketch(), model
+        self._metric, self._floor = metric, floor
+        self._budget = int(max_nodes or DEFAULT_NODES[domain.dim] / AIM)
+        width = domain.bounds.shape[1]
+        self._focus = np.empty((0, width)) if focus is None else as_points(focus, "focus", width)
+        self._borders = region_borders(domain, density)
+
+    def mesh(self) -> Mesh:
+        """The fitted mesh."""
+        nodes, plan = AIM * self._budget, None
+        uniform = all(isinstance(part, Constant) for part in self._density._parts())
+        if not uniform or len(self._focus) or self._metric is not None:
+            for _ in range(PILOT_ROUNDS):
+                plan = self._plan(self._make(plan, PILOT_SHARE * nodes))
+                if plan.resolved(PILOT_SHARE * nodes):
+                    break
+        mesh = self._make(plan, nodes)
+        for _ in range(3):
+            if len(mesh.points) <= self._budget:
+                return mesh
+            nodes *= (0.9 * self._budget / len(mesh.points)) ** 1.5
+            mesh = self._make(plan, nodes)
+        if len(mesh.points) > self._budget:
+            warn(
+                f"the shape's own detail needs {len(mesh.points):,} nodes, more than the budget "
+                f"of {self._budget:,}."
+            )
+        return mesh
+
+    def _make(self, plan: "Plan | None", nodes: float) -> Mesh:
+        size = None if plan is None else plan.size_function(nodes)
+        try:
+            return self._domain._mesh(size, self._borders, nodes)
+        except MesherError as error:
+            if not self._borders:
+                raise
+            warn(f"the mesh cannot follow the regions' borders, so they cut through cells: {error}")
+            self._borders = []
+            return self._make(plan, nodes)
+
+    def _plan(self, pilot: Mesh) -> "Plan":
+        measured = pilot._under(self._metric)
+        with muted():  # whatever there is to say is said of the final mesh
+            found = coefficients(self._density, measured, self._model, self._floor, slopes=True)
+        foci = pilot._locate_inside(self._focus, "the source or focus")
+        return Plan(pilot, measured._sizes / pilot._sizes, found, foci.nodes[foci.weights > 0.2])
+
+
+def region_borders(domain: Domain, density: Density) -> list[Domain]:
+    """The domains whose borders a mesh of `domain` should follow for this density."""
+    borders = [part._border(domain.bounds) for part in density._parts() if isinstance(part, Region)]
+    if domain._shape.faces > MOST_BORDER_FACES or domain.dim < min(2, domain.bounds.shape[1]):
+        return []
+    return [b for b in borders if b is not None and b._shape.faces <= MOST_BORDER_FACES]
+
+
+class Plan:
+    """Sizes at the nodes of a pilot mesh, for any number of nodes.
+
+    `stretch` is each cell's length under the metric, for each unit of its plain length.
+    """
+
+    def __init__(
+        self, pilot: Mesh, stretch: np.ndarray, found: Coefficients, foci: np.ndarray
+    ) -> None:
+        self._pilot, dim = pilot, pilot.dim
+        self._edges = edges_of(pilot.cells).reshape(-1, 2)
+        self._edges = self._edges[first_of_each(row_labels(self._edges))]
+        self._lengths = pilot._frame.distance(*pilot.points[self._edges.T])
+        # Where the walker is slow its spread is short: lengths go as √D.
+        with np.errstate(all="ignore"):
+            logs = np.log(found.conductivity / found.capacity) / 2 - np.log(stretch)
+        logs = np.nan_to_num(logs, posinf=700, neginf=-700)
+        speeds = np.exp(np.minimum(logs - logs.min(), 50))
+        typical = np.average(speeds, weights=pilot._volumes * speeds**-dim)
+        extent = pilot._chart.length
+        lengths = SPREAD * extent * speeds / typical
+        assert found.slopes is not None
+        lengths /= np.clip(lengths * found.slopes * stretch, 1, STEEPEST)
+        self._scales = np.full(len(pilot.points), np.inf)
+        np.minimum.at(self._scales, pilot.cells, lengths[:, None])
+        if len(foci):  # and at a distance r from a source, the field is smooth over about r
+            start = np.where(np.isin(np.arange(len(pilot.points)), foci), 0, extent)
+            self._scales *= 1 + self._limited(start, 1) / (FOCUS * extent)
+
+    def _limited(self, values: np.ndarray, slope: float) -> np.ndarray:
+        """The largest values under `values` that change by at most `slope` along any edge."""
+        count = len(values)
+        # They are distances from one more node, which is joined to each by its value.
+        ends = np.r_[
+            self._edges, self._edges[:, ::-1], np.c_[np.full(count, count), np.arange(count)]
+        ]
+        weights = np.r_[slope * self._lengths, slope * self._lengths, values + 1e-300]
+        graph = sp.csr_array((weights, tuple(ends.T)), shape=(count + 1, count + 1))
+        return dijkstra(graph, indices=count)[:count]
+
+    def _sizes(self, nodes: float) -> np.ndarray:
+        pilot, dim = self._pilot, self._pilot.dim
+        uniform = size_for(nodes, pilot.measure, dim)
+        finest, coarsest = FINEST * uniform, COARSEST[dim] * uniform
+        low, high = np.log(finest / self._scales.max()), np.log(coarsest / self._scales.min())
+        while high - low > 0.005:
+            middle = (low + high) / 2
+            sizes = self._limited(
+                np.clip(np.exp(middle) * self._scales, finest, coarsest), GRADATION
+            )
+            count = NODES_PER_CUBE[dim] * pilot._volumes @ sizes[pilot.cells].mean(axis=1) ** -dim
+            low, high = (middle, high) if count > nodes else (low, middle)
+        return sizes
+
+    def resolved(self, nodes: float) -> bool:
+        """Whether the pilot is nowhere much coarser than a graded mesh of so many nodes."""
+        pilot = self._pilot
+        return bool((pilot._sizes < TOO_COARSE * self._sizes(nodes)[pilot.cells].min(axis=1)).all())
+
+    def size_function(self, nodes: float) -> Callable[[np.ndarray], np.ndarray]:
+        """The sizes for a mesh of about so many nodes."""
+        pilot, field = self._pilot, Field(self._pilot, self._sizes(nodes))
+        tree = KDTree(pilot._chart.forward(pilot.points))
+
+        def size(points: np.ndarray) -> np.ndarray:
+            sizes = field(points)
+            off = np.isnan(sizes)
+            sizes[off] = field.values[tree.query(pilot._chart.forward(points[off]))[1]]
+            return sizes
+
+        return size
