@@ -16,6 +16,7 @@ ROOT = Path(__file__).parent.parent
 def in_a_folder_with_the_meshes(tmp_path, monkeypatch):
     (tmp_path / "meshes").symlink_to(ROOT / "meshes")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["example"])
 
 
 def example(name):
@@ -26,6 +27,30 @@ def test_the_lake_example_reaches_the_other_shoal_in_time():
     early, late = example("lake.py")["result"].probability([10.07, 45.98])
     assert late > 20 * abs(early)
     assert Path("out/lake/walk.png").exists()
+
+
+def test_the_sphere_has_its_legendre_series():
+    assert example("sphere.py")["error"] < 0.01
+
+
+def test_the_hyperbolic_kernel_depends_on_distance_alone():
+    names = example("hyperbolic_plane.py")
+    assert names["inwards"] == pytest.approx(names["outwards"], rel=0.005)
+    assert names["inwards"] == pytest.approx(0.0744, rel=0.02)  # by McKean's integral
+
+
+def test_the_simplex_has_the_rates_of_an_octant():
+    rates = example("multinomial_simplex.py")["rates"]
+    np.testing.assert_allclose(rates, [0, 1.5, 1.5, 5, 5, 5], rtol=2e-3)
+
+
+def test_the_stand_in_earthquakes_make_a_slab_of_tetrahedra(capsys):
+    names = example("earthquakes.py")
+    assert "stand-in" in capsys.readouterr().out
+    density = names["walk"].density
+    beside = density(names["quakes"] + [1.5, 0, 0])
+    assert np.median(density(names["quakes"])) > 10 * np.nanmedian(beside)
+    np.testing.assert_allclose(fw.load("out/earthquakes").mass, 1)
 
 
 def test_the_readme_runs():

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from femwalk.density.base import Density, FromField
+from femwalk.density.projection import Projection
 from femwalk.errors import InputError, note
 from femwalk.fem.model import Model
 from femwalk.geometry.mesh import Mesh
@@ -17,7 +18,7 @@ FLOOR = 1e-3
 class Coefficients(NamedTuple):
     """Cell averages of ρ, ρᵃ and ρᵇ, and what was chosen on the way to them.
 
-    `bound` is the density as worked out for the mesh. `slopes` is about |∇ log ρ| in each cell.
+    `bound` is the density as worked out for the mesh, and `projection` its values with no floor.
     """
 
     density: np.ndarray
@@ -25,7 +26,7 @@ class Coefficients(NamedTuple):
     conductivity: np.ndarray
     settings: dict[str, Any]
     bound: Density
-    slopes: np.ndarray | None
+    projection: Projection
 
 
 def as_floor(floor: float | str) -> float | None:
@@ -35,9 +36,7 @@ def as_floor(floor: float | str) -> float | None:
     return as_positive(floor, "floor, unless 'auto',", or_zero=True)
 
 
-def coefficients(
-    density: Density, mesh: Mesh, model: Model, floor: float | None, *, slopes: bool = False
-) -> Coefficients:
+def coefficients(density: Density, mesh: Mesh, model: Model, floor: float | None) -> Coefficients:
     """Powers are taken at quadrature points, before averaging, so that a jump stays sharp."""
     bound = density._bound(mesh)
     projection = bound._project(mesh)
@@ -67,10 +66,4 @@ def coefficients(
     for key in dict.fromkeys(key for each in estimates for key in each):
         values = [each.get(key) for each in estimates]
         settings[key] = values[0] if len(values) == 1 else values
-    steepness = None
-    if (
-        slopes
-    ):  # A linear function's deviation in a simplex is about a fifth of its change along it.
-        logs = [projection.mean(lambda x, n=n: np.log(np.maximum(x, level)) ** n) for n in (1, 2)]  # type: ignore[misc]
-        steepness = 5 * np.sqrt(np.maximum(logs[1] - logs[0] ** 2, 0)) / mesh._sizes
-    return Coefficients(means[1.0], means[model.a], means[model.b], settings, bound, steepness)
+    return Coefficients(means[1.0], means[model.a], means[model.b], settings, bound, projection)

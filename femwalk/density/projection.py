@@ -50,7 +50,7 @@ class Projection:
         self.mesh, self._at = mesh, at
         everywhere, rule = np.arange(len(mesh.cells)), simplex_rule(mesh.dim)
         values = self._sample(everywhere, rule)
-        self._groups = [(everywhere, rule, values)]
+        self._coarse, self._groups = values, [(everywhere, rule, values)]
         if doubtful is not None:
             rough = self._rough(values)
             rough[doubtful] = True
@@ -99,6 +99,11 @@ class Projection:
         for cells, _, values in self._groups:
             result[cells] = function(values) @ np.full(values.shape[1], 1 / values.shape[1])
         return result
+
+    def slopes(self, floor: float) -> np.ndarray:
+        """About |∇ log ρ| in each cell. A jump along or close to a cell's side does not count."""
+        # A linear function's deviation in a simplex is about a fifth of its change along an edge.
+        return 5 * np.log(np.maximum(self._coarse, floor)).std(axis=1) / self.mesh._sizes
 
     def load(self) -> np.ndarray:
         """∫ ρ N_i for each node."""

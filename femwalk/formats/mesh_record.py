@@ -53,16 +53,21 @@ def append_trailer(path: Path, record: MeshRecord) -> None:
         file.write(before + text.encode() + after)
 
 
-def apply_trailer(path: Path, record: MeshRecord) -> bool:
-    """Give `record` the names and notes at the end of its file, and say whether there were any."""
+def trailer_of(path: Path) -> bytes:
+    """The JSON at the end of a file that femwalk wrote, or nothing."""
     if path.suffix.lower() not in MARKS:
-        return False
+        return b""
     before, after = MARKS[path.suffix.lower()]
     _, found, text = path.read_bytes().rpartition(before)
-    if not found:
+    return text.removesuffix(after) if found else b""
+
+
+def apply_trailer(path: Path, record: MeshRecord) -> bool:
+    """Give `record` the names and notes at the end of its file, and say whether there were any."""
+    if not (text := trailer_of(path)):
         return False
     try:
-        trailer = json.loads(text.removesuffix(after))
+        trailer = json.loads(text)
         if trailer["format"] > FORMAT:
             raise InputError(f"{path} was written by a newer femwalk. Upgrade to read it.")
         width = record.cells.shape[1] - 1

@@ -17,10 +17,13 @@ from meshio._vtk_common import vtk_to_meshio_type
 from femwalk.errors import InputError
 from femwalk.formats.cells import Block
 from femwalk.formats.files import read_text
+from femwalk.formats.isolated import run_script
+from femwalk.formats.mesh_record import trailer_of
 
 # meshio drops the cells of these that it does not know, and misreads some that PyVista wrote.
 VTK_FIRST = (".vtk", ".vtu")
-VTK_PIXEL, VTK_VOXEL, VTK_POLY_LINE, VTK_STRIP = 8, 11, 4, 6
+VTK_PIXEL, VTK_VOXEL = 8, 11
+VTK_WORKER, VTK_SECONDS = Path(__file__).with_name("vtk_worker.py"), 120
 # Cell arrays in which a format numbers its groups.
 TAGS = (
     "gmsh:physical", "medit:ref", "nastran:ref", "su2:tag", "netgen:index", "ugrid:ref",
@@ -47,7 +50,7 @@ def read_contents(path: Path) -> Contents:
     own = {".msh": _read_msh, ".obj": _read_obj, ".stl": _read_stl}
     readers = [own[suffix]] if suffix in own else readers
     fault: Exception | None = None
-    for reader in readers * (suffix not in VTK_FIRST):
+    for reader in readers * (suffix not in VTK_FIRST or bool(trailer_of(path))):
         try:
             with np.errstate(all="ignore"):
                 return _from_meshio(reader(str(path)))
@@ -79,8 +82,17 @@ def _read_msh(name: str) -> Any:
     def unchecked(points: Any, cells: Any, **rest: Any) -> Any:
         return SimpleNamespace(points=points, cells=cells, point_sets={}, **rest)
 
-    # meshio's own result refuses a Gmsh 4.1 file in which only some entities are in groups.
-    with _PATCHING, patch("meshio.gmsh._gmsh41.Mesh", unchecked):
+    def by_block(cells: Any, data: dict[str, np.ndarray]) -> Any:
+        ends = np.cumsum([len(block[1] if isinstance(block, tuple) else block) for block in cells])
+        return {key: np.split(values, ends[:-1]) for key, values in data.items()}
+
+    # meshio refuses a Gmsh 4.1 file in which only some entities are in groups, and miscounts the
+    # cells of a 2.2 file that has values on several kinds.
+    with (
+        _PATCHING,
+        patch("meshio.gmsh._gmsh41.Mesh", unchecked),
+        patch("meshio.gmsh._gmsh22.cell_data_from_raw", by_block),
+    ):
         return meshio.gmsh.read(name)
 
 
@@ -128,37 +140,17 @@ def _from_meshio(mesh: Any) -> Contents:
 
 
 def _from_pyvista(path: Path, known: bool) -> Contents:
-    import pyvista as pv  # slow to import
-
-    try:
-        reader = pv.get_reader(path)
-    except ValueError:
+    grid = run_script(VTK_WORKER, str(path), VTK_SECONDS + path.stat().st_size / 1e5)
+    if grid is None:
         if known:
-            raise
-        raise InputError(
-            f"cannot read {path}: {path.suffix!r} is no format of a mesh or domain."
-        ) from None
-    with pv.vtk_verbosity("off"), pv.VtkErrorCatcher(send_to_logging=False) as catcher:
-        data = reader.read()
-    for event in catcher.events:  # VTK carries on with whatever it got
-        raise ValueError(event.alert)
-    if isinstance(data, pv.MultiBlock):
-        data = data.combine(merge_points=True)
-    if path.suffix.lower() == ".obj":  # its reader gives each face its own corners
-        data = data.clean(tolerance=0)
-        data.clear_data()
-    grid = data.cast_to_unstructured_grid()
-    if np.isin(grid.celltypes, (VTK_POLY_LINE, VTK_STRIP)).any():
-        grid = grid.triangulate()
-    starts, widths = grid.cell_offsets[:-1], np.diff(grid.cell_offsets)
-    blocks = []
-    for key in np.unique(widths * 256 + grid.celltypes).tolist():
-        width, code = divmod(key, 256)
-        rows = np.flatnonzero((grid.celltypes == code) & (widths == width))
+            raise ValueError
+        raise InputError(f"cannot read {path}: {path.suffix!r} is no format of a mesh or domain.")
+    keys, blocks = 256 * np.diff(grid["offsets"]) + grid["types"], []
+    for key in np.unique(keys).tolist():
+        (width, code), rows = divmod(key, 256), np.flatnonzero(keys == key)
         order, name = np.arange(width), vtk_to_meshio_type.get(code, "polyhedron")
         if code in (VTK_PIXEL, VTK_VOXEL):
             order, name = order ^ (order >> 1 & 1), "quad" if code == VTK_PIXEL else "hexahedron"
-        values = {key: np.array(grid.cell_data[key])[rows] for key in grid.cell_data}
-        blocks.append(Block(name, grid.cell_connectivity[starts[rows, None] + order], values, {}))
-    node_data = {key: np.array(grid.point_data[key]) for key in grid.point_data}
-    return Contents(np.array(grid.points, float), blocks, node_data, {})
+        values = {label: data[rows] for label, data in grid["cell_data"].items()}
+        blocks.append(Block(name, grid["nodes"][grid["offsets"][rows, None] + order], values, {}))
+    return Contents(grid["points"], blocks, grid["node_data"], {})

@@ -1,16 +1,13 @@
 """Runs the mesher's process, and never waits for it for ever."""
 
 import os
-import pickle
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from femwalk.errors import FemwalkError, InputError
+from femwalk.formats.isolated import CrashError, run_script
 from femwalk.geometry.sizing import Sizes
 
 # gmsh breaks ties by the last digit, so its input is rounded to this grid: a domain that is moved
@@ -56,28 +53,15 @@ def run_mesher(job: dict[str, Any], nodes: float) -> dict[str, Any]:
         seconds = float(os.environ.get(TIMEOUT_VARIABLE) or BASE_SECONDS + SECONDS_PER_NODE * nodes)
     except ValueError:
         raise InputError(f"{TIMEOUT_VARIABLE} must be a number of seconds.") from None
-    # A fresh interpreter, unlike multiprocessing, does not run the user's script again.
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path[1:])))}
-    with tempfile.TemporaryFile() as given:
-        pickle.dump({"retry": False, **job, "seconds": seconds}, given)
-        given.seek(0)
-        try:
-            done = subprocess.run(
-                [sys.executable, "-P", str(WORKER)],
-                stdin=given,
-                capture_output=True,
-                timeout=seconds,
-                env=environment,
-            )
-        except subprocess.TimeoutExpired:
-            raise FemwalkError(
-                f"the mesher was stopped after {seconds:.3g} s. Try another size or a simpler "
-                f"shape, or allow more seconds in the environment variable {TIMEOUT_VARIABLE}."
-            ) from None
-    if done.returncode != 0:
-        last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise MesherError(f"the mesher crashed with code {done.returncode}. {last}".strip())
-    answer = pickle.loads(done.stdout)
+    try:
+        answer = run_script(WORKER, {"retry": False, **job, "seconds": seconds}, seconds)
+    except TimeoutError:
+        raise FemwalkError(
+            f"the mesher was stopped after {seconds:.3g} s. Try another size or a simpler "
+            f"shape, or allow more seconds in the environment variable {TIMEOUT_VARIABLE}."
+        ) from None
+    except CrashError as error:
+        raise MesherError(f"the mesher crashed: {error}.") from None
     if "failure" in answer:
         raise _explained(answer["failure"], answer["message"])
     return answer

@@ -22,7 +22,7 @@ DEFAULT_NODES = {1: 2000, 2: 20_000, 3: 15_000}
 # More nodes than any one machine could factor: surely a size in the wrong unit.
 MAX_NODES = 20_000_000
 # A size function is tabulated on boxes at most this many sizes wide, …
-BOX_WIDTH = 3
+BOX_WIDTH = {1: 2, 2: 2, 3: 3}
 # … starting from this many boxes along the longest side.
 FIRST_BOXES = {1: 256, 2: 64, 3: 16}
 
@@ -114,7 +114,7 @@ class Sizes:
             points, inverse = origin + width * grid, inverse.reshape(len(lows), -1)
             sizes, distances = (each[inverse] for each in self._extended(points))
             self.smallest = min(self.smallest, float(sizes.min()))
-            done = BOX_WIDTH * (sizes + distances / 2).min(axis=1) >= width
+            done = BOX_WIDTH[dim] * (sizes + distances / 2).min(axis=1) >= width
             with np.errstate(over="ignore"):
                 held = np.where(distances == 0, (width / sizes) ** dim, 0)
             # Until a box is small enough, only its largest size says how many nodes it needs.

@@ -18,8 +18,8 @@ SAME = 1e-8
 ACCURACY = 1e-10
 INVERSE_ITERATIONS = 4
 RESTARTS = 300
-# Modes that a step shrinks by less than this cannot be told apart to ACCURACY.
-SMALLEST_GAP = 1e-5
+# Modes that a step shrinks by less than this cannot be told from each other.
+SMALLEST_GAP = 1e-6
 # A mode's rate follows from its energy, and from how a step shrinks it. The two must agree.
 AGREEMENT = 1e-4
 # In units of 1 / pencil.rate: the longest backward-Euler step that still solves accurately.
@@ -79,7 +79,7 @@ def _decaying_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]
     )
     slowest = np.argsort(rates)[:count]
     agree = np.abs(shrinkage * (1 + resolvent.step * rates) - 1)[slowest] < AGREEMENT
-    if not agree.all() or resolvent.step * rates.max() < SMALLEST_GAP:
+    if not agree.all() or (resolvent.step * rates < SMALLEST_GAP).sum() > 1:
         raise _too_stiff()
     order = np.argsort(rates)
     rates, vectors = rates[order], vectors[order]

@@ -28,15 +28,18 @@ AIM = 0.8
 # A pilot mesh has this share of the nodes. One that proves too coarse somewhere is graded in turn.
 PILOT_SHARE, PILOT_ROUNDS, TOO_COARSE = 0.25, 3, 4.0
 # Sizes grow by at most this much for each unit of distance. Sudden changes cost accuracy.
-GRADATION = 0.3
+GRADATION = 0.25
 # The limits on sizes, as multiples of the uniform size for the same budget.
-FINEST, COARSEST = 0.01, {1: 6.0, 2: 4.0, 3: 1.7}
+FINEST, COARSEST = 0.01, {1: 6.0, 2: 3.0, 3: 1.7}
 # Lengths that cells should resolve, as shares of the domain's: a typical spread, …
 SPREAD = 0.1
 # … and that within which cells round a focus are all alike.
 FOCUS = 0.05
 # A fast change in the density makes cells at most this much smaller.
 STEEPEST = 3.0
+# A node takes the mean of its cells' sizes, up to this much above the least. A slow region can have
+# coarser cells at its edge, where the fast side evens the field out.
+EDGE_RELIEF = 1.25
 # The CAD kernel is too slow to follow a border of more triangles than this.
 MOST_BORDER_FACES = 500
 
@@ -100,7 +103,7 @@ class Fitter:
     def _plan(self, pilot: Mesh) -> "Plan":
         measured = pilot._under(self._metric)
         with muted():  # whatever there is to say is said of the final mesh
-            found = coefficients(self._density, measured, self._model, self._floor, slopes=True)
+            found = coefficients(self._density, measured, self._model, self._floor)
         foci = pilot._locate_inside(self._focus, "the source or focus")
         return Plan(pilot, measured._sizes / pilot._sizes, found, foci.nodes[foci.weights > 0.2])
 
@@ -134,10 +137,11 @@ class Plan:
         typical = np.average(speeds, weights=pilot._volumes * speeds**-dim)
         extent = pilot._chart.length
         lengths = SPREAD * extent * speeds / typical
-        assert found.slopes is not None
-        lengths /= np.clip(lengths * found.slopes * stretch, 1, STEEPEST)
+        slopes = found.projection.slopes(found.settings["floor"])
+        lengths /= np.clip(lengths * slopes * stretch, 1, STEEPEST)
         self._scales = np.full(len(pilot.points), np.inf)
         np.minimum.at(self._scales, pilot.cells, lengths[:, None])
+        self._scales = np.minimum(pilot._at_nodes(lengths), EDGE_RELIEF * self._scales)
         if len(foci):  # and at a distance r from a source, the field is smooth over about r
             start = np.where(np.isin(np.arange(len(pilot.points)), foci), 0, extent)
             self._scales *= 1 + self._limited(start, 1) / (FOCUS * extent)

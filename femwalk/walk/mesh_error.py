@@ -1,15 +1,12 @@
 """The mesh's error, from one more solve on the refined mesh."""
 
-import logging
-
 import numpy as np
 import scipy.sparse as sp
 
 from femwalk.fem.operator import Operator
+from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.refine import Halving
 from femwalk.numerics.integrator import Integrator
-
-logger = logging.getLogger(__name__)
 
 # Halving the size leaves a quarter of the error, so the change is three quarters of it.
 RICHARDSON = 4 / 3
@@ -24,14 +21,21 @@ def mesh_error(
     integrator: Integrator,
 ) -> np.ndarray:
     """The relative L2 error `(S, T)` of `phi`, from the same job on the next level."""
-    halving, volumes = Halving(coarse.mesh.cells, len(coarse.mesh.points)), fine.mesh._node_volumes
+    halving = Halving(coarse.mesh.cells, len(coarse.mesh.points))
     errors = np.empty(phi.shape[:2])
-    batch = max(1, (1 << 24) // (len(times) * len(volumes)))
+    batch = max(1, (1 << 24) // (len(times) * fine.mesh.cells.size))
     for start in range(0, len(phi), batch):
         rows = slice(start, start + batch)
         better = fine.solve(loads[rows], times, integrator)
         scale = np.maximum(np.abs(better).max(axis=-1, keepdims=True), np.finfo(float).tiny)
-        change = np.square((halving.values(phi[rows].T).T - better) / scale) @ volumes
-        size = np.square(better / scale) @ volumes
+        change = _square_integral(fine.mesh, (halving.values(phi[rows].T).T - better) / scale)
+        size = _square_integral(fine.mesh, better / scale)
         errors[rows] = RICHARDSON * np.sqrt(change / np.where(size > 0, size, 1))
     return errors
+
+
+def _square_integral(mesh: Mesh, values: np.ndarray) -> np.ndarray:
+    """∫ f², exactly. Summing over nodes would overrate an error that peaks between the old ones."""
+    corners = values[..., mesh.cells]
+    squares = np.square(corners.sum(axis=-1)) + np.square(corners).sum(axis=-1)
+    return squares @ mesh._volumes / ((mesh.dim + 1) * (mesh.dim + 2))

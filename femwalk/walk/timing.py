@@ -17,7 +17,7 @@ RESOLVED = 2.0
 # The default times run from a spread of three cells …
 LADDER_START = 4.5
 # … or, on a very fine mesh, of this share of the domain, which is the least that a picture shows, …
-SMALLEST_SPREAD = 0.012
+SMALLEST_SPREAD = 0.018
 # … to this many relaxation times, when the slowest mode has 5% of its size left.
 LADDER_END = 3.0
 LADDER_STEPS = 6
@@ -40,7 +40,7 @@ def ladder(operator: Operator, loads: sp.csr_array) -> np.ndarray:
     """Round times in equal ratios, from just resolved at every source to nearly mixed."""
     mesh = operator.mesh
     sizes = loads @ mesh._at_nodes(mesh._plain_sizes)
-    steps = np.clip((SMALLEST_SPREAD * mesh._chart.length / sizes) ** 2 / 2, LADDER_START, 100)
+    steps = np.clip((SMALLEST_SPREAD * mesh._chart.length / sizes) ** 2 / 2, LADDER_START, 200)
     first = (steps * (loads @ operator.crossing_times())).max()
     trial = operator.restricted(loads[:: -(-loads.shape[0] // TRIAL_SOURCES)]).toarray()
     last = max(LADDER_END * relaxation_time(operator.pencil, trial), 4 * first)

@@ -5,6 +5,7 @@ import sys
 import meshio
 import numpy as np
 import pytest
+import pyvista as pv
 import shapely
 
 import femwalk as fw
@@ -121,3 +122,41 @@ def test_help_and_import_load_no_heavy_library():
 
 def test_every_exported_name_loads():
     assert [getattr(fw, name).__name__ for name in fw.__all__] == fw.__all__
+
+
+def test_a_density_is_written_and_serves_a_walk(run, tmp_path):
+    assert run("density sightings.csv --domain lake.geojson --max-nodes 2000 -o seen")[0] == 0
+    assert fw.Field.read("seen").integral() == pytest.approx(100)
+    assert (tmp_path / "seen/density.png").exists()
+    assert (
+        run("walk lake.geojson --density seen --source -82.4,44.6 --size 4 --time 30 -o out")[0]
+        == 0
+    )
+    assert fw.load("out").walk.density.integral() == pytest.approx(100, rel=0.05)
+
+
+def test_a_density_needs_no_domain_and_takes_weights(run, tmp_path):
+    (tmp_path / "t.csv").write_text("lat,lon,n\n60,179.9,2\n60.1,-179.9,3\n60,-179.8,4\n")
+    assert run("density t.csv --weights n --bandwidth 3 --size 1 -o seen")[0] == 0
+    density = fw.Field.read("seen")
+    assert (density.integral(), density.mesh.unit) == (pytest.approx(9), "km")
+    assert density.mesh.measure < 400
+
+
+def test_a_mesh_file_brings_its_own_field_and_names(run):
+    mesh = fw.Domain.box([0, 0], [1, 1]).mesh(0.05)
+    fw.Field(mesh, np.full(len(mesh.cells), 4), location="cell", name="rho").save("a.msh")
+    code, err = run(
+        "walk a.msh --density field:rho --absorbing xmin xmax --source .5,.5 "
+        "--time 1 --estimate-error -o out"
+    )
+    assert (code, "the mesh's error" in err) == (0, True)
+    assert fw.load("out").mass == pytest.approx([4 / np.pi * np.exp(-(np.pi**2) / 4)], rel=0.01)
+    assert "Its fields: rho" in run("walk a.msh --density field:k --source .5,.5 -o out")[1]
+    assert "is the input" in run("mesh a.msh -o a.msh")[1]
+
+
+def test_a_surface_stays_one_unless_it_is_filled(run):
+    pv.Cube().triangulate().save("cube.stl")
+    assert "12 triangles, area 6" in run("mesh cube.stl -o a.vtu")[1]
+    assert "tetrahedra, volume 1" in run("mesh cube.stl --fill --size 0.3 -o a.vtu")[1]

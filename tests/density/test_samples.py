@@ -94,3 +94,24 @@ def test_a_bandwidth_finer_than_the_mesh_is_reported(square):
 def test_bad_samples_are_named(square, arguments, message):
     with pytest.raises(fw.InputError, match=message):
         fw.Samples(**{"points": [[0.5, 0.5]]} | arguments).on(square)
+
+
+def test_dense_places_are_smoothed_less():
+    mesh, random = fw.Mesh(*grid(2, 80)), np.random.default_rng(0)
+    points = np.r_[random.normal(0.25, 0.02, (300, 2)), random.normal(0.6, 0.11, (300, 2))]
+    truth = sum(
+        reflected_gaussian(mesh.points, np.full(2, m), s**2 / 2)
+        for m, s in [(0.25, 0.02), (0.6, 0.11)]
+    )
+    adaptive, fixed = (
+        fw.Samples(points, adaptive=each).on(mesh).values / 300 for each in (True, False)
+    )
+    errors = fw.Field(mesh, np.abs([adaptive - truth, fixed - truth])).integral()
+    assert errors[0] < 0.75 * errors[1]
+
+
+def test_a_whole_weight_counts_as_repeats(square):
+    points = np.random.default_rng(0).normal(0.5, 0.12, (90, 2))
+    weights = np.arange(90) % 3
+    repeated = fw.Samples(points.repeat(weights, axis=0)).on(square).values
+    assert worst(fw.Samples(points, weights).on(square).values, repeated) < 0.03

@@ -1,5 +1,9 @@
+import sys
+
+import pyogrio
 import pytest
 import shapely
+from reference import holes_and_pieces
 
 import femwalk as fw
 
@@ -25,3 +29,48 @@ def test_a_bad_file_is_named(tmp_path, text, message):
     (tmp_path / "bad.geojson").write_text(text)
     with pytest.raises(fw.InputError, match=rf"bad\.geojson.*{message}"):
         fw.Domain.read(tmp_path / "bad.geojson")
+
+
+def test_wkt_holds_several_shapes_and_perhaps_an_srid(tmp_path):
+    text = f"{shapely.box(0, 0, 2, 1).wkt}\n{shapely.MultiPolygon([shapely.box(1, 0, 3, 1)]).wkt}\n"
+    (tmp_path / "a.wkt").write_text(text)
+    assert fw.Domain.read(tmp_path / "a.wkt").mesh(0.5).measure == pytest.approx(3)
+    (tmp_path / "a.wkt").write_text("SRID=4326;" + text)
+    assert fw.Domain.read(tmp_path / "a.wkt").geographic
+
+
+def write_layer(path, shapes, **options):
+    kind = shapes[0].geom_type
+    pyogrio.raw.write(
+        path, shapely.to_wkb(shapes), [], [], geometry_type=kind, crs="EPSG:32617", **options
+    )
+
+
+@pytest.mark.parametrize("suffix", [".shp", ".gpkg"])
+def test_a_gis_file_gives_its_union_and_its_crs(tmp_path, suffix):
+    ring = shapely.box(0, 0, 3e3, 3e3) - shapely.box(1e3, 1e3, 2e3, 2e3)
+    write_layer(
+        tmp_path / f"a{suffix}",
+        [ring, shapely.box(3e3, 0, 4e3, 1e3), shapely.box(5e3, 0, 6e3, 1e3)],
+    )
+    mesh = fw.Domain.read(tmp_path / f"a{suffix}", unit="km").mesh(0.4)
+    assert (mesh.crs, mesh.measure, holes_and_pieces(mesh)) == (
+        "EPSG:32617",
+        pytest.approx(10),
+        (1, 2),
+    )
+
+
+def test_of_several_layers_one_must_be_named(tmp_path):
+    write_layer(tmp_path / "a.gpkg", [shapely.box(0, 0, 1, 1)], layer="lake")
+    write_layer(tmp_path / "a.gpkg", [shapely.box(0, 0, 2, 2)], layer="park")
+    with pytest.raises(fw.InputError, match="lake, park"):
+        fw.Domain.read(tmp_path / "a.gpkg")
+    assert fw.Domain.read(tmp_path / "a.gpkg", layer="park").bounds.max() == 2
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyogrio", None)
+    (tmp_path / "a.shp").write_bytes(b"\0")
+    with pytest.raises(fw.InputError, match=r'pip install "femwalk\[geo\]"'):
+        fw.Domain.read(tmp_path / "a.shp")

@@ -163,3 +163,15 @@ def test_edges_follow_a_size_function_that_is_called_inside_only(dim, fine):
 def test_bad_shapes_and_sizes_are_named(make, message):
     with pytest.raises(fw.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("conform", [(), Domain.ball([0.8, 0.5], 0.1)])
+def test_tiles_that_miss_each_other_by_rounding_are_one_piece(conform):
+    corners = np.arange(10) * 0.1
+    tiles = Domain.polygon([shapely.box(x, y, x + 0.1, y + 0.1) for x in corners for y in corners])
+    halves = Domain.box([0, 0], [0.3, 1]) | Domain.box([0.1 + 0.2, 0], [1, 1])
+    hairline = Domain.box([0, 0], [0.3, 1]) | Domain.box([0.3 + 4e-10, 0], [1, 1])
+    for domain in (tiles, halves):
+        mesh = domain.mesh(0.1, conform=conform)
+        assert (mesh.measure, holes_and_pieces(mesh)) == (pytest.approx(1), (0, 1))
+    assert hairline.mesh(0.1, conform=conform).measure == pytest.approx(1)

@@ -64,3 +64,30 @@ def test_the_ground_state_is_positive_and_zero_on_absorbing_walls(square):
 def test_an_impossible_count_is_refused(square, k):
     with pytest.raises(fw.InputError, match="from 1 to 1,681"):
         fw.Walk(square).spectrum(k)
+
+
+def test_a_very_leaky_wall_is_an_absorbing_one(square):
+    walk = fw.Walk(square, boundary=fw.Robin(1e20))
+    np.testing.assert_allclose(
+        walk.spectrum(3).eigenvalues, np.pi**2 * np.array([2, 5, 5]), rtol=5e-3
+    )
+    assert walk.transition([0.5, 0.5], 0.2).mass == pytest.approx(
+        16 / np.pi**2 * np.exp(-0.4 * np.pi**2), rel=0.01
+    )
+
+
+@pytest.mark.parametrize("deviation", [0.15, 0.11, 0.08, 0.05])
+def test_extreme_contrast_gives_the_right_rate_or_a_refusal(deviation):
+    points, cells = grid(1, 100)
+    rho = np.exp(-((points[cells].mean(axis=1)[:, 0] - 0.5) ** 2) / (2 * deviation**2))
+    # The Green's matrix of a chain is its resistances, and loses nothing to cancellation.
+    position, mass = np.r_[0, np.cumsum(rho**2 / 100)], np.r_[0.5, np.ones(99), 0.5] / 100
+    centring = np.eye(101) - np.outer(np.sqrt(mass), np.sqrt(mass))
+    green = -np.abs(position[:, None] - position) / 2 * np.sqrt(np.outer(mass, mass))
+    expected = 1 / np.linalg.eigvalsh(centring @ green @ centring)[-1]
+    try:
+        got = fw.Walk(fw.Mesh(points, cells), rho, model="fick").spectrum(3).eigenvalues[1]
+    except fw.InputError as error:
+        assert deviation < 0.1 and "too far apart" in str(error)
+    else:
+        assert got == pytest.approx(expected, rel=1e-6)

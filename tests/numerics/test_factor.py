@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import rslab
 from reference import reflected_gaussian, worst
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import femwalk as fw
 from femwalk.numerics import pencil
@@ -64,3 +65,10 @@ def test_a_used_walk_pickles_and_serves_threads(square):
     with ThreadPoolExecutor(4) as pool:
         got = list(pool.map(lambda t: copy.transition([0.3, 0.4], t).phi.values, times))
     assert worst(np.array(got), expected) < 2e-6
+
+
+def test_threads_leave_blas_as_they_found_it(square):
+    walk = fw.Walk(square)
+    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda t: walk.transition([0.3, 0.4], t), np.linspace(0.1, 0.2, 16)))
+        assert {each["num_threads"] for each in threadpool_info()} == {2}
