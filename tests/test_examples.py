@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.integrate import quad
 
 import femwalk as fw
 from femwalk.cli.main import main
@@ -36,7 +37,12 @@ def test_the_sphere_has_its_legendre_series():
 def test_the_hyperbolic_kernel_depends_on_distance_alone():
     names = example("hyperbolic_plane.py")
     assert names["inwards"] == pytest.approx(names["outwards"], rel=0.005)
-    assert names["inwards"] == pytest.approx(0.0744, rel=0.02)  # by McKean's integral
+    r, t = np.log(3), 0.2
+    integral = quad(
+        lambda s: s * np.exp(-s * s / (4 * t)) / np.sqrt(np.cosh(s) - np.cosh(r)), r, 10
+    )
+    mckean = np.sqrt(2) * np.exp(-t / 4) / (4 * np.pi * t) ** 1.5 * integral[0]
+    assert names["inwards"] == pytest.approx(mckean, rel=0.005)
 
 
 def test_the_simplex_has_the_rates_of_an_octant():

@@ -183,7 +183,7 @@ def _colour_bar(
     bar = axes.figure.colorbar(
         ScalarMappable(Normalize(*panel.limits), colour_map(panel)), cax=place, format="%.3g"
     )
-    bar.locator = MaxNLocator(4, steps=[1, 2, 5, 10])
+    bar.locator = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
     bar.outline.set_linewidth(0.4)
     place.tick_params(labelsize=8)
     if labelled:

@@ -25,8 +25,10 @@ from femwalk.geometry.topology import edges_of, first_of_each, row_labels
 
 # Meshes aim at this share of the budget, as walls and borders add nodes that are hard to foresee.
 AIM = 0.8
-# A pilot mesh has this share of the nodes. One that proves too coarse somewhere is graded in turn.
-PILOT_SHARE, PILOT_ROUNDS, TOO_COARSE = 0.25, 3, 4.0
+# A pilot mesh has this share of the nodes, or as many as cost no more than starting the mesher.
+PILOT_SHARE, PILOT_NODES = 0.25, 4000
+# One that proves too coarse somewhere is graded in turn.
+PILOT_ROUNDS, TOO_COARSE = 3, 4.0
 # Sizes grow by at most this much for each unit of distance. Sudden changes cost accuracy.
 GRADATION = 0.25
 # The limits on sizes, as multiples of the uniform size for the same budget.
@@ -72,9 +74,10 @@ class Fitter:
         nodes, plan = AIM * self._budget, None
         uniform = all(isinstance(part, Constant) for part in self._density._parts())
         if not uniform or len(self._focus) or self._metric is not None:
+            few = min(nodes, max(PILOT_SHARE * nodes, PILOT_NODES))
             for _ in range(PILOT_ROUNDS):
-                plan = self._plan(self._make(plan, PILOT_SHARE * nodes))
-                if plan.resolved(PILOT_SHARE * nodes):
+                plan = self._plan(self._make(plan, few))
+                if plan.resolved(few):
                     break
         mesh = self._make(plan, nodes)
         for _ in range(3):
