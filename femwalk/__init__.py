@@ -10,15 +10,17 @@ if TYPE_CHECKING:
     from femwalk.density.base import Density
     from femwalk.density.curves import Curves
     from femwalk.density.gaussians import Gaussians
+    from femwalk.density.points import Points
     from femwalk.density.raster import Raster
     from femwalk.density.region import Region
     from femwalk.density.samples import Samples
     from femwalk.errors import FemwalkError, FemwalkWarning, InputError, ResolutionWarning
     from femwalk.fem.field import Field
     from femwalk.fem.model import Model
-    from femwalk.fem.walls import Robin
+    from femwalk.fem.walls import Fixed, Flux, Robin
     from femwalk.geometry.domain import Domain
     from femwalk.geometry.mesh import Mesh
+    from femwalk.walk.evolution import Evolution
     from femwalk.walk.loading import load
     from femwalk.walk.spectrum import Spectrum
     from femwalk.walk.transition import Transition
@@ -30,13 +32,17 @@ __all__ = [
     "Curves",
     "Density",
     "Domain",
+    "Evolution",
     "FemwalkError",
     "FemwalkWarning",
     "Field",
+    "Fixed",
+    "Flux",
     "Gaussians",
     "InputError",
     "Mesh",
     "Model",
+    "Points",
     "Raster",
     "Region",
     "ResolutionWarning",
@@ -52,13 +58,17 @@ _HOMES = {
     "Curves": "density.curves",
     "Density": "density.base",
     "Domain": "geometry.domain",
+    "Evolution": "walk.evolution",
     "FemwalkError": "errors",
     "FemwalkWarning": "errors",
     "Field": "fem.field",
+    "Fixed": "fem.walls",
+    "Flux": "fem.walls",
     "Gaussians": "density.gaussians",
     "InputError": "errors",
     "Mesh": "geometry.mesh",
     "Model": "fem.model",
+    "Points": "density.points",
     "Raster": "density.raster",
     "Region": "density.region",
     "ResolutionWarning": "errors",

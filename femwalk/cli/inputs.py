@@ -2,17 +2,21 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from femwalk.density.base import Density, as_density
-from femwalk.density.raster import Raster
+from femwalk.density.raster import Raster, by_class
 from femwalk.density.samples import Samples
 from femwalk.errors import InputError, note
 from femwalk.fem.field import Field
 from femwalk.formats import cad, outlines, rasters
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
+
+if TYPE_CHECKING:
+    from femwalk.formats.tables import Stations
 
 
 def read_shape(options: Namespace) -> Domain | Mesh:
@@ -56,11 +60,10 @@ def read_samples(options: Namespace, shape: Domain | Mesh | None) -> tuple[Sampl
     """The table's samples, and whether their columns are named as longitude and latitude."""
     from femwalk.formats.tables import read_points  # pandas is slow to import
 
-    columns = options.columns and [name.strip() for name in ",".join(options.columns).split(",")]
     table = read_points(
         options.points,
         None if shape is None else coordinates(shape),
-        columns,
+        _columns(options),
         weights=options.weights,
         geographic=shape is not None and shape.geographic,
     )
@@ -68,28 +71,62 @@ def read_samples(options: Namespace, shape: Domain | Mesh | None) -> tuple[Sampl
     return Samples(table.coordinates, table.weights, bandwidth=bandwidth), table.angular
 
 
+def read_stations(options: Namespace, shape: Domain | Mesh) -> "Stations":
+    """The table of --at."""
+    from femwalk.formats.tables import Stations  # pandas is slow to import
+
+    return Stations(options.at, coordinates(shape), _columns(options), shape.geographic)
+
+
+def _columns(options: Namespace) -> list[str] | None:
+    return options.columns and [name.strip() for name in ",".join(options.columns).split(",")]
+
+
 def read_density(options: Namespace, shape: Domain | Mesh) -> Density:
     """The sum of --points and --density; 1 with neither."""
     if options.points is None:
-        if options.columns or options.weights or options.bandwidth is not None:
+        if (options.columns and not options.at) or options.weights or options.bandwidth is not None:
             raise InputError("--columns, --weights and --bandwidth go with --points.")
-        return read_value(options.density or "1", shape)
+        return read_value(options.density or "1", shape, options.classes)
     samples = read_samples(options, shape)[0]
-    return samples if options.density is None else samples + read_value(options.density, shape)
+    return (
+        samples
+        if options.density is None
+        else samples + read_value(options.density, shape, options.classes)
+    )
 
 
-def read_value(text: str, shape: Domain | Mesh) -> Density:
-    """A VALUE: a number, field:NAME, a raster, or a saved field."""
+def read_value(text: str | None, shape: Domain | Mesh, classes: str | None) -> Density:
+    """A VALUE: a number, field:NAME, a raster, or a saved field. With none, `classes` by region."""
+    table = None if classes is None else _read_classes(classes)
+    if text is None:
+        return as_density(table or 1.0)
     if text.startswith("field:"):
         name, fields = text.removeprefix("field:"), shape.fields if isinstance(shape, Mesh) else {}
         if name not in fields:
             raise InputError(
                 f"the domain has no field {name!r}. Its fields: {', '.join(fields) or 'none'}."
             )
-        return as_density(fields[name])
+        return as_density(fields[name] if table is None else by_class(fields[name], table, text))
+    if Path(text).suffix.lower() in rasters.SUFFIXES:
+        return Raster.read(text) if table is None else Raster.read(text).map(table)
+    if table is not None:
+        raise InputError("--classes goes with a raster or field:NAME, or stands alone for regions.")
     try:
         number = float(text)
     except ValueError:
-        is_raster = Path(text).suffix.lower() in rasters.SUFFIXES
-        return Raster.read(text) if is_raster else as_density(Field.read(text))
+        return as_density(Field.read(text))
     return as_density(number)
+
+
+def _read_classes(text: str) -> dict[Any, float]:
+    if "=" not in text or Path(text).exists():
+        from femwalk.formats.tables import read_classes  # pandas is slow to import
+
+        return read_classes(text)
+    try:
+        return {key.strip(): float(value) for key, value in (p.split("=") for p in text.split(","))}
+    except ValueError:
+        raise InputError(
+            f"--classes {text} is neither a file nor a list such as 1=0.5,2=3."
+        ) from None

@@ -87,7 +87,19 @@ def _add_walk(parser: argparse.ArgumentParser) -> None:
         "--density", metavar="VALUE",
         help="a number, a raster, a saved density, or the mesh's field:NAME; added to any samples'",
     )  # fmt: skip
+    group.add_argument(
+        "--diffusivity",
+        metavar="VALUE",
+        help="D itself, in place of a density: in the unit squared for each unit of time",
+    )
+    group.add_argument(
+        "--classes",
+        metavar="TABLE",
+        help="the value of each class of the raster or field; alone, the diffusivity of each "
+        "region. A file of two columns, or a list such as 1=0.5,2=3",
+    )
     group = parser.add_argument_group("walk")
+    group.add_argument("--time-unit", metavar="LABEL", help="a label for times, such as days")
     group.add_argument("--model", choices=MODELS, default=MODELS[0], help="default: %(default)s")
     group.add_argument("--rate", type=float, default=1.0, metavar="C", help="default: 1")
     group.add_argument(
@@ -102,11 +114,18 @@ def _add_walk(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="solve again on a finer mesh, to report the mesh's error",
     )
+    group = parser.add_argument_group("output")
     group.add_argument(
         "--format",
-        choices=("vtu", "xdmf"),
+        choices=("vtu", "xdmf", "tif"),
         default="vtu",
-        help="xdmf adds the series in that format",
+        help="xdmf adds the series in that format; tif adds a GeoTIFF and contours in GeoJSON",
+    )
+    group.add_argument(
+        "--resolution", type=float, metavar="R", help="the side of the GeoTIFF's pixels"
+    )
+    group.add_argument(
+        "--at", metavar="TABLE", help="stations; the probability there goes to stations.csv"
     )
 
 
@@ -130,7 +149,7 @@ def _build() -> argparse.ArgumentParser:
         "-o", "--output", default="out/demo", metavar="DIR", help="default: %(default)s"
     )
     _add_walk(command("walk", "find where walkers go from a source, and draw it"))
-    mesh = command("mesh", "mesh a domain")
+    mesh = command("mesh", "mesh a domain, and list and draw the names of its walls")
     mesh.add_argument(
         "-o", "--output", required=True, metavar="FILE", help="such as lake.vtu or lake.msh"
     )

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from femwalk.density.coefficients import FLOOR
 from femwalk.density.folds import Folds
+from femwalk.density.medium import FLOOR
 from femwalk.density.smoothing import spread, uniform_walk
 from femwalk.errors import ResolutionWarning, warn
 from femwalk.fem.operator import Operator
@@ -22,7 +23,9 @@ FINEST = 0.5
 BATCH = 7
 # The pilot's bandwidths that are tried, in turn, as multiples of the best fixed one.
 PILOTS = (1.0, 2.0, 4.0, 8.0)
-TRIAL = Integrator(tol=1e-5)
+# Folds that are solved at once. Each holds a factor in memory.
+THREADS = 2
+TRIAL = Integrator(tol=1e-4)
 
 
 def estimate(
@@ -86,12 +89,13 @@ def _best_pilot(
         logger.debug("Adapting the bandwidth", extra={"progress": number / len(times)})
 
         def densities(times: np.ndarray, number: int = number) -> np.ndarray:
-            rows = []
-            for row, pilot in enumerate(pilots[:, number]):
-                walk = _slowed_by(mesh, pilot)
+            def of_fold(row: int) -> np.ndarray:
+                walk = _slowed_by(mesh, pilots[row, number])
                 phi = walk.solve(folds.training[[row]], times, TRIAL)[0]
-                rows.append(phi * walk.mass / mesh._node_volumes)
-            return np.array(rows)
+                return phi * walk.mass / mesh._node_volumes
+
+            with ThreadPoolExecutor(THREADS) as pool:
+                return np.array(list(pool.map(of_fold, range(len(pilots)))))
 
         time, score = _best_time(folds, densities, fixed / 4, patience=1)
         if score > best[0]:

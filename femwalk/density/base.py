@@ -1,16 +1,17 @@
 """What a density is, and how densities combine."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
+from dataclasses import replace
+from functools import cached_property, reduce
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.density.projection import Probe, Projection
 from femwalk.errors import InputError
 from femwalk.fem.field import Field
+from femwalk.fem.projection import Probe, Projection
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_numbers, call_on_points, frozen, show
 
@@ -75,12 +76,14 @@ class Density:
         """Cells in which a few quadrature points could miss something."""
         return np.empty(0, np.int64)
 
-    def _project(self, mesh: Mesh) -> Projection:
+    def _project(self, mesh: Mesh, name: str = "the density", signed: bool = False) -> Projection:
         """A bound density at quadrature points."""
         parts = list(self._parts())
         if not any(part._unresolved for part in parts):
-            return Projection(mesh, self._at, None)
-        return Projection(mesh, self._at, np.concatenate([p._doubtful_cells(mesh) for p in parts]))
+            return Projection(mesh, self._at, None, name, signed)
+        return Projection(
+            mesh, self._at, np.concatenate([p._doubtful_cells(mesh) for p in parts]), name, signed
+        )
 
     def _field(self, mesh: Mesh) -> Field:
         projection = self._project(mesh)
@@ -89,7 +92,7 @@ class Density:
         return Field(mesh, projection.load() / mesh._node_volumes, name="density")
 
 
-DensityLike = Density | Field | float | Callable[[np.ndarray], Any] | Mapping[str, Any] | ArrayLike
+DensityLike = Density | Field | float | Callable[[np.ndarray], Any] | Mapping[Any, Any] | ArrayLike
 
 
 def as_density(given: DensityLike) -> Density:
@@ -169,19 +172,13 @@ class FromField(Density):
 
     def _bound(self, mesh: Mesh) -> Density:
         field = self.field
-        bad = ~(
-            np.isfinite(field.values)
-            & (field.values >= -NOISE * np.nanmax(np.abs(field.values), initial=0))
-        )
+        bad = ~np.isfinite(field.values)
         if bad.any():
             places = field.mesh.points if field.location == "node" else field.mesh._centres
-            value = field.values[bad.argmax()]
             raise InputError(
-                f"the density is {'negative' if value < 0 else 'not finite'} at {field.location} "
-                f"{bad.argmax()}, {show(places[bad.argmax()])}: {value:g}."
+                f"the values are not finite at {field.location} {bad.argmax()}, "
+                f"{show(places[bad.argmax()])}: {field.values[bad.argmax()]:g}."
             )
-        if field.values.min() < 0:
-            field = Field(field.mesh, np.maximum(field.values, 0), location=field.location)
         own = field.mesh
         if np.array_equal(own.points, mesh.points) and np.array_equal(own.cells, mesh.cells):
             return FromField(field, fades=self._fades, settings=self.settings)
@@ -189,12 +186,29 @@ class FromField(Density):
         return Transferred(field, self._fades)
 
     def _at(self, probe: Probe) -> np.ndarray:
+        values = self.field.values if probe.signed else self._not_negative
         if self._jumps:
-            return self.field.values[probe.cells, None]
-        return self.field.values[probe.mesh.cells[probe.cells]] @ probe.rule.T
+            return values[probe.cells, None]
+        return values[probe.mesh.cells[probe.cells]] @ probe.rule.T
+
+    @cached_property
+    def _not_negative(self) -> np.ndarray:
+        return _without_noise(self.field)
 
     def _field(self, mesh: Mesh) -> Field:
-        return Field(mesh, self.field.values, location=self.field.location, name="density")
+        return Field(mesh, self._not_negative, location=self.field.location, name="density")
+
+
+def _without_noise(field: Field) -> np.ndarray:
+    """The values, which may be below zero only by a solver's noise."""
+    values = field.values
+    if values.min() < -NOISE * values.max():
+        places = field.mesh.points if field.location == "node" else field.mesh._centres
+        raise InputError(
+            f"the values are negative at {field.location} {values.argmin()}, "
+            f"{show(places[values.argmin()])}: {values.min():g}."
+        )
+    return np.maximum(values, 0)
 
 
 class Transferred(Density):
@@ -203,9 +217,14 @@ class Transferred(Density):
     def __init__(self, field: Field, fades: bool) -> None:
         self.field, self._fades, self._jumps = field, fades, field.location == "cell"
 
+    @cached_property
+    def _not_negative(self) -> Field:
+        return Field(self.field.mesh, _without_noise(self.field), location=self.field.location)
+
     def _at(self, probe: Probe) -> np.ndarray:
         points, own = probe.points, self.field.mesh
-        values = self.field(points)
+        field = self.field if probe.signed else self._not_negative
+        values = field(points)
         missed = np.flatnonzero(np.isnan(values))
         if len(missed):  # two meshes of one domain differ along its wall, by less than a cell
             nearest = own._locator.nearest(points[missed])
@@ -215,7 +234,7 @@ class Transferred(Density):
                     f"the density's own mesh does not cover {show(points[missed[gaps.argmax()]])}, "
                     f"which is {own._frame.length(gaps.max())} outside it."
                 )
-            values[missed] = self.field(nearest)
+            values[missed] = field(nearest)
         return values.reshape(len(probe.cells), -1)
 
 
@@ -258,10 +277,7 @@ class ByRegion(Density):
     def _owners(self, mesh: Mesh) -> np.ndarray:
         owners = np.full(len(mesh.cells), -1)
         for number, name in enumerate(self.named):
-            if name not in mesh.regions:
-                known = ", ".join(mesh.regions) or "none"
-                raise InputError(f"the mesh has no region named {name!r}. Its regions: {known}.")
-            owners[mesh.regions[name]] = number
+            owners[mesh._region(name)] = number
         return owners
 
     def _bound(self, mesh: Mesh) -> Density:
@@ -281,7 +297,7 @@ class ByRegion(Density):
         values = np.empty((len(owners), len(probe.rule)))
         for number, density in enumerate(self.named.values()):
             if (rows := owners == number).any():
-                values[rows] = density._at(Probe(probe.mesh, probe.cells[rows], probe.rule))
+                values[rows] = density._at(replace(probe, cells=probe.cells[rows]))
         return values
 
     def _parts(self) -> Iterator[Density]:

@@ -1,21 +1,22 @@
 """A density given on a regular grid."""
 
 import copy
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from femwalk.density.base import Density
-from femwalk.density.projection import Probe
 from femwalk.errors import InputError, note, warn
+from femwalk.fem.projection import Probe
 from femwalk.formats.crs import describe_crs, reprojection
 from femwalk.formats.files import PathLike, existing
 from femwalk.formats.rasters import read_grid
 from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_numbers, frozen, show
+from femwalk.geometry.points import as_finite, as_numbers, frozen, show
 from femwalk.numerics.quadrature import simplex_rule
 
 # A domain may reach this many pixels beyond the raster's edge, as outlines often do.
@@ -89,6 +90,12 @@ class Raster(Density):
             raster._transform = grid.transform
         return raster
 
+    def map(self, values: Mapping[float, float]) -> "Raster":
+        """The raster of the value of each pixel's class. Every class must have one."""
+        mapped = copy.copy(self)
+        mapped.values = frozen(by_class(self.values, values, self._name))
+        return mapped
+
     def _spanning(self, bounds: ArrayLike) -> np.ndarray:
         """The transform from pixels to coordinates that fills a box."""
         corners, dim = as_numbers(bounds, "bounds"), self.values.ndim
@@ -119,6 +126,25 @@ class Raster(Density):
         placed = PlacedRaster(raster, mesh)
         placed.check(mesh)
         return placed
+
+
+def by_class(classes: np.ndarray, table: Mapping[Any, float], name: str) -> np.ndarray:
+    """The values that a `table` gives to numbered `classes`. NaN stays."""
+    if not isinstance(table, Mapping):
+        raise InputError(f"the classes' values must be a dict; got {type(table).__name__}.")
+    keys = as_numbers(list(table), f"the classes of {name}").tolist()
+    values = {
+        key: as_finite(v, f"the value of class {key:g}")
+        for key, v in zip(keys, table.values(), strict=True)
+    }
+    known = ~np.isnan(classes)
+    present, where = np.unique(classes[known], return_inverse=True)
+    if missing := [f"{key:g}" for key in present.tolist() if key not in values]:
+        more = f" and {len(missing) - 10:,} more" * (len(missing) > 10)
+        raise InputError(f"no value is given for class {', '.join(missing[:10])}{more} of {name}.")
+    result = np.full(classes.shape, np.nan)
+    result[known] = np.array([values[key] for key in present.tolist()])[where]
+    return result
 
 
 class PlacedRaster(Density):

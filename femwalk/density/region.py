@@ -1,21 +1,20 @@
 """A known density in a region."""
 
 from collections.abc import Callable
-from numbers import Real
 
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
 from femwalk.density.base import Density
-from femwalk.density.projection import Probe
 from femwalk.errors import InputError, warn
+from femwalk.fem.projection import Probe
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.frame import Frame
 from femwalk.geometry.intervals import Intervals
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.outline import Outline
-from femwalk.geometry.points import as_point, call_on_points
+from femwalk.geometry.points import as_finite, as_point, call_on_points
 from femwalk.geometry.shell import Shell
 
 
@@ -38,12 +37,12 @@ class Region(Density):
         if isinstance(domain, Domain) and domain.dim < domain.bounds.shape[1]:
             raise InputError("a Region needs the solid, and not its surface.")
         self.domain: Domain | Callable[[np.ndarray], np.ndarray] = domain
-        self.value: float = _finite(value, "a Region's value")
+        self.value: float = as_finite(value, "a Region's value")
 
     @classmethod
     def half_space(cls, normal: ArrayLike, offset: float = 0.0, value: float = 1.0) -> "Region":
         """`value` where `normal` · x ≥ `offset`: the side that the normal points to."""
-        return cls(HalfSpace(as_point(normal, "normal"), _finite(offset, "offset")), value)
+        return cls(HalfSpace(as_point(normal, "normal"), as_finite(offset, "offset")), value)
 
     def _border(self, bounds: np.ndarray) -> Domain | None:
         """A domain with the region's border within the box `bounds`, if that border is known."""
@@ -54,11 +53,7 @@ class Region(Density):
     def _bound(self, mesh: Mesh) -> Density:
         if not isinstance(self.domain, Domain):
             return self
-        own, needed = self.domain.dim, mesh.points.shape[1]
-        if own != needed:
-            raise InputError(f"the Region has {own} coordinates, but the mesh has {needed}.")
-        frame = mesh._frame.joined(self.domain._frame, "the mesh and the Region")
-        bound = Region(Domain(self.domain._shape, frame), self.value)
+        bound = Region(self.domain._on(mesh, "the Region"), self.value)
         if not len(bound._doubtful_cells(mesh)) and not bound._holds(mesh._centres).any():
             warn(f"the Region in {self.domain!r} lies outside the mesh, and adds nothing.")
         return bound
@@ -67,7 +62,7 @@ class Region(Density):
         domain = self.domain
         if not isinstance(domain, Domain):
             return call_on_points(domain, points.copy(), "the Region's rule") != 0
-        return domain._shape.contains(domain._frame.wrapped(points, domain.bounds[:, 0].mean()))
+        return domain._holds(points)
 
     def _at(self, probe: Probe) -> np.ndarray:
         return self.value * self._holds(probe.points).reshape(len(probe.cells), -1)
@@ -75,8 +70,7 @@ class Region(Density):
     def _doubtful_cells(self, mesh: Mesh) -> np.ndarray:
         if not isinstance(self.domain, Domain):
             return super()._doubtful_cells(mesh)
-        cells = mesh._locator.locate(self.domain._shape.seeds()).cells
-        return cells[cells >= 0]
+        return self.domain._cells_met(mesh)
 
 
 class HalfSpace:
@@ -115,9 +109,3 @@ class HalfSpace:
         return Domain(
             Shell(corners, np.array([[0, 2, 1], [0, 1, 3], [1, 2, 3], [2, 0, 3]])), Frame()
         )
-
-
-def _finite(value: float, name: str) -> float:
-    if not (isinstance(value, Real) and np.isfinite(float(value))):
-        raise InputError(f"{name} must be a finite number; got {value!r}.")
-    return float(value)

@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.errors import InputError
+from femwalk.fem import zones
+from femwalk.fem.captions import label, time_caption
+from femwalk.fem.export import save_field
 from femwalk.formats.files import PathLike
 from femwalk.geometry.intake import read_mended
 from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_numbers, as_points, frozen
+from femwalk.geometry.points import as_numbers, as_points, as_positive, frozen
 from femwalk.view.draw import draw
-from femwalk.view.scene import Panel, Scene, spread_out
+from femwalk.view.scene import SIGNED, Panel, Scene, spread_out
 
 # Points evaluated at once, which bounds the working memory.
 CHUNK = 1 << 18
@@ -22,7 +25,8 @@ CHUNK = 1 << 18
 class Field:
     """Values `(..., nodes)` that vary linearly in each cell, or `(..., cells)` that are constant.
 
-    `axes` names the leading axes, such as `("source", "time")`. `name` labels files and pictures.
+    `axes` names the leading axes, such as `("source", "time")`. `name` labels files and pictures,
+    as do `times`, one or those along the axis "time", and their `time_unit`.
     """
 
     def __init__(
@@ -33,6 +37,8 @@ class Field:
         location: Literal["node", "cell"] = "node",
         axes: Sequence[str] | None = None,
         name: str = "value",
+        times: ArrayLike | None = None,
+        time_unit: str | None = None,
     ) -> None:
         if not isinstance(mesh, Mesh):
             raise InputError(f"a Field needs a Mesh; got {type(mesh).__name__}.")
@@ -52,7 +58,13 @@ class Field:
         if len(axes) != values.ndim - 1:
             raise InputError(f"axes must name the {values.ndim - 1} leading axes; got {axes!r}.")
         self.mesh, self.values, self.location = mesh, values, location
-        self.axes, self.name = tuple(axes), name
+        self.axes, self.name, self.time_unit = tuple(axes), name, time_unit
+        self.times = None if times is None else frozen(as_numbers(times, "times"))[()]
+        needed = (values.shape[self.axes.index("time")],) if "time" in self.axes else ()
+        if self.times is not None and self.times.shape != needed:
+            raise InputError(
+                f"times must have shape {needed} for these axes; got {self.times.shape}."
+            )
 
     @classmethod
     def read(cls, path: PathLike, name: str | None = None) -> "Field":
@@ -61,7 +73,9 @@ class Field:
             path = Path(path, "density.vtu")
         record = read_mended(path, None, None, None)
         mesh, saved = Mesh._restore(record), record.notes.get("field")
+        when: dict[str, Any] = {}
         if saved is not None and name in (None, saved["name"]):
+            when = {"times": saved["times"], "time_unit": saved["time_unit"]}
             name, axes, shape = saved["name"], saved["axes"], saved["shape"][:-1]
         elif name in mesh.fields or (name is None and len(mesh.fields) == 1):
             name, axes, shape = name or next(iter(mesh.fields)), [], []
@@ -72,7 +86,7 @@ class Field:
         keys = [_array_name(name, index) for index in np.ndindex(*shape)]
         values = np.reshape([mesh.fields[key] for key in keys], (*shape, -1))
         location: Literal["node", "cell"] = "node" if keys[0] in record.node_data else "cell"
-        return cls(mesh, values, location=location, axes=axes, name=name)
+        return Field(mesh, values, location=location, axes=axes, name=name, **when)
 
     def __repr__(self) -> str:
         names = (*self.axes, self.location)
@@ -89,7 +103,9 @@ class Field:
         keys = index if isinstance(index, tuple) else (index,)
         if len(keys) > len(self.axes):
             raise IndexError(f"{self!r} has {len(self.axes)} leading axes; its numbers are .values")
-        values, axes = self.values, list(self.axes)
+        values, axes, times = self.values, list(self.axes), self.times
+        if times is not None and "time" in axes[: len(keys)]:
+            times = times[keys[axes.index("time")]]
         for axis in reversed(range(len(keys))):
             if keys[axis] is None or keys[axis] is Ellipsis or np.ndim(keys[axis]) > 1:
                 raise IndexError("index a field with a number, slice or list for each leading axis")
@@ -97,7 +113,15 @@ class Field:
             if picked.ndim < values.ndim:
                 del axes[axis]
             values = picked
-        return Field(self.mesh, values, location=self.location, axes=axes, name=self.name)
+        return Field(
+            self.mesh,
+            values,
+            location=self.location,
+            axes=axes,
+            name=self.name,
+            times=times,
+            time_unit=self.time_unit,
+        )
 
     def __iter__(self) -> Iterator["Field"]:
         if not self.axes:
@@ -120,19 +144,78 @@ class Field:
             part[..., location.cells < 0] = np.nan
         return result[..., 0][()] if np.ndim(points) < 2 and len(rows) == 1 else result
 
-    def integral(self) -> np.ndarray:
-        """The integral over the mesh, with the shape of the leading axes."""
+    def integral(self, over: Any = None) -> np.ndarray:
+        """The integral over the mesh, or a zone of it, with the shape of the leading axes.
+
+        A zone is a `Domain`, a polygon, a region's name, or a function that picks points.
+        """
         mesh = self.mesh
-        return self.values @ (mesh._node_volumes if self.location == "node" else mesh._volumes)
+        if over is None:
+            return self.values @ (mesh._node_volumes if self.location == "node" else mesh._volumes)
+        weights = zones.corner_weights(mesh, over)
+        if self.location == "cell":
+            return self.values @ weights.sum(axis=1)
+        return self.values @ np.bincount(mesh.cells.ravel(), weights.ravel(), len(mesh.points))
 
-    def save(self, path: PathLike) -> None:
-        """Write the mesh with the field on it: one array, or `name_0`, `name_1`, … for many."""
-        from femwalk.formats.mesh_writer import write_mesh  # meshio is slow to import
+    def contour(self, mass: float = 0.95) -> Any:
+        """The smallest region that holds this share of the field's integral.
 
-        record = self.mesh._with(fields={})._record()
-        (record.node_data if self.location == "node" else record.cell_data).update(self._arrays())
-        record.notes["field"] = {"name": self.name, "axes": self.axes, "shape": self.values.shape}
-        write_mesh(path, record)
+        It is a shapely geometry in the plane, a PyVista surface in 3D, and `(m, 2)` intervals on a
+        line. Leading axes give nested lists. A plateau is inside whole or not at all.
+        """
+        if not 0 < as_positive(mass, "mass") < 1:
+            raise InputError(f"mass must be a share between 0 and 1, such as 0.95; got {mass!r}.")
+        if self.axes:
+            return [field.contour(mass) for field in self]
+        mesh, values = self.mesh, self.values
+        if not values.max() > max(0, -values.min() / SIGNED):
+            raise InputError(
+                f"{self!r} is zero, negative or not finite, so it has no mass to hold."
+            )
+        corners = (
+            values[mesh.cells]
+            if self.location == "node"
+            else values[:, None].repeat(mesh.dim + 1, axis=1)
+        )
+        level = zones.level_holding(mesh, corners, mass)
+        if mesh.points.shape[1] == 1:
+            return zones.intervals_above(mesh.points[mesh.cells, 0], corners, level)
+        if (mesh.dim, mesh.points.shape[1]) == (2, 2):
+            return zones.polygons_above(mesh, corners, level)
+        from femwalk.view.grid import surface_above  # PyVista is slow to import
+
+        return surface_above(mesh.points, mesh.cells, values / level, self.location == "cell")
+
+    def table(self, stations: Any) -> Any:
+        """A data frame with a row for each of `(m, D)` `stations`, and a column for each field.
+
+        A data frame of stations keeps its index and columns.
+        """
+        from femwalk.formats.tables import station_table  # pandas is slow to import
+
+        points = as_points(stations, "stations", self.mesh.points.shape[1], finite=False)
+        names = ("lon", "lat", "z") if self.mesh.geographic else ("x", "y", "z")
+        return station_table(
+            stations, dict(zip(names, points.T, strict=False)), self._columns(points)
+        )
+
+    def _columns(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        values = self(points)
+        return {
+            f"{self.name} {self._caption(index, '.12g')}".strip(): values[index]
+            for index in np.ndindex(values.shape[:-1])
+        }
+
+    def save(
+        self, path: PathLike, *, resolution: float | None = None, mass: ArrayLike | None = None
+    ) -> None:
+        """Write the field in the format of the suffix.
+
+        A mesh file has one array, or `name_0`, `name_1`, … for many. A `.tif` is a GeoTIFF with a
+        band for each, whose pixels are `resolution` wide in the mesh's unit. A `.geojson` has the
+        contours that hold each share in `mass`, by default 0.5 and 0.95.
+        """
+        save_field(self, path, resolution, mass)
 
     def to_pyvista(self) -> Any:
         """A `pyvista.UnstructuredGrid` with the same arrays as `save` writes."""
@@ -147,14 +230,29 @@ class Field:
         """Draw the field, on the screen or to an image file; each leading index has a panel."""
         draw(self._scene(), file)
 
+    def _caption(self, index: tuple[int, ...], style: str = ",.6g") -> str:
+        """Which field `index` picks: its place on each axis, and its time."""
+        places, time = dict(zip(self.axes, index, strict=True)), self.times
+        if time is not None and "time" in places:
+            time = time[places.pop("time")]
+        words = [f"{axis} {number}" for axis, number in places.items()]
+        if time is not None:
+            words.append(time_caption(float(time), self.time_unit, style))
+        return ", ".join(words)
+
     def _scene(self) -> Scene:
         indices = list(np.ndindex(self.values.shape[:-1]))
+        # φ may be a temperature: its level matters, and not where most of it is.
+        relative = self.name == "phi"
         panels = [
-            Panel(self.values[indices[i]], ", ".join(map("{} {}".format, self.axes, indices[i])))
+            Panel(self.values[indices[i]], self._caption(indices[i]), relative=relative)
             for i in spread_out(len(indices))
         ]
         return self.mesh._scene(
-            panels=panels, fields=len(indices), label=self.name, on_cells=self.location == "cell"
+            panels=panels,
+            fields=len(indices),
+            label=label(self.name, self.mesh),
+            on_cells=self.location == "cell",
         )
 
     def _arrays(self) -> dict[str, np.ndarray]:

@@ -28,6 +28,20 @@ class Model:
         return cls(2 - 2 * float(alpha), 2 - 2 * float(alpha), name="diffusion-map")
 
 
+@dataclass(frozen=True)
+class Law:
+    """How a walk was asked for. One whose coefficients were given has no `model`."""
+
+    name: str
+    model: Model | None
+    rate: float
+    time_unit: str | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.time_unit, str | None):
+            raise InputError(f"time_unit must be a label such as 'days'; got {self.time_unit!r}.")
+
+
 def as_model(model: str | Model, dim: int) -> Model:
     """The model that a name stands for in `dim` dimensions."""
     if isinstance(model, Model):

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from femwalk.errors import InputError
 from femwalk.fem.forms import mass_and_stiffness, wall_mass
-from femwalk.fem.walls import Condition, Robin, assign
+from femwalk.fem.walls import Condition, Fixed, Robin, assign
 from femwalk.geometry.mesh import Mesh
 from femwalk.numerics.integrator import Integrator
 from femwalk.numerics.pencil import Pencil
@@ -19,7 +19,8 @@ LARGEST = 1e140
 class Operator:
     """w ∂φ/∂t = ∇·(κ ∇φ), with `capacity` w and `conductivity` κ given for each cell.
 
-    `mass` covers every node. `pencil` covers the `free` ones: those off the absorbing walls.
+    `mass` covers every node. `pencil` covers the `free` ones: those off the absorbing and fixed
+    walls. `coupling` has the stiffness's columns of the others. `walls` are those that do not reflect.
     """
 
     def __init__(
@@ -39,23 +40,41 @@ class Operator:
         diagonals = np.r_[self.mass, stiffness.diagonal()]
         if not ((diagonals > 1 / LARGEST) & (diagonals < LARGEST)).all():
             raise InputError(
-                "the density, raised to the model's powers, is too large or too small for floating "
-                "point. Rescale it or the rate, or raise its smallest values with floor=."
+                "the coefficients are too large or too small for floating point. Rescale the "
+                "density or the rate, or raise the density's smallest values with floor=."
             )
         leak, held = np.zeros(nodes), np.zeros(nodes, bool)
-        for facets, condition in assign(mesh, conditions):
+        self.walls = [(facets, condition) for _, facets, condition in assign(mesh, conditions)]
+        for facets, condition in self.walls:
             if isinstance(condition, Robin):
                 exchange = condition.h * wall_mass(facets, mesh._flat_facets(facets), nodes)
                 stiffness, leak = stiffness + exchange, leak + exchange.sum(axis=1)
-            else:
+            elif isinstance(condition, Fixed):
                 held[facets] = True
         self.free = np.flatnonzero(~held)
         if not len(self.free):
             raise InputError("every node lies on an absorbing wall. Use a finer mesh.")
+        self.coupling = sp.csr_array(
+            stiffness @ sp.diags_array(held * 1.0) if held.any() else (nodes, nodes)
+        )
         if held.any():
-            leak = (leak - stiffness @ held.astype(float))[self.free]
+            leak = (leak - self.coupling.sum(axis=1))[self.free]
             stiffness = stiffness[self.free][:, self.free]
         self.pencil = Pencil(self.mass[self.free], stiffness, leak)
+        self._decaying = (np.zeros(nodes), self.pencil)
+
+    def decaying(self, decay: np.ndarray) -> Pencil:
+        """The pencil with `decay` on its diagonal. The last one is kept, with its factors."""
+        known, pencil = self._decaying
+        if not decay.any():
+            return self.pencil
+        if not np.array_equal(decay, known):
+            plain, loss = self.pencil, decay[self.free]
+            pencil = Pencil(
+                plain.mass, sp.csr_array(plain.stiffness + sp.diags_array(loss)), plain.leak + loss
+            )
+            self._decaying = (decay, pencil)
+        return pencil
 
     def restricted(self, rows: sp.csr_array) -> sp.csr_array:
         """The columns of the free nodes, from loads or interpolation weights on all nodes."""

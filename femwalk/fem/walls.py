@@ -1,62 +1,109 @@
-"""What happens to a walker at a wall."""
+"""What happens at a wall."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
-from numbers import Real
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from femwalk.errors import InputError
 from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_positive
+from femwalk.geometry.points import as_finite, as_positive, call_on_points, show
 from femwalk.geometry.topology import find_rows
 
 EVERY_WALL = "boundary"
 
+Value = float | Callable[[np.ndarray], np.ndarray]
+
+
+def _check(condition: Any, name: str) -> None:
+    value = getattr(condition, name)
+    if not callable(value):
+        what = f"{type(condition).__name__}'s {name}, unless it is a function of points,"
+        object.__setattr__(condition, name, as_finite(value, what))
+
 
 @dataclass(frozen=True)
 class Robin:
-    """A leaky wall: c κ ∂φ/∂n = −h (φ − outside). Walkers take no notice of `outside`."""
+    """A leaky wall: c κ ∂φ/∂n = −h (φ − outside). `outside` is a number or a function of points.
+
+    Only `evolve` takes notice of `outside`.
+    """
 
     h: float
-    outside: float = 0.0
+    outside: Value = 0.0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "h", as_positive(self.h, "Robin's h", or_zero=True))
-        if not (isinstance(self.outside, Real) and np.isfinite(float(self.outside))):
-            raise InputError(f"Robin's outside must be a finite number; got {self.outside!r}.")
-        object.__setattr__(self, "outside", float(self.outside))
+        _check(self, "outside")
 
 
-Condition = str | Robin
-Boundary = Condition | Mapping[str, Condition]
+@dataclass(frozen=True)
+class Fixed:
+    """A wall where `evolve` holds φ at `value`, a number or a function of points. It absorbs walkers."""
+
+    value: Value
+
+    def __post_init__(self) -> None:
+        _check(self, "value")
+
+
+@dataclass(frozen=True)
+class Flux:
+    """A wall where `evolve` lets `value` in, for each unit of time and of wall: c κ ∂φ/∂n = value.
+
+    `value` is a number or a function of points. The wall reflects walkers.
+    """
+
+    value: Value
+
+    def __post_init__(self) -> None:
+        _check(self, "value")
+
+
+Active = Robin | Fixed | Flux
+Condition = str | Active
+Boundary = Condition | Mapping[Any, Condition]
+KINDS: dict[str, type[Active]] = {"robin": Robin, "fixed": Fixed, "flux": Flux}
+
+
+class Table:
+    """A user's function, as its values at the nodes of a wall. It can be saved."""
+
+    def __init__(self, points: np.ndarray, values: np.ndarray) -> None:
+        self.points, self.values = points, values
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return self.values[KDTree(self.points).query(points)[1]]
 
 
 def as_conditions(boundary: Boundary) -> dict[str, Condition]:
-    """The checked conditions, by the name of their wall."""
-    named = dict(boundary) if isinstance(boundary, Mapping) else {EVERY_WALL: boundary}
+    """The checked conditions, by the name of their wall. One for all walls has the name ""."""
+    named = (
+        {str(k): v for k, v in boundary.items()}
+        if isinstance(boundary, Mapping)
+        else {"": boundary}
+    )
     for condition in named.values():
         known = isinstance(condition, str) and condition in ("reflecting", "absorbing")
-        if not (known or isinstance(condition, Robin)):
+        if not (known or isinstance(condition, Active)):
             raise InputError(
                 f"unknown kind of wall {condition!r}. Use 'reflecting', 'absorbing', Robin(h), "
-                "or a dict of those by wall name."
+                "Fixed(value), Flux(value), or a dict of those by wall name."
             )
-    # A mesh may have a wall of its own by that name, so a plain condition is kept apart.
-    return named if isinstance(boundary, Mapping) else {"": named[EVERY_WALL]}
+    return named
 
 
 def assign(
     mesh: Mesh, conditions: Mapping[str, Condition]
-) -> Iterator[tuple[np.ndarray, Condition]]:
-    """The facets of each condition but reflection. A facet takes the last name that has it.
+) -> Iterator[tuple[str, np.ndarray, Active]]:
+    """The name, facets and condition of each wall that does not reflect.
 
-    "boundary" stands for the walls that no other name has, unless the mesh has a wall so named.
+    A facet takes the last name that has it. "boundary" stands for the walls that no other name has,
+    unless the mesh has a wall so named.
     """
-    general = [
-        name for name in conditions if name in ("", EVERY_WALL) and name not in mesh.boundaries
-    ]
+    general = [n for n in conditions if n in ("", EVERY_WALL) and n not in mesh.boundaries]
     if list(conditions.values()) == ["reflecting"] and general:
         return
     taken = np.empty((0, mesh.dim), np.int64)
@@ -64,28 +111,77 @@ def assign(
         if name not in general and name not in mesh.boundaries:
             known = ", ".join([*mesh.boundaries, f"{EVERY_WALL} (every wall)"])
             raise InputError(f"there is no wall named {name!r}. The names are: {known}.")
-        facets = mesh._walls if name in general else mesh.boundaries[name]
-        if conditions[name] != "reflecting" and not len(facets):
+        facets, condition = (
+            mesh._walls if name in general else mesh.boundaries[name],
+            conditions[name],
+        )
+        if condition != "reflecting" and not len(facets):
             raise InputError("the mesh is closed: it has no wall that could absorb or leak.")
         facets = facets[find_rows(facets, taken) < 0]
         taken = np.vstack([taken, facets])
-        if conditions[name] != "reflecting" and len(facets):
-            yield facets, conditions[name]
+        if condition != "reflecting" and len(facets):
+            yield name, facets, Fixed(0.0) if isinstance(condition, str) else condition
+
+
+def _value_name(condition: Active) -> str:
+    return fields(condition)[-1].name
+
+
+def values_at(condition: Active, points: np.ndarray) -> np.ndarray:
+    """The wall's value, or for a Robin wall the value outside, at `points`."""
+    value = getattr(condition, _value_name(condition))
+    if not callable(value):
+        return np.full(len(points), value)
+    name = f"the function in {type(condition).__name__}"
+    values = call_on_points(value, points.copy(), name)
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} is not finite at {show(points[np.isfinite(values).argmin()])}.")
+    return values
+
+
+def tabulated(mesh: Mesh, conditions: Mapping[str, Condition]) -> dict[str, Condition]:
+    """`conditions` with each function replaced by its values on its wall."""
+    result = dict(conditions)
+    varying = [
+        n
+        for n, c in result.items()
+        if not isinstance(c, str) and callable(getattr(c, _value_name(c)))
+    ]
+    for name, facets, condition in assign(mesh, conditions) if varying else ():
+        if name in varying:
+            varying.remove(name)
+            points = mesh.points[np.unique(facets)]
+            table: dict[str, Any] = {
+                _value_name(condition): Table(points, values_at(condition, points))
+            }
+            result[name] = replace(condition, **table)
+    return result | dict.fromkeys(varying, "reflecting")  # later names took all of their facets
 
 
 def to_plain(conditions: Mapping[str, Condition]) -> Any:
-    """The `boundary` argument as JSON holds it."""
-    plain = {
-        name: each if isinstance(each, str) else {"kind": "robin", **asdict(each)}
-        for name, each in conditions.items()
-    }
+    """Tabulated conditions as JSON holds them."""
+    plain: dict[str, Any] = dict(conditions)
+    for name, condition in conditions.items():
+        if not isinstance(condition, str):
+            plain[name] = {"kind": type(condition).__name__.lower()} | {
+                key: {"points": v.points.tolist(), "values": v.values.tolist()}
+                if isinstance(v, Table)
+                else v
+                for key, v in vars(condition).items()
+            }
     return {"all": plain[""]} if "" in plain else {"named": plain}
 
 
 def from_plain(plain: Any) -> dict[str, Condition]:
     """The inverse of `to_plain`."""
-    named = {"": plain["all"]} if "all" in plain else plain["named"]
-    return {
-        name: each if isinstance(each, str) else Robin(each["h"], each["outside"])
-        for name, each in named.items()
-    }
+    conditions = {"": plain["all"]} if "all" in plain else dict(plain["named"])
+    for name, each in conditions.items():
+        if not isinstance(each, str):
+            given: dict[str, Any] = {
+                key: Table(np.array(v["points"]), np.array(v["values"]))
+                if isinstance(v, dict)
+                else v
+                for key, v in each.items()
+            }
+            conditions[name] = KINDS[given.pop("kind")](**given)
+    return conditions

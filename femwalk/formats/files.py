@@ -5,6 +5,9 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from femwalk.errors import FemwalkError, InputError
 
@@ -69,3 +72,10 @@ def replacing(path: PathLike) -> Iterator[Path]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def plain_times(times: Any) -> Any:
+    """One time or several as JSON holds them: it has no infinity, so that is the text "inf"."""
+    if np.ndim(times):
+        return list(map(plain_times, times))
+    return float(times) if np.isfinite(times) else "inf"

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -66,7 +66,52 @@ def read_points(
     return Points(values[~missing, :dim], values[~missing, dim] if weights else None, angular)
 
 
-def _read_table(path: Path) -> pd.DataFrame:
+class Stations:
+    """A table of places, to be written back with values in more columns."""
+
+    def __init__(
+        self, path: PathLike, dim: int, columns: Sequence[str] | None, geographic: bool
+    ) -> None:
+        path = existing(path)
+        self._table = _read_table(path, as_typed=True)
+        table = _read_table(path)
+        named = columns and all(_matching(table, [name.lower()]) for name in columns)
+        chosen = (
+            _named(table, columns, path)
+            if columns and named
+            else _usual(table, dim, geographic, path)
+        )
+        self.points = np.stack([_numbers(table[name], path) for name in chosen], axis=1)
+        note(f"{path}: {len(self.points):,} stations from columns {', '.join(chosen)}")
+
+    def write(self, path: Path, values: dict[str, np.ndarray]) -> None:
+        """Write the rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
+
+        def inert(text: str) -> str:
+            return "'" + text if re.match(r"[=@]|[-+](?![\d.,]+([eE][-+]?\d+)?$).", text) else text
+
+        table = self._table.map(inert).rename(columns=inert)
+        station_table(table, {}, values).to_csv(path, index=False)
+
+
+def station_table(
+    given: Any, coordinates: dict[str, np.ndarray], values: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    """The `given` data frame, or else one of `coordinates`, with `values` in further columns."""
+    table = given if isinstance(given, pd.DataFrame) else pd.DataFrame(coordinates)
+    return pd.concat([table, pd.DataFrame(values, index=table.index)], axis=1)
+
+
+def read_classes(path: PathLike) -> dict[str, float]:
+    """A table of two columns: a class or a region's name, and its value."""
+    path = existing(path)
+    table = _read_table(path)
+    if table.shape[1] != 2 or table.iloc[:, 0].duplicated().any():
+        raise InputError(f"{path} must have two columns: each class, once, and its value.")
+    return dict(zip(table.iloc[:, 0], _numbers(table.iloc[:, 1], path).tolist(), strict=True))
+
+
+def _read_table(path: Path, as_typed: bool = False) -> pd.DataFrame:
     """The cells as text, indexed by line number. With no header, the columns are 1, 2, …"""
     text = read_text(path)
     body = text.lstrip("\r\n\t ")
@@ -92,13 +137,13 @@ def _read_table(path: Path) -> pd.DataFrame:
     table = table[(table != "").any(axis=1)]
     if table.empty:
         raise InputError(f"{path} has no rows.")
-    if separator != ",":  # the comma is then free to mark decimals
+    if separator != "," and not as_typed:  # the comma is then free to mark decimals
         table = table.apply(
             lambda column: column.str.replace(
                 r"^([-+]?\d*),(\d+([eE][-+]?\d+)?)$", r"\1.\2", regex=True
             )
         )
-    if pd.to_numeric(table.iloc[0], errors="coerce").notna().any():
+    if pd.to_numeric(table.iloc[0].str.replace(",", "."), errors="coerce").notna().any():
         return table.rename(columns=lambda number: str(number + 1))
     return table.iloc[1:].set_axis(table.iloc[0].tolist(), axis=1)
 

@@ -203,6 +203,23 @@ class Domain:
         points = self._frame.wrapped(points, self.bounds[:, 0].mean())
         return self._shape.contains(points, ON_THE_WALL)
 
+    def _holds(self, points: np.ndarray) -> np.ndarray:
+        """`contains`, with no checks and no margin."""
+        return self._shape.contains(self._frame.wrapped(points, self.bounds[:, 0].mean()))
+
+    def _on(self, mesh: Mesh, name: str) -> "Domain":
+        """This domain as a part of the space that `mesh` lies in."""
+        if self.dim != mesh.points.shape[1]:
+            raise InputError(
+                f"{name} has {self.dim} coordinates, but the mesh has {mesh.points.shape[1]}."
+            )
+        return Domain(self._shape, mesh._frame.joined(self._frame, f"the mesh and {name}"))
+
+    def _cells_met(self, mesh: Mesh) -> np.ndarray:
+        """Some cells that the domain reaches into, among them any that hold a thin part of it."""
+        cells = mesh._locator.locate(self._shape.seeds()).cells
+        return cells[cells >= 0]
+
     def extrude(self, height: float) -> "Domain":
         """The domain swept along one more axis, from 0 to `height`, whose ends are named walls."""
         shape, frame = self._shape, self._frame
@@ -280,7 +297,9 @@ class Domain:
             )
         chart, inner = Chart.of(self.bounds, self._frame), list(map(self._beside, conform))
         mesh = Mesh._restore(MeshRecord(*mesh_shape(self._shape, chart, size, inner, nodes)))
-        return mesh._with(frame=self._frame, shape=self._shape, boundaries=self._named_facets(mesh))
+        faces, solids = self._shape.numbered_parts(mesh.points, mesh.cells, lambda: mesh._walls)
+        walls = self._named_facets(mesh) | faces
+        return mesh._with(frame=self._frame, shape=self._shape, boundaries=walls, regions=solids)
 
     def _named_facets(self, mesh: Mesh) -> dict[str, np.ndarray]:
         chosen: dict[str, np.ndarray] = {}

@@ -90,16 +90,25 @@ def add_shape(geometry: Any, job: dict[str, Any]) -> float | None:
     return sum(kernel.getMass(*part) for part in parts)
 
 
-def survey(geometry: Any, recipe: dict[str, Any]) -> None:
-    """Prepare to cover a CAD part's outer faces with triangles that follow them closely."""
+def survey(geometry: Any, recipe: dict[str, Any]) -> dict[str, Any]:
+    """Triangles that follow each face of a CAD part closely, and the faces of each of its solids."""
     import gmsh
 
-    solids.skin_of(geometry, solids.add_step(geometry, recipe))
+    volumes = solids.add_step(geometry, recipe)
     geometry.synchronize()
     extent = np.ptp(np.reshape(gmsh.model.getBoundingBox(-1, -1), (2, 3)), axis=0).max()
     gmsh.option.setNumber("Mesh.MeshSizeFromCurvature", 2 * EDGES_PER_TURN)
     gmsh.option.setNumber("Mesh.MeshSizeMax", extent / 25)
     gmsh.option.setNumber("Mesh.MeshSizeMin", extent / 100)
+    points = generate(geometry, 2, DELAUNAY)[0]
+    faces = {
+        tag: gmsh.model.mesh.getElementsByType(2, tag)[1].astype(np.int64).reshape(-1, 3) - 1
+        for _, tag in gmsh.model.getEntities(2)
+    }
+    bodies = [
+        [tag for _, tag in gmsh.model.getBoundary([each], oriented=False)] for each in volumes
+    ]
+    return {"points": points, "faces": faces, "bodies": bodies}
 
 
 def generate(geometry: Any, dim: int, algorithm: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,12 +130,10 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
     except (ImportError, OSError) as error:
         return {"failure": type(error).__name__, "message": str(error)}
     try:
-        measure = None
         if "survey" in job:
-            survey(geometry, job["survey"])
-        else:
-            measure = add_shape(geometry, job)
-        points, cells = generate(geometry, job.get("dim", 2), HXT if job["retry"] else DELAUNAY)
+            return survey(geometry, job["survey"])
+        measure = add_shape(geometry, job)
+        points, cells = generate(geometry, job["dim"], HXT if job["retry"] else DELAUNAY)
     except Exception as error:  # gmsh raises nothing more specific
         return {"failure": type(error).__name__, "message": str(error)}
     return {"points": points, "cells": cells, "measure": measure}

@@ -23,7 +23,7 @@ from femwalk.geometry.repair import as_cells
 from femwalk.geometry.shape import Shape
 from femwalk.geometry.topology import facets_of, find_rows, outer_facets
 from femwalk.view.draw import draw
-from femwalk.view.scene import Scene
+from femwalk.view.scene import Panel, Scene
 
 METRIC = "femwalk:metric"
 CELL_NAMES = {1: "segments", 2: "triangles", 3: "tetrahedra"}
@@ -216,15 +216,27 @@ class Mesh:
             original_nodes=frozen(np.arange(len(points))),
         )._under(self._metric_function)
 
-    def with_boundaries(self, /, **named: Zone | Callable[[np.ndarray], np.ndarray]) -> "Mesh":
-        """A copy with more named walls, each chosen by a `Domain` or a test on facet centres."""
+    def with_boundaries(
+        self, /, **named: Zone | str | Callable[[np.ndarray], np.ndarray]
+    ) -> "Mesh":
+        """A copy with more named walls.
+
+        Each is the part of the border in a `Domain`, on a named region, or whose facets' centres
+        pass a test.
+        """
         facets = self._walls
         centres, chosen = simplices.centres(self.points, facets), {}
         for name, test in named.items():
             test = getattr(test, "contains", test)
-            if not callable(test):
-                raise InputError(f"the wall {name!r} needs a Domain or a function; got {test!r}.")
-            chosen[name] = facets[call_on_points(test, centres, f"the test for {name!r}") != 0]
+            if isinstance(test, str):
+                passed = find_rows(facets, facets_of(self.cells[self._region(test)])) >= 0
+            elif callable(test):
+                passed = call_on_points(test, centres, f"the test for {name!r}") != 0
+            else:
+                raise InputError(
+                    f"the wall {name!r} needs a Domain, a region's name or a function; got {test!r}."
+                )
+            chosen[name] = facets[passed]
             if not len(chosen[name]):
                 raise InputError(f"the wall {name!r} is empty: no facet's centre passes its test.")
         return self._with(boundaries=self._boundaries | chosen)
@@ -236,8 +248,10 @@ class Mesh:
         write_mesh(path, self._record())
 
     def plot(self, file: PathLike | None = None) -> None:
-        """Draw the cells, on the screen or to an image file."""
-        draw(self._scene(title=repr(self).strip("<>")), file)
+        """Draw the cells and the named walls, on the screen or to an image file."""
+        sides = (1, -1) if self.dim == 3 and self._boundaries else (1,)
+        panels = [Panel(None, side=side) for side in sides]
+        draw(self._scene(title=repr(self).strip("<>"), panels=panels, names=self._boundaries), file)
 
     def _record(self) -> MeshRecord:
         record = MeshRecord(self.points, self.cells, self._boundaries, self._regions)
@@ -344,6 +358,12 @@ class Mesh:
     @cached_property
     def _locator(self) -> Locator:
         return Locator(self.points, self.cells, self._frame, self._chart, self._shape)
+
+    def _region(self, name: str | int) -> np.ndarray:
+        if str(name) not in self._regions:
+            known = ", ".join(self._regions) or "none"
+            raise InputError(f"the mesh has no region named {name!r}. Its regions: {known}.")
+        return self._regions[str(name)]
 
     def _wrapped(self, points: np.ndarray) -> np.ndarray:
         """`points`, with any longitudes in the range that the mesh uses."""

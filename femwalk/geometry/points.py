@@ -61,6 +61,13 @@ def as_positive(given: Any, name: str, *, or_zero: bool = False) -> float:
     return value
 
 
+def as_finite(given: Any, name: str) -> float:
+    """`given` as a finite number."""
+    if not (isinstance(given, Real) and np.isfinite(float(given))):
+        raise InputError(f"{name} must be a finite number; got {given!r}.")
+    return float(given)
+
+
 def call_on_points(function: Any, points: np.ndarray, name: str) -> np.ndarray:
     """One number for each point, from a user's function of `(m, D)` points."""
     values = as_numbers(function(points), f"the values of {name}")

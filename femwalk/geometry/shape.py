@@ -1,6 +1,7 @@
 """What every exact shape behind a `Domain` can do. Shapes know coordinates, but not units."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from femwalk.errors import InputError
 
 Operation = Literal["union", "intersection", "difference"]
+Parts = tuple[dict[str, np.ndarray], dict[str, np.ndarray]]
 
 # As a share of a shape's extent: a point this near a wall is on it. It covers single precision,
 # and the polygons that stand for circles.
@@ -81,6 +83,12 @@ class Shape(ABC):
     @abstractmethod
     def measure(self) -> float:
         """The length, area or volume in the coordinates' own unit. It may be an estimate."""
+
+    def numbered_parts(
+        self, points: np.ndarray, cells: np.ndarray, walls: Callable[[], np.ndarray]
+    ) -> Parts:
+        """The facets on each numbered face of the shape, and the cells in each numbered solid."""
+        return {}, {}
 
     @cached_property
     def extents(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,8 @@ from femwalk.geometry.frame import Chart, Frame
 from femwalk.geometry.mesher import MesherError, run_mesher
 from femwalk.geometry.points import show
 from femwalk.geometry.search import SimplexSearch
-from femwalk.geometry.simplices import barycentric, determinants, edge_vectors
+from femwalk.geometry.shape import Parts
+from femwalk.geometry.simplices import barycentric, centres, determinants, edge_vectors
 from femwalk.geometry.solids import Recipe, Solid, Tracer
 from femwalk.geometry.topology import components, facets_of, row_labels, shared_facets
 
@@ -148,9 +150,31 @@ class Cad(Shell):
             answer = run_mesher({"survey": {"step": step, "unit": unit}}, len(step) / 10)
         except MesherError as error:
             raise InputError(f"cannot read a solid from {name}: {error}") from None
-        used, triangles = np.unique(answer["cells"], return_inverse=True)
-        super().__init__(answer["points"][used], triangles.reshape(-1, 3), CAD_SLACK)
+        points, faces, bodies = answer["points"], answer["faces"], answer["bodies"]
+        outer = [tag for tag in sorted(faces) if sum(tag in body for body in bodies) == 1]
+        super().__init__(points, np.vstack([faces[tag] for tag in outer]), CAD_SLACK)
         self.faces = 0
+        self.numbers = np.repeat(np.arange(1, len(outer) + 1), [len(faces[tag]) for tag in outer])
+        self.bodies = [Shell(points, np.vstack([faces[tag] for tag in body])) for body in bodies]
+
+    def numbered_parts(
+        self, points: np.ndarray, cells: np.ndarray, walls: Callable[[], np.ndarray]
+    ) -> Parts:
+        facets, charted = walls(), self._chart.forward(points)
+        # A facet's corners lie on its face. Its centre may not, but is nearer to it than to others.
+        on_part = (
+            (self._search.nearest(charted[facets].reshape(-1, 3), 3 * CAD_SLACK)[0] >= 0)
+            .reshape(-1, 3)
+            .all(axis=1)
+        )
+        facets = facets[on_part]
+        numbers = self.numbers[self._search.nearest(centres(charted, facets), 1)[0]]
+        faces = {str(number): facets[numbers == number] for number in np.unique(numbers)}
+        if len(self.bodies) < 2:
+            return faces, {}
+        middles = centres(points, cells)
+        inside = [np.flatnonzero(body.contains(middles)) for body in self.bodies]
+        return faces, {str(number): rows for number, rows in enumerate(inside, 1) if len(rows)}
 
     def recipe(self, chart: Chart, trace: Tracer) -> Recipe:
         if np.ptp(chart.factors) > 1e-9 * chart.factors[0]:

@@ -10,7 +10,7 @@ import numpy as np
 from femwalk.errors import InputError
 from femwalk.geometry.frame import Chart
 from femwalk.geometry.outline import Outline
-from femwalk.geometry.shape import Operation, Shape, nothing_left
+from femwalk.geometry.shape import Operation, Parts, Shape, nothing_left
 
 # Volumes only set default mesh sizes, for which this many probes are plenty.
 PROBES = 1 << 17
@@ -166,6 +166,14 @@ class Combined(Solid, kind="combined"):
         if self.operation == "union" and len(self.probes) < SEEDS // 8:
             return np.vstack([self.left.seeds(), self.right.seeds()])
         return super().seeds()
+
+    def numbered_parts(
+        self, points: np.ndarray, cells: np.ndarray, walls: Callable[[], np.ndarray]
+    ) -> Parts:
+        found = self.left.numbered_parts(points, cells, walls)
+        if found[0] or self.operation == "difference":
+            return found
+        return self.right.numbered_parts(points, cells, walls)
 
     def recipe(self, chart: Chart, trace: Tracer) -> Recipe:
         parts = [self.left.recipe(chart, trace), self.right.recipe(chart, trace)]

@@ -58,7 +58,7 @@ def slowest_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]:
 def _decaying_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]:
     """At least `count` modes with λ > 0 of one connected piece, with no repeated one cut off."""
     size, root = len(pencil.mass), np.sqrt(pencil.mass)
-    resolvent = _inverse(pencil)
+    resolvent = long_step(pencil)
     # The Rayleigh quotient squares the error of a vector, so the solves may be that much rougher.
     refinements = resolvent.refinements(np.sqrt(ACCURACY) / 100)
 
@@ -80,7 +80,7 @@ def _decaying_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]
     slowest = np.argsort(rates)[:count]
     agree = np.abs(shrinkage * (1 + resolvent.step * rates) - 1)[slowest] < AGREEMENT
     if not agree.all() or (resolvent.step * rates < SMALLEST_GAP).sum() > 1:
-        raise _too_stiff()
+        raise too_stiff()
     order = np.argsort(rates)
     rates, vectors = rates[order], vectors[order]
     breaks = np.flatnonzero(np.diff(rates) > SAME * rates[1:]) + 1
@@ -109,7 +109,7 @@ def _largest_modes(step: Callable[[np.ndarray], np.ndarray], size: int, count: i
                 operator, asked, which="LA", v0=start, tol=ACCURACY, maxiter=RESTARTS
             )
         except ArpackError:
-            raise _too_stiff() from None
+            raise too_stiff() from None
         if len(values) and found[0] < np.sort(values)[-count] * (1 - SAME):
             return np.vstack([vectors, columns.T])
         values, vectors = np.r_[values, found], np.vstack([vectors, columns.T])
@@ -127,7 +127,7 @@ def _canonical(basis: np.ndarray) -> np.ndarray:
 
 def relaxation_time(pencil: Pencil, loads: np.ndarray) -> float:
     """Roughly 1/λ for the slowest decaying mode that any of `loads` excites; 0 if none does."""
-    resolvent = _inverse(pencil)
+    resolvent = long_step(pencil)
     loads = loads - pencil.equilibrium(loads) * pencil.mass
     for _ in range(INVERSE_ITERATIONS):
         states = resolvent.solve(pencil, loads)
@@ -137,19 +137,20 @@ def relaxation_time(pencil: Pencil, loads: np.ndarray) -> float:
     return float(1 / rates[rates > 0].min(initial=np.inf))
 
 
-def _inverse(pencil: Pencil) -> Resolvent:
+def long_step(pencil: Pencil, step: float | None = None) -> Resolvent:
     """A backward-Euler step so long that it acts as K⁻¹M."""
     # n² / rate is about the mixing time of a chain of n nodes, the slowest shape there is. The rate
     # is a typical node's, so that a few stiff cells do not shorten the step more than they must.
     typical = min(float(np.median(pencil.stiffness.diagonal() / pencil.mass)), pencil.rate)
-    step = min(len(pencil.mass) ** 2, LONGEST_STEP) / (typical or pencil.rate)
+    step = step or min(len(pencil.mass) ** 2, LONGEST_STEP) / (typical or pencil.rate)
     for shortening in (1, 1e2, 1e4, 1e6):
         with suppress(SingularError):
             return pencil.resolvent(min(step, 1e4 * LONGEST_STEP / pencil.rate) / shortening)
-    raise _too_stiff()
+    raise too_stiff()
 
 
-def _too_stiff() -> InputError:
+def too_stiff() -> InputError:
+    """The error for rates that floating point cannot hold together."""
     return InputError(
         "the walk's fastest and slowest rates are too far apart for floating point. "
         "Lower the density's contrast with floor=."

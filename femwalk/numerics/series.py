@@ -3,7 +3,8 @@
 The step B = (M + γK)⁻¹M has its eigenvalues x = 1 / (1 + γλ) in (0, 1], however stiff K is, and
 exp(−tλ) = x p(x) with p(x) = exp(−(t/γ)(1/x − 1)) / x. The factor x is taken first, since it
 smooths an impulse; p is expanded on [0, 1]. The iterates do not depend on t, so they serve
-many times at once.
+many times at once. The integral of the exponential over time, γ x (1 − exp(…)) / (1 − x), is
+expanded in the same way.
 """
 
 from functools import lru_cache
@@ -29,10 +30,12 @@ BLOCK_SAVING = 4
 _X = (1 + np.cos(np.pi * (np.arange(TERMS) + 0.5) / TERMS)) / 2
 
 
-def coefficients(ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def coefficients(ratios: np.ndarray, integral: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """For each t/γ, the series of p, and the bound on what is left after each of its terms."""
     with np.errstate(under="ignore"):
-        series = dct(np.exp(-ratios[:, None] * (1 / _X - 1)) / _X, axis=1) / TERMS
+        exponents = -ratios[:, None] * (1 / _X - 1)
+        values = -np.expm1(exponents) / (1 - _X) if integral else np.exp(exponents) / _X
+    series = dct(values, axis=1) / TERMS
     series[:, 0] /= 2
     sizes = np.abs(series)
     sizes[sizes < NOISE * sizes.max(axis=1, keepdims=True)] = 0
@@ -74,17 +77,19 @@ def sum_series(
     times: np.ndarray,
     tol: float,
     refinements: int,
+    integral: bool = False,
 ) -> np.ndarray | None:
     """The decaying part of the states at `times`, `(times, count, n)`, from `first` = B u(0).
 
     The error is within `tol` of the whole result, `rest` included, in the M norm and the max
-    norm. Returns None if a result is too small beside `first` for that to be possible.
+    norm. Returns None if a result is too small beside `first` for that to be possible. With
+    `integral`, the states are summed over time, in units of the step.
     """
-    series, tails = coefficients(times / resolvent.step)
+    series, tails = coefficients(times / resolvent.step, integral)
     total = series[:, 0, None, None] * first
     flat = total.reshape(len(times), -1).T
     # ‖T_k(2B − 1)‖ ≤ 1 in the M norm; in the max norm we take the largest iterate so far.
-    reach = _norms(pencil, first)
+    reach = both_norms(pencil, first)
     # Upper bounds on the norms of the results, so that they are measured only near the end.
     bounds = np.full((len(times), *reach.shape), np.inf)
     previous, current = first, first
@@ -101,7 +106,7 @@ def sum_series(
         errors = tails[:, term, None, None] * reach
         if (errors > tol * bounds).any() and tails[:, term].max() > tol:
             continue
-        norms = np.stack([_norms(pencil, state + rest) for state in total])
+        norms = np.stack([both_norms(pencil, state + rest) for state in total])
         bounds = norms + errors
         if (MAX_LOSS * bounds[:, 0] < reach[0]).any():
             return None
@@ -114,5 +119,6 @@ def _peak(states: np.ndarray) -> np.ndarray:
     return np.maximum(states.max(axis=-1), -states.min(axis=-1))
 
 
-def _norms(pencil: Pencil, states: np.ndarray) -> np.ndarray:
+def both_norms(pencil: Pencil, states: np.ndarray) -> np.ndarray:
+    """The M norms and the max norms along the last axis, stacked."""
     return np.stack([pencil.norm(states), _peak(states)])

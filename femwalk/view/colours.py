@@ -19,3 +19,8 @@ SAMPLE_COLOUR, MESH_COLOUR = "#146c60", "#dfe8f0"
 def colour_map(panel: Panel) -> Colormap:
     """The map that suits the panel's values."""
     return DIVERGING if panel.limits[0] < 0 else SEQUENTIAL
+
+
+def wall_colour(number: int) -> tuple[float, ...]:
+    """One of twenty distinct colours, the ten strong ones first."""
+    return tuple(colormaps["tab20"](2 * number % 20 + number // 10 % 2)[:3])

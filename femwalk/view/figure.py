@@ -12,7 +12,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from femwalk.view.colours import INK, SAMPLE_COLOUR, SEQUENTIAL, SHELLS, SOURCE_COLOUR, colour_map
+from femwalk.view.colours import (
+    INK,
+    SAMPLE_COLOUR,
+    SEQUENTIAL,
+    SHELLS,
+    SOURCE_COLOUR,
+    colour_map,
+    wall_colour,
+)
 from femwalk.view.scene import Panel, Scene
 
 DPI = 150
@@ -29,6 +37,12 @@ MARGIN = 0.02
 SOURCE_STYLE: dict[str, Any] = {
     "marker": "o", "s": 22, "c": SOURCE_COLOUR, "edgecolors": "black", "linewidths": 0.6,
     "label": "source", "zorder": 5,
+}  # fmt: skip
+
+
+LABEL_STYLE: dict[str, Any] = {
+    "ha": "center", "va": "center", "fontsize": 8, "parse_math": False,
+    "bbox": {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0},
 }  # fmt: skip
 
 
@@ -82,7 +96,10 @@ def _panels(scene: Scene, figure: Figure) -> None:
     from femwalk.view.render import render  # curves need no PyVista, which is slow to import
 
     rows, columns = scene.grid
-    plane, solid = len(scene.extents) == 2, scene.cells.shape[1] == 4
+    plane, solid = (
+        len(scene.extents) == 2,
+        scene.cells.shape[1] == 4 and not scene.panels[0].relative,
+    )
     shape = np.maximum(scene.extents, 1e-3) if plane else np.array([1, 0.85])
     side = (
         LONG_PANEL_SIDE
@@ -121,6 +138,8 @@ def _panels(scene: Scene, figure: Figure) -> None:
             axes.imshow(image.pixels)
             if len(image.sources):
                 axes.scatter(image.sources[:, 0], image.sources[:, 1], **SOURCE_STYLE)
+            for name, spot in image.labels.items():
+                axes.annotate(name, spot, **LABEL_STYLE)
             axes.set_axis_off()
         if barred:
             _colour_bar(scene, panel, axes, (width, height), (number + 1) % columns == 0)
@@ -146,6 +165,18 @@ def _map(
         axes.add_collection(
             LineCollection(list(scene.points[scene.walls]), colors=INK, linewidths=0.6, snap=False)
         )
+    for number, (name, facets) in enumerate(
+        scene.names.items() if scene.cells.shape[1] == 3 else ()
+    ):
+        lines = scene.points[facets]
+        axes.add_collection(
+            LineCollection(
+                list(lines), colors=[wall_colour(number)], linewidths=3, capstyle="round"
+            )
+        )
+        middles = lines.mean(axis=1)
+        nearest = np.linalg.norm((middles - middles.mean(axis=0)) * scene.scales, axis=1).argmin()
+        axes.annotate(name, middles[nearest], color=INK, annotation_clip=False, **LABEL_STYLE)
     if scene.borders is not None and len(scene.borders):
         borders = LineCollection(
             list(scene.borders), colors="#8a8a8a", linewidths=0.5, label="regions"

@@ -10,3 +10,17 @@ def to_grid(points: np.ndarray, cells: np.ndarray) -> pv.UnstructuredGrid:
     """A grid that shares no memory with its arguments."""
     points = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
     return pv.UnstructuredGrid({CELL_TYPES[cells.shape[1]]: np.array(cells)}, points)
+
+
+def surface_above(
+    points: np.ndarray, cells: np.ndarray, values: np.ndarray, on_cells: bool
+) -> pv.PolyData:
+    """The surface of the part of a mesh where `values` exceed 1."""
+    grid = to_grid(points, cells)
+    if on_cells:
+        part = grid.extract_cells(values > 1)
+    else:
+        grid.point_data["values"] = values
+        part = grid.clip_scalar(scalars="values", value=1.0, invert=False)
+    part.clear_data()
+    return part.extract_surface(algorithm=None, pass_pointid=False, pass_cellid=False).triangulate()

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyvista as pv
+from scipy import ndimage
 
-from femwalk.view.colours import INK, MESH_COLOUR, SHELLS, SOURCE_COLOUR, colour_map
-from femwalk.view.grid import to_grid
+from femwalk.view.colours import INK, MESH_COLOUR, SHELLS, SOURCE_COLOUR, colour_map, wall_colour
+from femwalk.view.grid import surface_above, to_grid
 from femwalk.view.opengl import opengl
 from femwalk.view.scene import Panel, Scene
 
@@ -14,10 +15,14 @@ OBLIQUE = np.array([0.62, -0.66, 0.42])
 
 
 class Image(NamedTuple):
-    """The pixels, and the column and row of each source, which a solid might hide."""
+    """The pixels, and the column and row of each source, which a solid might hide.
+
+    `labels` has the same for a spot well inside each named wall that shows.
+    """
 
     pixels: np.ndarray
     sources: np.ndarray
+    labels: dict[str, tuple[int, int]]
 
 
 def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
@@ -36,7 +41,8 @@ def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
                 plotter.render()  # or the screenshot would be of the panel before
                 sources = scene.points[:0] if panel.sources is None else panel.sources
                 pixels = _on_screen(plotter.camera, scene.placed(sources), size)
-                images.append(Image(plotter.screenshot(return_img=True), pixels))
+                image = plotter.screenshot(return_img=True)
+                images.append(Image(image, pixels, _label_spots(plotter, scene)))
         finally:
             plotter.close()
     return images
@@ -66,18 +72,32 @@ def _add_panel(plotter: Any, scene: Scene, panel: Panel, annotate: bool) -> None
     points, dim = scene.placed(scene.points), scene.cells.shape[1] - 1
     plane = len(scene.extents) == 2
     skin = to_grid(points, scene.walls if dim == 3 else scene.cells)
-    if panel.values is None:
+    if panel.values is None and dim == 3 and scene.names:
+        for number, facets in _named_faces(scene):
+            colour = MESH_COLOUR if number < 0 else wall_colour(number)
+            plotter.add_mesh(
+                to_grid(points, facets),
+                color=colour,
+                ambient=0.35,
+                diffuse=0.7,
+                show_edges=True,
+                edge_color=INK,
+                edge_opacity=0.25,
+            )
+    elif panel.values is None:
         plotter.add_mesh(
             skin, color=MESH_COLOUR, show_edges=True, edge_color=INK, lighting=not plane
         )
-    elif dim == 3:
+    elif dim == 3 and not panel.relative:
         _add_shells(plotter, scene, panel, points)
         plotter.add_mesh(skin, color="#9aa7b4", opacity=0.12)
         creases = skin.extract_feature_edges(40, non_manifold_edges=False, manifold_edges=False)
         if creases.n_cells:
             plotter.add_mesh(creases, color="#606a74", line_width=1.5)
     else:
-        if panel.values.ndim == 2:
+        if dim == 3:
+            skin = to_grid(points, scene.cells)
+        elif panel.values.ndim == 2:
             corners = np.arange(scene.cells.size).reshape(scene.cells.shape)
             skin = to_grid(points[scene.cells.ravel()], corners)
         (skin.cell_data if scene.on_cells else skin.point_data)["values"] = panel.values.flatten()
@@ -95,7 +115,7 @@ def _add_panel(plotter: Any, scene: Scene, panel: Panel, annotate: bool) -> None
             show_scalar_bar=annotate,
             scalar_bar_args={"title": f"{scene.label} {panel.title}", "n_labels": 3, "fmt": "%.2g"},
         )
-    direction = OBLIQUE
+    direction = panel.side * OBLIQUE
     if panel.sources is not None:
         sources = scene.placed(panel.sources)
         if annotate:
@@ -103,6 +123,38 @@ def _add_panel(plotter: Any, scene: Scene, panel: Panel, annotate: bool) -> None
         if dim == 2 and not plane:
             direction = _facing(points, scene.cells, sources[0])
     _aim(plotter, points, np.array([0.0, 0.0, 1.0]) if plane else direction)
+
+
+def _named_faces(scene: Scene) -> list[tuple[int, np.ndarray]]:
+    """The facets of a solid's border under each name's number, or −1. The smallest wall wins."""
+    groups = list(scene.names.values())
+    order = np.argsort(list(map(len, groups)), kind="stable")
+    facets = np.vstack([*(groups[number] for number in order), scene.walls])
+    numbers = np.r_[order, -1].repeat(
+        [*(len(groups[number]) for number in order), len(scene.walls)]
+    )
+    first = np.unique(np.sort(facets, axis=1), axis=0, return_index=True)[1]
+    return [(int(n), facets[first[numbers[first] == n]]) for n in np.unique(numbers[first])]
+
+
+def _label_spots(plotter: Any, scene: Scene) -> dict[str, tuple[int, int]]:
+    """Draw each wall in a flat colour that spells its number, and see where it shows."""
+    if scene.cells.shape[1] != 4 or not scene.names:
+        return {}
+    plotter.clear_actors()
+    points = scene.placed(scene.points)
+    for number, facets in _named_faces(scene):
+        code = [*divmod(number + 1, 256), 0]
+        plotter.add_mesh(to_grid(points, facets), color=code, lighting=False, reset_camera=False)
+    plotter.render()
+    seen = plotter.screenshot(return_img=True)[::3, ::3].astype(int) @ [256, 1, 1 << 16] - 1
+    spots = {}
+    for number, name in enumerate(scene.names):
+        depth = ndimage.distance_transform_edt(np.pad(seen == number, 1))[1:-1, 1:-1]
+        if depth.max() > 1.5:  # thinner streaks are the blending of two other colours
+            row, column = np.unravel_index(depth.argmax(), depth.shape)
+            spots[name] = (3 * int(column), 3 * int(row))
+    return spots
 
 
 def _add_shells(plotter: Any, scene: Scene, panel: Panel, points: np.ndarray) -> None:
@@ -116,16 +168,15 @@ def _add_shells(plotter: Any, scene: Scene, panel: Panel, points: np.ndarray) ->
     for sign in (1, -1) if signed else (1,):
         if (sign * values).max() <= 0:
             continue
-        grid.clear_data()
-        grid.point_data["values"] = scaled = sign * values / np.abs(values).max()
+        scaled = sign * values / np.abs(values).max()
         for level, (_, tone, opacity) in zip(
             shell_levels(scaled, scene.volumes), SHELLS, strict=True
         ):
-            inside = grid.clip_scalar(scalars="values", value=level * (1 - 1e-4), invert=False)
+            inside = surface_above(points, scene.cells, scaled / (level * (1 - 1e-4)), False)
             if inside.n_cells:
                 tone = (1 + sign * tone) / 2 if signed else tone
                 plotter.add_mesh(
-                    pv.wrap(inside).extract_surface(algorithm=None),
+                    inside,
                     color=colour_map(panel)(tone)[:3],
                     opacity=opacity,
                     smooth_shading=True,

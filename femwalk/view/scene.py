@@ -25,11 +25,20 @@ class Panel(NamedTuple):
     values: np.ndarray | None
     title: str = ""
     sources: np.ndarray | None = None
+    side: int = 1  # −1 shows a solid from behind
+    relative: bool = False  # its zero means nothing, as a temperature's does not
 
     @property
     def limits(self) -> tuple[float, float]:
         """The values at the ends of the colour map. The first is below zero for a signed field."""
         finite = np.zeros(1) if self.values is None else self.values[np.isfinite(self.values)]
+        if (
+            self.relative
+            and finite.size
+            and np.ptp(finite) > 1e-4 * np.abs(finite).max()
+            and finite.min() > 0
+        ):
+            return float(finite.min()), float(finite.max())
         low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
         if -low > SIGNED * high:
             return -max(high, -low), max(high, -low)
@@ -42,6 +51,7 @@ class Scene:
 
     `walls` are the facets on its border, `scales` gives the axes their true proportions, and
     `volumes` is the measure round each node. `fields` counts those shown and those left out.
+    `names` has the facets of walls to pick out.
     """
 
     points: np.ndarray
@@ -58,6 +68,7 @@ class Scene:
     on_cells: bool = False
     samples: np.ndarray | None = None
     borders: np.ndarray | None = None
+    names: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def heading(self) -> str:

@@ -10,11 +10,10 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from femwalk.density.base import Constant, Density
-from femwalk.density.coefficients import Coefficients, coefficients
+from femwalk.density.medium import Coefficients, Medium
 from femwalk.density.region import Region
 from femwalk.errors import InputError, muted, warn
 from femwalk.fem.field import Field
-from femwalk.fem.model import Model
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.mesher import MesherError
@@ -53,26 +52,23 @@ class Fitter:
     def __init__(
         self,
         domain: Domain,
-        density: Density,
-        model: Model,
+        medium: Medium,
         metric: Metric | None,
-        floor: float | None,
         focus: ArrayLike | None,
         max_nodes: int | None,
     ) -> None:
         if not (max_nodes is None or (isinstance(max_nodes, Integral) and int(max_nodes) >= 10)):
             raise InputError(f"max_nodes must be a whole number, 10 or more; got {max_nodes!r}.")
-        self._domain, self._density, self._model = domain, density._sketch(), model
-        self._metric, self._floor = metric, floor
+        self._domain, self._medium, self._metric = domain, medium, metric
         self._budget = int(max_nodes or DEFAULT_NODES[domain.dim] / AIM)
         width = domain.bounds.shape[1]
         self._focus = np.empty((0, width)) if focus is None else as_points(focus, "focus", width)
-        self._borders = region_borders(domain, density)
+        self._borders = _region_borders(domain, medium.parts())
 
     def mesh(self) -> Mesh:
         """The fitted mesh."""
         nodes, plan = AIM * self._budget, None
-        uniform = all(isinstance(part, Constant) for part in self._density._parts())
+        uniform = all(isinstance(part, Constant) for part in self._medium.parts())
         if not uniform or len(self._focus) or self._metric is not None:
             few = min(nodes, max(PILOT_SHARE * nodes, PILOT_NODES))
             for _ in range(PILOT_ROUNDS):
@@ -106,14 +102,14 @@ class Fitter:
     def _plan(self, pilot: Mesh) -> "Plan":
         measured = pilot._under(self._metric)
         with muted():  # whatever there is to say is said of the final mesh
-            found = coefficients(self._density, measured, self._model, self._floor)
+            found = self._medium.on(measured, sketch=True)
         foci = pilot._locate_inside(self._focus, "the source or focus")
         return Plan(pilot, measured._sizes / pilot._sizes, found, foci.nodes[foci.weights > 0.2])
 
 
-def region_borders(domain: Domain, density: Density) -> list[Domain]:
-    """The domains whose borders a mesh of `domain` should follow for this density."""
-    borders = [part._border(domain.bounds) for part in density._parts() if isinstance(part, Region)]
+def _region_borders(domain: Domain, parts: list[Density]) -> list[Domain]:
+    """The domains whose borders a mesh of `domain` should follow for these densities."""
+    borders = [part._border(domain.bounds) for part in parts if isinstance(part, Region)]
     if domain._shape.faces > MOST_BORDER_FACES or domain.dim < min(2, domain.bounds.shape[1]):
         return []
     return [b for b in borders if b is not None and b._shape.faces <= MOST_BORDER_FACES]
@@ -140,8 +136,7 @@ class Plan:
         typical = np.average(speeds, weights=pilot._volumes * speeds**-dim)
         extent = pilot._chart.length
         lengths = SPREAD * extent * speeds / typical
-        slopes = found.projection.slopes(found.settings["floor"])
-        lengths /= np.clip(lengths * slopes * stretch, 1, STEEPEST)
+        lengths /= np.clip(lengths * found.slopes * stretch, 1, STEEPEST)
         self._scales = np.full(len(pilot.points), np.inf)
         np.minimum.at(self._scales, pilot.cells, lengths[:, None])
         self._scales = np.minimum(pilot._at_nodes(lengths), EDGE_RELIEF * self._scales)

@@ -1,5 +1,6 @@
 """What a walk's pictures show of its density."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from femwalk.density.region import Region
 from femwalk.density.samples import Samples
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.outline import Outline
+from femwalk.view.scene import Scene
 
 # More samples than this would hide the field.
 SHOWN_SAMPLES = 2000
@@ -25,9 +27,9 @@ class Marks(NamedTuple):
     jumps: bool
 
     @classmethod
-    def of(cls, density: Density, mesh: Mesh) -> "Marks":
-        """The marks of `density`, in the longitudes that `mesh` uses."""
-        parts, dim = list(density._parts()), mesh.points.shape[1]
+    def of(cls, parts: list[Density], mesh: Mesh) -> "Marks":
+        """The marks of these simple densities, in the longitudes that `mesh` uses."""
+        dim = mesh.points.shape[1]
         samples = np.vstack(
             [np.empty((0, dim)), *(p.points for p in parts if isinstance(p, Samples))]
         )
@@ -44,6 +46,10 @@ class Marks(NamedTuple):
                 pairs = np.stack([points[:-1], points[1:]], axis=1)[np.diff(line) == 0]
                 ends.append(pairs[mesh._locator.locate(pairs.mean(axis=1)).cells >= 0])
         return cls(mesh._wrapped(samples).copy(), np.vstack(ends), any(p._jumps for p in parts))
+
+    def added_to(self, scene: Scene) -> Scene:
+        """`scene` with the samples and borders."""
+        return replace(scene, samples=self.samples, borders=self.borders)
 
     def to_plain(self) -> dict[str, Any]:
         """The marks as JSON holds them."""

@@ -1,7 +1,7 @@
 """Writing a result folder. docs/files.md describes the format."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -13,8 +13,9 @@ import numpy as np
 from femwalk.density.base import FromField
 from femwalk.errors import FemwalkError, InputError, warn
 from femwalk.fem.walls import to_plain
-from femwalk.formats.files import PathLike
+from femwalk.formats.files import PathLike, plain_times
 from femwalk.formats.folder import result_folder
+from femwalk.formats.gis import geotiff_library
 from femwalk.formats.mesh_record import MeshRecord
 from femwalk.formats.mesh_writer import write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh import Mesh
@@ -22,11 +23,14 @@ from femwalk.view.draw import draw
 from femwalk.walk.marks import Marks
 
 if TYPE_CHECKING:
+    from femwalk.formats.tables import Stations
+    from femwalk.walk.evolution import Evolution
     from femwalk.walk.transition import Transition
     from femwalk.walk.walk import Walk
 
 logger = logging.getLogger(__name__)
 
+FORMATS = ("vtu", "xdmf", "tif")
 MESH_FILE, DENSITY_FILE = "mesh.vtu", "density.vtu"
 CELL_ARRAYS = ("femwalk:density", "femwalk:capacity", "femwalk:conductivity")
 
@@ -41,34 +45,107 @@ def array_name(field: str, source: int, sources: int) -> str:
     return field if sources == 1 else f"{field}_{source}"
 
 
-def save_transition(result: "Transition", folder: PathLike, format: str, picture: bool) -> None:
-    """Write `result` to `folder`."""
-    if format not in ("vtu", "xdmf"):
-        raise InputError(f"unknown format {format!r}. Use 'vtu' or 'xdmf'.")
-    walk, summary = result.walk, _summary(result)
-    bare, times = MeshRecord(walk.mesh.points, walk.mesh.cells), summary["times"]
+def save_transition(
+    result: "Transition",
+    folder: PathLike,
+    format: str,
+    picture: bool,
+    resolution: float | None,
+    stations: "Stations | None" = None,
+) -> None:
+    """Write `result` to `folder`, with the probability at any `stations`."""
+    walk, sources = result.walk, result.sources
+    check_format(format, walk.mesh.dim, walk.mesh.points.shape[1], resolution)
+    summary = _summary("transition", walk, result.times, result.warnings) | {
+        "sources": None if sources is None else np.atleast_2d(sources).tolist(),
+        "mass": np.reshape(result.mass, result._phi.shape[:2]).tolist(),
+        "mesh_error": None if result._errors is None else result._errors.tolist(),
+        "axes": result._axes,
+        "method": result._settings,
+    }
     with _folder(folder, summary, result.plot if picture else None, "walk.png") as draft:
-        _write_walk(walk, draft / MESH_FILE)
-        for step in range(len(times)):
-            logger.debug("Saving", extra={"progress": step / len(times)})
-            write_step(draft / step_file(step), replace(bare, node_data=_arrays(result, step)))
-        write_pvd(draft / "walk.pvd", times, list(map(step_file, range(len(times)))))
-        if format == "xdmf":
-            steps = np.unique(times, return_index=True)[1]
-            write_xdmf(draft / "walk.xdmf", bare, ((times[i], _arrays(result, i)) for i in steps))
+        _write_series(draft, walk, np.reshape(result.times, -1), partial(_arrays, result), format)
+        if format == "tif":
+            result.probability.save(draft / "probability.tif", resolution=resolution)
+            result.probability.save(draft / "contours.geojson")
+        if stations is not None:
+            stations.write(draft / "stations.csv", result.probability._columns(stations.points))
+
+
+def save_evolution(
+    result: "Evolution", folder: PathLike, format: str, picture: bool, resolution: float | None
+) -> None:
+    """Write `result` to `folder`."""
+    walk, times = result.walk, np.reshape(result.times, -1)
+    check_format(format, walk.mesh.dim, walk.mesh.points.shape[1], resolution)
+    summary = _summary("evolution", walk, times, result.warnings)
+    summary |= {
+        "field": result.name,
+        "axes": result.axes,
+        "method": {"solver": "chebyshev", "tol": result._tol},
+    }
+    try:
+        summary["books"] = _plain_books(result._books._asdict())
+    except InputError as error:
+        summary["books"] = None
+        warn(f"the field is saved without its books: {error}")
+    values = result.values.reshape(len(times), -1)
+    with _folder(folder, summary, result.plot if picture else None, "walk.png") as draft:
+        _write_series(draft, walk, times, lambda step: {result.name: values[step]}, format)
+        if format == "tif":
+            result.save(draft / f"{result.name}.tif", resolution=resolution)
 
 
 def save_density(estimate: FromField, marks: Marks, folder: PathLike, warnings: list[str]) -> None:
     """Write an estimate to `folder`, with its picture."""
     mesh = estimate.field.mesh
-    field, unit = estimate._field(mesh), mesh._frame.power(mesh.dim)
-    scene = replace(
-        field._scene(), samples=marks.samples, label="density" + f" (per {unit})" * bool(unit)
-    )
+    field = estimate._field(mesh)
     summary = {"kind": "density", **_mesh_summary(mesh), "mass": float(field.integral())}
     summary |= {"settings": estimate.settings, "warnings": warnings}
-    with _folder(folder, summary, partial(draw, scene), "density.png") as draft:
+    with _folder(
+        folder, summary, partial(draw, marks.added_to(field._scene())), "density.png"
+    ) as draft:
         field.save(draft / DENSITY_FILE)
+
+
+def check_format(format: str, dim: int, coordinates: int, resolution: float | None) -> None:
+    """Refuse a format that cannot be written for such a mesh."""
+    if format not in FORMATS:
+        raise InputError(f"unknown format {format!r}. Use one of: {', '.join(FORMATS)}.")
+    if format == "tif":
+        geotiff_library()
+        if (dim, coordinates) != (2, 2):
+            raise InputError("the format 'tif' needs a plane or geographic domain in 2D.")
+    elif resolution is not None:
+        raise InputError("a resolution goes with the format 'tif'.")
+
+
+def _write_series(
+    draft: Path,
+    walk: "Walk",
+    times: np.ndarray,
+    arrays: Callable[[int], dict[str, np.ndarray]],
+    format: str,
+) -> None:
+    _write_walk(walk, draft / MESH_FILE)
+    bare = MeshRecord(walk.mesh.points, walk.mesh.cells)
+    for step in range(len(times)):
+        logger.debug("Saving", extra={"progress": step / len(times)})
+        write_step(draft / step_file(step), replace(bare, node_data=arrays(step)))
+    # Viewers know no infinite time, so the steady state stands at twice the last finite one.
+    shown = np.where(
+        np.isinf(times), 2 * times[np.isfinite(times)].max(initial=0) or 1, times
+    ).tolist()
+    write_pvd(draft / "walk.pvd", shown, list(map(step_file, range(len(times)))))
+    if format == "xdmf":
+        steps = np.unique(shown, return_index=True)[1]
+        write_xdmf(draft / "walk.xdmf", bare, ((shown[i], arrays(i)) for i in steps))
+
+
+def _plain_books(entry: Any) -> Any:
+    if isinstance(entry, np.ndarray):
+        return [None if np.isnan(value) else value for value in entry.tolist()]
+    return {name: _plain_books(each) for name, each in entry.items()}
 
 
 def _mesh_summary(mesh: Mesh) -> dict[str, Any]:
@@ -119,21 +196,17 @@ def _write_walk(walk: "Walk", path: Path) -> None:
     write_mesh(path, record)
 
 
-def _summary(result: "Transition") -> dict[str, Any]:
-    walk, mesh, sources = result.walk, result.walk.mesh, result.sources
+def _summary(kind: str, walk: "Walk", times: np.ndarray, warnings: Sequence[str]) -> dict[str, Any]:
+    model = walk.model
     return {
-        "kind": "transition",
-        **_mesh_summary(mesh),
-        "model": walk.model.name,
-        "exponents": [float(walk.model.a), float(walk.model.b)],
+        "kind": kind,
+        **_mesh_summary(walk.mesh),
+        "model": walk._law.name,
+        "exponents": None if model is None else [float(model.a), float(model.b)],
         "rate": walk.rate,
         "boundary": to_plain(walk._operator.conditions),
-        "sources": None if sources is None else np.atleast_2d(sources).tolist(),
-        "times": np.reshape(result.times, -1).tolist(),
-        "mass": np.reshape(result.mass, result._phi.shape[:2]).tolist(),
-        "mesh_error": None if result._errors is None else result._errors.tolist(),
-        "axes": result._axes,
+        "times": plain_times(np.reshape(times, -1)),
+        "time_unit": walk.time_unit,
         "settings": dict(walk.settings),
-        "method": result._settings,
-        "warnings": list(result.warnings),
+        "warnings": list(warnings),
     }

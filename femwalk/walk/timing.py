@@ -25,14 +25,18 @@ LADDER_STEPS = 6
 TRIAL_SOURCES = 8
 
 
-def as_times(given: Any) -> np.ndarray:
-    """One positive time, with no axis, or several."""
+def as_times(given: Any, *, closed: bool = False) -> np.ndarray:
+    """One positive time, with no axis, or several. If `closed`, 0 and infinity are times too."""
     times = as_numbers(given, "t")
     if times.ndim > 1 or not times.size:
         raise InputError(f"t must be one time or a list of times; got shape {times.shape}.")
     bad = ~((times >= np.finfo(float).tiny) & (times < np.inf))
+    if closed:
+        bad &= (times != 0) & (times != np.inf)
     if bad.any():
-        raise InputError(f"t must be positive and finite; got {times[bad][0]:g}.")
+        raise InputError(
+            f"t must be {'0, positive or inf' if closed else 'positive and finite'}; got {times[bad][0]:g}."
+        )
     return times
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from femwalk.errors import InputError
+from femwalk.fem.captions import label, time_caption
 from femwalk.fem.field import Field
 from femwalk.formats.files import PathLike
 from femwalk.geometry.points import frozen, show
@@ -17,7 +18,7 @@ from femwalk.view.scene import MOST_PANELS, Panel, Scene, spread_out
 if TYPE_CHECKING:
     from femwalk.walk.walk import Walk
 
-SYMBOLS = {"phi": "φ", "probability": "probability", "psi": "ψ"}
+FIELDS = ("phi", "probability", "psi")
 
 
 class Transition:
@@ -100,18 +101,20 @@ class Transition:
         self,
         folder: PathLike,
         *,
-        format: Literal["vtu", "xdmf"] = "vtu",
+        format: str = "vtu",
         picture: bool = True,
+        resolution: float | None = None,
     ) -> None:
         """Write a result folder, which `load`, ParaView and PyVista read.
 
         It appears whole or not at all, and replaces only an earlier result. `format="xdmf"` adds
-        the series in that format too. If the picture cannot be drawn, the numbers are still saved
+        the series in that format too; "tif" adds the probability as a GeoTIFF at this `resolution`, and
+        its contours as GeoJSON. If the picture cannot be drawn, the numbers are still saved
         and a warning says why.
         """
         from femwalk.walk.storage import save_transition  # meshio is slow to import
 
-        save_transition(self, folder, format, picture)
+        save_transition(self, folder, format, picture, resolution)
 
     def plot(self, file: PathLike | None = None, *, field: str = "psi") -> None:
         """Draw "psi", "probability" or "phi", on the screen or to an image file.
@@ -143,7 +146,14 @@ class Transition:
 
     def _field(self, name: str) -> Field:
         values = self._shaped(frozen(self._values(name, self._phi)))
-        return Field(self.walk.mesh, values, axes=self._axes, name=name)
+        return Field(
+            self.walk.mesh,
+            values,
+            axes=self._axes,
+            name=name,
+            times=self._times,
+            time_unit=self.walk.time_unit,
+        )
 
     def _drawn(self, name: str, phi: np.ndarray) -> np.ndarray:
         """A field to draw. Where the density jumps it has values at each cell's own corners."""
@@ -156,8 +166,8 @@ class Transition:
         return phi[cells] * walk._density[:, None] / (total if total > 0 else np.inf)
 
     def _scene(self, name: str) -> Scene:
-        if name not in SYMBOLS:
-            raise InputError(f"unknown field {name!r}. Use one of: {', '.join(SYMBOLS)}.")
+        if name not in FIELDS:
+            raise InputError(f"unknown field {name!r}. Use one of: {', '.join(FIELDS)}.")
         mesh, times = self.walk.mesh, self._times.reshape(-1)
         sources = spread_out(len(self._phi), MOST_PANELS // min(len(times), 3))
         steps = spread_out(
@@ -170,12 +180,13 @@ class Transition:
             marks = None if point is None else mesh._wrapped(point[None])
             for step in steps:
                 values = self._drawn(name, self._phi[source, step])
-                panels.append(Panel(values, f"{origin}t = {times[step]:,.6g}", marks))
-        unit = mesh._frame.power(mesh.dim) if name != "phi" else ""
+                panels.append(
+                    Panel(values, origin + time_caption(times[step], self.walk.time_unit), marks)
+                )
         return mesh._scene(
             panels=panels,
             columns=len(steps) if len(sources) > 1 and len(steps) > 1 else None,
-            label=SYMBOLS[name] + (f" (per {unit})" if unit else ""),
+            label=label(name, mesh),
             samples=self.walk._marks.samples,
             borders=self.walk._marks.borders,
             fields=len(self._phi) * len(times),

@@ -12,18 +12,19 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from femwalk.density.base import Density, DensityLike, as_density
-from femwalk.density.coefficients import as_floor, coefficients
+from femwalk.density.medium import DensityMedium, Given, GivenMedium, Medium, as_floor
 from femwalk.errors import InputError, muted, recording
 from femwalk.fem.field import Field
-from femwalk.fem.model import Model, as_model
+from femwalk.fem.model import Law, Model, as_model
 from femwalk.fem.operator import Operator
-from femwalk.fem.walls import Boundary, as_conditions
+from femwalk.fem.walls import Boundary, as_conditions, tabulated
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.metric import Metric
 from femwalk.geometry.points import as_points, as_positive, frozen
 from femwalk.numerics.eigen import slowest_modes
 from femwalk.numerics.integrator import Integrator
+from femwalk.walk.evolution import Evolution, evolve
 from femwalk.walk.fitting import Fitter
 from femwalk.walk.marks import Marks
 from femwalk.walk.mesh_error import mesh_error
@@ -49,7 +50,7 @@ class Walk:
         "fick" (0, −2/d), or `Model(a, b)`.
     rate : float
         The constant c.
-    boundary : "reflecting", "absorbing", Robin, or a dict of those by wall name
+    boundary : "reflecting", "absorbing", Robin, Fixed, Flux, or a dict of those by wall name
         Unnamed walls reflect.
     metric : function from (m, D) points to (m, D, D) matrices, optional
         A Riemannian metric, which `walk.mesh` then carries.
@@ -60,9 +61,11 @@ class Walk:
         Sources known in advance. A domain gets smaller cells round them.
     max_nodes : int, optional
         The budget for a domain's mesh: by default 2,500 in 1D, 25,000 in 2D and 18,750 in 3D.
+    time_unit : str, optional
+        A label for times in pictures, tables and files, such as "days". It converts nothing.
     """
 
-    _bound_density: Density | None = None
+    _medium: Medium | None = None
 
     def __init__(
         self,
@@ -76,51 +79,137 @@ class Walk:
         floor: float | str = "auto",
         focus: ArrayLike | None = None,
         max_nodes: int | None = None,
+        time_unit: str | None = None,
     ) -> None:
-        if not isinstance(where, Mesh | Domain):
-            raise InputError(
-                "a Walk needs a Mesh or a Domain, such as Domain.read(path); "
-                f"got {type(where).__name__}."
-            )
-        density, conditions, level = as_density(density), as_conditions(boundary), as_floor(floor)
-        model, rate = as_model(model, where.dim), as_positive(rate, "rate")
+        model = as_model(model, _checked(where).dim)
+        medium = DensityMedium(
+            as_density(density), model, as_positive(rate, "rate"), as_floor(floor)
+        )
+        self._build(
+            where,
+            medium,
+            Law(model.name, model, medium.rate, time_unit),
+            boundary,
+            metric,
+            focus,
+            max_nodes,
+        )
+
+    @classmethod
+    def from_diffusivity(
+        cls,
+        where: Mesh | Domain,
+        D: DensityLike,
+        *,
+        model: str = "yeang-szummer",
+        boundary: Boundary = "reflecting",
+        metric: Metric | None = None,
+        focus: ArrayLike | None = None,
+        max_nodes: int | None = None,
+        time_unit: str | None = None,
+    ) -> "Walk":
+        """A walk with the diffusivity `D`, in the mesh's unit squared for each unit of time.
+
+        "yeang-szummer" is ecological diffusion, ∂p/∂t = ∇²(D p), under which walkers gather where
+        they are slow. Under "fick", ∂p/∂t = ∇·(D ∇p), they spread evenly. `D` is anything that a
+        density can be. The other arguments are those of `Walk`.
+        """
+        if not (isinstance(model, str) and model in ("yeang-szummer", "fick")):
+            raise InputError(f"a diffusivity's model is 'yeang-szummer' or 'fick'; got {model!r}.")
+        given, one = Given(as_density(D), "diffusivity"), Given(as_density(1.0), "")
+        medium = (
+            GivenMedium(one, given)
+            if model == "fick"
+            else GivenMedium(given._replace(power=-1), one)
+        )
+        walk = object.__new__(cls)
+        walk._build(
+            _checked(where),
+            medium,
+            Law(model, None, 1.0, time_unit),
+            boundary,
+            metric,
+            focus,
+            max_nodes,
+        )
+        return walk
+
+    @classmethod
+    def from_coefficients(
+        cls,
+        where: Mesh | Domain,
+        *,
+        conductivity: DensityLike = 1.0,
+        capacity: DensityLike = 1.0,
+        boundary: Boundary = "reflecting",
+        metric: Metric | None = None,
+        focus: ArrayLike | None = None,
+        max_nodes: int | None = None,
+        time_unit: str | None = None,
+    ) -> "Walk":
+        """The walk of  w ∂φ/∂t = ∇·(κ ∇φ), with `capacity` w for each unit of volume and `conductivity` κ.
+
+        Each is anything that a density can be. The other arguments are those of `Walk`.
+        """
+        medium = GivenMedium(
+            Given(as_density(capacity), "capacity"), Given(as_density(conductivity), "conductivity")
+        )
+        walk = object.__new__(cls)
+        walk._build(
+            _checked(where),
+            medium,
+            Law("coefficients", None, 1.0, time_unit),
+            boundary,
+            metric,
+            focus,
+            max_nodes,
+        )
+        return walk
+
+    def _build(
+        self,
+        where: Mesh | Domain,
+        medium: Medium,
+        law: Law,
+        boundary: Boundary,
+        metric: Metric | None,
+        focus: ArrayLike | None,
+        max_nodes: int | None,
+    ) -> None:
+        conditions = as_conditions(boundary)
         with recording() as warnings:
             if isinstance(where, Domain):
-                where = Fitter(where, density, model, metric, level, focus, max_nodes).mesh()
+                where = Fitter(where, medium, metric, focus, max_nodes).mesh()
             elif focus is not None or max_nodes is not None:
                 raise InputError(
                     "focus and max_nodes shape the mesh of a Domain; a Mesh stays as it is."
                 )
             mesh = where._under(metric)
-            found = coefficients(density, mesh, model, level)
+            found = medium.on(mesh)
         logger.debug("Assembling", extra={"progress": None})
-        with np.errstate(over="ignore"):  # the operator names the cause
-            conductivity = rate * found.conductivity
-        operator = Operator(mesh, found.capacity, conductivity, conditions)
+        operator = Operator(mesh, found.capacity, found.conductivity, tabulated(mesh, conditions))
         self._define(
-            operator, model, rate, found.density, found.settings, Marks.of(density, mesh), warnings
+            operator, law, found.density, found.settings, Marks.of(medium.parts(), mesh), warnings
         )
-        self._bound_density = found.bound
+        self._medium = found.settled
 
     def _define(
         self,
         operator: Operator,
-        model: Model,
-        rate: float,
+        law: Law,
         density: np.ndarray,
         settings: dict[str, Any],
         marks: Marks,
         warnings: list[str],
     ) -> None:
-        self._operator, self._model, self._rate = operator, model, rate
-        self._density, self._settings = frozen(density), settings
-        self._marks, self._warnings = marks, warnings
+        self._operator, self._law, self._density = operator, law, frozen(density)
+        self._settings, self._marks, self._warnings = settings, marks, warnings
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_bound_density": None}  # a user's function is seldom picklable
+        return vars(self) | {"_medium": None}  # a user's function is seldom picklable
 
     def __repr__(self) -> str:
-        return f"<Walk, {self.model.name}, on {repr(self.mesh)[1:]}"
+        return f"<Walk, {self._law.name}, on {repr(self.mesh)[1:]}"
 
     @property
     def mesh(self) -> Mesh:
@@ -128,14 +217,19 @@ class Walk:
         return self._operator.mesh
 
     @property
-    def model(self) -> Model:
-        """The exponents a and b."""
-        return self._model
+    def model(self) -> Model | None:
+        """The exponents a and b; None if the coefficients were given."""
+        return self._law.model
 
     @property
     def rate(self) -> float:
         """The constant c."""
-        return self._rate
+        return self._law.rate
+
+    @property
+    def time_unit(self) -> str | None:
+        """The label of times."""
+        return self._law.time_unit
 
     @property
     def density(self) -> Field:
@@ -193,6 +287,37 @@ class Walk:
             errors = mesh_error(phi, self._operator, fine, loads, times.reshape(-1), integrator)
         return Transition(self, points, times, phi, integrator.settings, warnings, errors)
 
+    def evolve(
+        self,
+        initial: DensityLike,
+        t: ArrayLike,
+        *,
+        supply: DensityLike = 0.0,
+        decay: DensityLike = 0.0,
+        amounts: bool = False,
+        tol: float = 1e-6,
+    ) -> Evolution:
+        """Solve  w ∂φ/∂t = c ∇·(κ ∇φ) − decay w φ + supply,  with the values of the walls.
+
+        Parameters
+        ----------
+        initial : anything that a density can be, of either sign
+            Of an earlier result, the latest time is taken.
+        t : one time or several
+            0 is the start, and `inf` the steady state.
+        supply : the same
+            What is added for each unit of time and of volume; `Points` for releases.
+        decay : the same, but not negative
+            The share lost for each unit of time.
+        amounts : bool
+            Whether `initial` and the result are w φ (a concentration) and not φ (a temperature).
+            The values of walls are always of φ.
+        tol : float
+            As for `transition`.
+        """
+        tol = float(Integrator(tol=tol).tol)
+        return evolve(self, initial, as_times(t, closed=True), supply, decay, amounts, tol)
+
     def kernel(
         self, X: ArrayLike, Y: ArrayLike | None = None, *, t: float, tol: float = 1e-6
     ) -> np.ndarray:
@@ -240,13 +365,21 @@ class Walk:
     def _refined(self) -> Operator:
         """The operator on the next level, with the density taken afresh where it is still known."""
         coarse, mesh = self._operator, self.mesh.refined()
-        if self._bound_density is None:
+        if self._medium is None:
             inherited = (
                 each.repeat(2**mesh.dim) for each in (coarse.capacity, coarse.conductivity)
             )
             return Operator(mesh, next(inherited), next(inherited), coarse.conditions)
-        found = coefficients(self._bound_density, mesh, self.model, self._settings["floor"] or None)
-        return Operator(mesh, found.capacity, self.rate * found.conductivity, coarse.conditions)
+        found = self._medium.on(mesh)
+        return Operator(mesh, found.capacity, found.conductivity, coarse.conditions)
+
+
+def _checked(where: Any) -> Mesh | Domain:
+    if not isinstance(where, Mesh | Domain):
+        raise InputError(
+            f"a Walk needs a Mesh or a Domain, such as Domain.read(path); got {type(where).__name__}."
+        )
+    return where
 
 
 def _located(mesh: Mesh, given: Any, name: str) -> tuple[np.ndarray, sp.csr_array]:

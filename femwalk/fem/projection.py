@@ -24,11 +24,15 @@ CHUNK = 1 << 19
 
 @dataclass(frozen=True)
 class Probe:
-    """The points of a barycentric `rule` in some `cells` of a mesh."""
+    """The points of a barycentric `rule` in some `cells` of a mesh.
+
+    Values there may be negative only if it is `signed`.
+    """
 
     mesh: Mesh
     cells: np.ndarray
     rule: np.ndarray
+    signed: bool = False
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -38,21 +42,26 @@ class Probe:
 
 
 class Projection:
-    """The values of `at` throughout `mesh`, checked to be finite and not negative.
+    """The values of `at` throughout `mesh`, checked to be finite and, unless `signed`, not negative.
 
     Every cell gets a rule that is exact for quadratics. Unless `doubtful` is None, those cells,
     and any where the values change fast, get a fine one in its place.
     """
 
     def __init__(
-        self, mesh: Mesh, at: Callable[[Probe], np.ndarray], doubtful: np.ndarray | None
+        self,
+        mesh: Mesh,
+        at: Callable[[Probe], np.ndarray],
+        doubtful: np.ndarray | None,
+        name: str = "the density",
+        signed: bool = False,
     ) -> None:
-        self.mesh, self._at = mesh, at
+        self.mesh, self._at, self._name, self._signed = mesh, at, name, signed
         everywhere, rule = np.arange(len(mesh.cells)), simplex_rule(mesh.dim)
         values = self._sample(everywhere, rule)
         self._coarse, self._groups = values, [(everywhere, rule, values)]
         if doubtful is not None:
-            rough = self._rough(values)
+            rough = self._rough(np.abs(values))
             rough[doubtful] = True
             if rough.any():
                 cells = np.flatnonzero(rough)
@@ -66,14 +75,14 @@ class Projection:
     def _sample(self, cells: np.ndarray, rule: np.ndarray) -> np.ndarray:
         step, parts = max(1, CHUNK // len(rule)), []
         for start in range(0, len(cells), step):
-            probe = Probe(self.mesh, cells[start : start + step], rule)
+            probe = Probe(self.mesh, cells[start : start + step], rule, self._signed)
             values = self._at(probe)
-            good = (values >= 0) & (values < np.inf)
+            good = np.isfinite(values) & (self._signed | (values >= 0))
             if not good.all():
                 row, column = np.unravel_index(good.argmin(), good.shape)
                 value, point = values[row, column], probe.points[row * len(rule) + column]
-                fault = "negative" if value < 0 else "not finite"
-                raise InputError(f"the density is {fault} at {show(point)}: {value:g}.")
+                fault = "negative" if -np.inf < value < 0 else "not finite"
+                raise InputError(f"{self._name} is {fault} at {show(point)}: {value:g}.")
             parts.append(values)
         return np.concatenate(parts)
 
@@ -105,14 +114,17 @@ class Projection:
         # A linear function's deviation in a simplex is about a fifth of its change along an edge.
         return 5 * np.log(np.maximum(self._coarse, floor)).std(axis=1) / self.mesh._sizes
 
-    def load(self) -> np.ndarray:
-        """∫ ρ N_i for each node."""
-        mesh, load = self.mesh, np.zeros(len(self.mesh.points))
+    def corner_loads(self) -> np.ndarray:
+        """∫ ρ N_i over each cell, `(cells, corners)`."""
+        loads = np.empty(self.mesh.cells.shape)
         for cells, rule, values in self._groups:
-            shares = np.broadcast_to(values, (len(cells), len(rule))) @ rule / len(rule)
-            shares *= mesh._volumes[cells, None]
-            load += np.bincount(mesh.cells[cells].ravel(), shares.ravel(), len(load))
-        return load
+            loads[cells] = np.broadcast_to(values, (len(cells), len(rule))) @ rule / len(rule)
+        return loads * self.mesh._volumes[:, None]
+
+    def load(self, weight: np.ndarray | None = None) -> np.ndarray:
+        """∫ ρ N_i for each node, with a `weight` in each cell if one is given."""
+        loads = self.corner_loads() if weight is None else self.corner_loads() * weight[:, None]
+        return np.bincount(self.mesh.cells.ravel(), loads.ravel(), len(self.mesh.points))
 
     def typical(self) -> float:
         """The median of the density, weighted by its own mass."""

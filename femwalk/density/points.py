@@ -1,0 +1,35 @@
+"""Amounts at single points."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from femwalk.density.base import Density, FromField
+from femwalk.errors import InputError
+from femwalk.fem.field import Field
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import as_numbers, as_points, frozen
+
+
+class Points(Density):
+    """An amount at each of `(m, D)` points, with no spread: releases, as a start or a supply.
+
+    As a supply the amounts are rates, and a negative one is a sink. Every point must be inside.
+    """
+
+    _fades = True
+
+    def __init__(self, points: ArrayLike, amounts: ArrayLike = 1.0) -> None:
+        self.points: np.ndarray = frozen(as_numbers(points, "the points"))
+        self.amounts: np.ndarray = frozen(as_numbers(amounts, "amounts"))
+        if not np.isfinite(self.amounts).all():
+            raise InputError("amounts must be finite.")
+
+    def _bound(self, mesh: Mesh) -> Density:
+        points = as_points(self.points, "the points", mesh.points.shape[1])
+        if self.amounts.shape not in ((), (len(points),)):
+            raise InputError(
+                f"there are {len(points):,} points, but amounts has shape {self.amounts.shape}."
+            )
+        loads = mesh._locate_inside(points, "the release").matrix(len(mesh.points))
+        load = np.broadcast_to(self.amounts, len(points)) @ loads
+        return FromField(Field(mesh, load / mesh._node_volumes), fades=True)
