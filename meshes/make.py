@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+import femwalk as fw
+
 HERE = Path(__file__).parent
 
 
@@ -41,5 +43,32 @@ def lake():
     np.savetxt(HERE / "sightings.csv", inside, "%.5f", ",", header="lon,lat", comments="")
 
 
+def park():
+    """park.geojson, in UTM metres, and habitat.asc: 1 forest, 2 grassland, 3 a river."""
+    corner = np.array([500_000, 5_000_000])
+    outline = shapely.transform(
+        blob((0, 0), 1, 7, 120), lambda xy: (corner + 1e4 + xy * [4700, 6800]).round()
+    )
+    crs = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::32632"}}
+    (HERE / "park.geojson").write_text(
+        json.dumps({**shapely.geometry.mapping(outline), "crs": crs}) + "\n"
+    )
+    x, y = np.meshgrid(np.arange(0.1, 20, 0.2), np.arange(19.9, 0, -0.2))
+    classes = np.where(np.sin(0.9 * x + np.sin(0.7 * y)) * np.cos(0.8 * y + 0.2 * x) > 0.15, 1, 2)
+    classes[np.abs(x - 12.5 - 1.5 * np.sin(y / 2)) < 0.3] = 3
+    header = f"ncols 100\nnrows 100\nxllcorner {corner[0]}\nyllcorner {corner[1]}\ncellsize 200"
+    np.savetxt(HERE / "habitat.asc", classes, "%d", header=header, comments="")
+
+
+def bracket():
+    """bracket.vtu, in metres: a steel plate with a bore, and a copper bar through it."""
+    plate = fw.Domain.box([0, 0], [0.2, 0.1], unit="m") - fw.Domain.ball([0.15, 0.06], 0.022)
+    bar = fw.Domain.box([0, 0.01, 0], [0.17, 0.03, 0.02])
+    mesh = plate.extrude(0.02).mesh(0.007, conform=bar)
+    mesh.with_regions(steel=lambda x: ~bar.contains(x), copper=bar).save(HERE / "bracket.vtu")
+
+
 if __name__ == "__main__":
     lake()
+    park()
+    bracket()

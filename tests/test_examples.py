@@ -59,6 +59,19 @@ def test_the_stand_in_earthquakes_make_a_slab_of_tetrahedra(capsys):
     np.testing.assert_allclose(fw.load("out/earthquakes").mass, 1)
 
 
+def test_the_animal_has_a_range_that_holds_it():
+    names = example("habitat.py")
+    assert names["result"].probability.integral(names["home"]) == pytest.approx(0.95, abs=1e-3)
+    assert fw.Raster.read("out/animal.tif").crs == "EPSG:32632"
+
+
+def test_the_heat_that_enters_the_bracket_leaves_it_in_the_end():
+    result = example("two_materials.py")["result"]
+    assert result.flow["xmin"][-1] < -10
+    assert result.flow["boundary"][-1] == pytest.approx(0, abs=1e-3)
+    assert result[-1]([0.1, 0.02, 0.01]) > result[-1]([0.1, 0.08, 0.01]) > 20
+
+
 def test_the_readme_runs():
     text, names = (ROOT / "README.md").read_text(), {}
     exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)

@@ -58,9 +58,7 @@ def walk(options: Namespace) -> None:
         stations is not None
         and (outside := walk.mesh._locator.locate(stations.points).cells < 0).any()
     ):
-        warn(
-            f"{outside.sum():,} of {len(outside):,} stations are not in the domain, and get no values."
-        )
+        warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
     source = sources[0] if len(sources) == 1 else sources
     result = walk.transition(source, times, tol=options.tol, estimate_error=options.estimate_error)
     if result.mesh_error is not None:
@@ -90,9 +88,8 @@ def mesh(options: Namespace) -> None:
     _describe(result)
     result.save(options.output)
     for name, facets in result.boundaries.items():
-        note(
-            f"wall {name}: {len(facets):,} facets round {show(result.points[facets].mean(axis=(0, 1)), 4)}"
-        )
+        middle = show(result.points[facets].mean(axis=(0, 1)), 4)
+        note(f"wall {name}: {len(facets):,} facets round {middle}")
     for name, cells in result.regions.items():
         note(f"region {name}: {len(cells):,} {CELL_NAMES[result.dim]}")
     if result.fields:

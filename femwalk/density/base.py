@@ -9,14 +9,18 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from femwalk.density.detail import binned_means, misses_mass, with_means
 from femwalk.errors import InputError
 from femwalk.fem.field import Field
 from femwalk.fem.projection import Probe, Projection
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_numbers, call_on_points, frozen, show
+from femwalk.numerics.quadrature import simplex_rule
 
 # A computed field, such as where an earlier walk ended, dips this far below zero, beside its peak.
 NOISE = 1e-5
+# About this many points stand for a field when its mass is counted on a coarser mesh.
+OWN_POINTS = 1 << 18
 
 
 class Density:
@@ -37,7 +41,10 @@ class Density:
             raise InputError(
                 f"on() needs a Mesh, such as domain.mesh(); got {type(mesh).__name__}."
             )
-        return self._bound(mesh)._field(mesh)
+        bound = self._bound(mesh)
+        field = bound._field(mesh)
+        field._fades = bound._fades_on(mesh)
+        return field
 
     def __add__(self, other: "DensityLike") -> "Density":
         return Combination(np.add, [self, as_density(other)])
@@ -68,6 +75,11 @@ class Density:
         """This density with its fading parts taken as zero."""
         return Constant(0.0) if self._fades else self
 
+    def _fades_on(self, mesh: Mesh) -> bool:
+        """Whether a bound density has fading parts, and nothing else that keeps it positive."""
+        fading = any(part._fades for part in self._parts())
+        return fading and bool(self._firm()._project(mesh).smallest == 0)
+
     def _sketch(self) -> "Density":
         """A density that is near enough to this one to plan a mesh by, and cheaper."""
         return self
@@ -85,6 +97,12 @@ class Density:
             mesh, self._at, np.concatenate([p._doubtful_cells(mesh) for p in parts]), name, signed
         )
 
+    def _keeping(self, mesh: Mesh, means: np.ndarray) -> "Density":
+        """This bound density, held to its true `means` in cells if quadrature misses its mass."""
+        if np.isfinite(means).any() and misses_mass(self._project(mesh, signed=True), means):
+            return Corrected(self, mesh, means)
+        return self
+
     def _field(self, mesh: Mesh) -> Field:
         projection = self._project(mesh)
         if any(part._jumps for part in self._parts()):
@@ -100,7 +118,7 @@ def as_density(given: DensityLike) -> Density:
     if isinstance(given, Density):
         return given
     if isinstance(given, Field):
-        return FromField(given)
+        return FromField(given, fades=given._fades)
     if isinstance(given, Mapping):
         return ByRegion({name: as_density(each) for name, each in given.items()})
     if callable(given):
@@ -183,7 +201,7 @@ class FromField(Density):
         if np.array_equal(own.points, mesh.points) and np.array_equal(own.cells, mesh.cells):
             return FromField(field, fades=self._fades, settings=self.settings)
         own._frame.joined(mesh._frame, "the density's mesh and this one")
-        return Transferred(field, self._fades)
+        return Transferred(field, self._fades)._bound(mesh)
 
     def _at(self, probe: Probe) -> np.ndarray:
         values = self.field.values if probe.signed else self._not_negative
@@ -214,12 +232,28 @@ def _without_noise(field: Field) -> np.ndarray:
 class Transferred(Density):
     """A field on another mesh of much the same domain."""
 
+    _unresolved = True
+
     def __init__(self, field: Field, fades: bool) -> None:
         self.field, self._fades, self._jumps = field, fades, field.location == "cell"
 
     @cached_property
     def _not_negative(self) -> Field:
         return Field(self.field.mesh, _without_noise(self.field), location=self.field.location)
+
+    def _bound(self, mesh: Mesh) -> Density:
+        own = self.field.mesh
+        if mesh._plain_sizes.max() < 2 * own._plain_sizes.min():
+            return self
+        splits = int(np.clip((OWN_POINTS / own.cells.size) ** (1 / own.dim), 1, 4))
+        probe = Probe(own, np.arange(len(own.cells)), simplex_rule(own.dim, splits), signed=True)
+        values = np.broadcast_to(
+            FromField(self.field)._at(probe), (len(own.cells), len(probe.rule))
+        )
+        means = binned_means(
+            mesh, probe.points, values.ravel(), own._volumes.repeat(len(probe.rule))
+        )
+        return self._keeping(mesh, means)
 
     def _at(self, probe: Probe) -> np.ndarray:
         points, own = probe.points, self.field.mesh
@@ -236,6 +270,25 @@ class Transferred(Density):
                 )
             values[missed] = field(nearest)
         return values.reshape(len(probe.cells), -1)
+
+
+class Corrected(Density):
+    """A bound density, held to given means in the cells of one mesh."""
+
+    _unresolved = True
+
+    def __init__(self, density: Density, mesh: Mesh, means: np.ndarray) -> None:
+        self._density, self._mesh, self._means = density, mesh, means
+        self._fades, self._jumps = density._fades, density._jumps
+
+    def _bound(self, mesh: Mesh) -> Density:
+        return self if mesh is self._mesh else self._density._bound(mesh)
+
+    def _at(self, probe: Probe) -> np.ndarray:
+        return with_means(self._density._at(probe), self._means[probe.cells])
+
+    def _doubtful_cells(self, mesh: Mesh) -> np.ndarray:
+        return self._density._doubtful_cells(mesh)
 
 
 class Combination(Density):

@@ -1,7 +1,5 @@
 """Observations with measurement error."""
 
-from functools import cache
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
@@ -15,8 +13,8 @@ from femwalk.geometry.points import as_numbers, as_points, frozen
 
 # In standard deviations: how far a Gaussian is followed over nodes, and over points of its own, …
 NODE_REACH, POINT_REACH = 6.0, 4.5
-# … and how near it must come to the domain to count as in it.
-NEAR = 3.0
+# … and how near it must come to the domain to count as in it, with the share that is then inside.
+NEAR, LEAST_INSIDE = 3.0, 1e-3
 # Pairs of a Gaussian and a point handled at once.
 PAIRS = 1 << 20
 MOST_POINTS_ON_AN_AXIS = 513
@@ -81,12 +79,14 @@ class Gaussians(Density):
         placed[rows] = _add_at_nodes(
             load, plain, tree, means[rows], steps[rows], self.weights[rows]
         )
-        counts = _points_needed(self._deviations / nearby.min(axis=1, keepdims=True))
+        # A lattice need go no further than the far corner of the mesh.
+        far = chart.length * (np.linalg.norm(chart.forward(means), axis=1, keepdims=True) + 0.87)
+        reaches = np.minimum(POINT_REACH, far / np.maximum(self._deviations, 1e-300 * far))
+        counts = _points_needed(self._deviations * reaches / nearby.min(axis=1, keepdims=True))
         for shape in np.unique(counts[~wide], axis=0):
             rows = np.flatnonzero(~wide & (counts == shape).all(axis=1))
-            placed[rows] = _add_as_points(
-                load, mesh, means[rows], steps[rows], self.weights[rows], shape
-            )
+            lattices = means[rows], steps[rows], reaches[rows], self.weights[rows]
+            placed[rows] = _add_as_points(load, mesh, shape, *lattices)
         leave_out(np.flatnonzero(~placed), self.means, load, mesh, "Gaussians")
         return FromField(Field(mesh, load / mesh._node_volumes), fades=True)
 
@@ -117,10 +117,10 @@ def _add_at_nodes(
     return placed
 
 
-def _points_needed(deviations: np.ndarray) -> np.ndarray:
-    """Points along an axis, for its deviation in cells: half a cell apart, or just three."""
-    wanted = np.clip(4 * POINT_REACH * deviations, 8, MOST_POINTS_ON_AN_AXIS - 1)
-    counts = np.where(deviations < 0.1, 3, 1 + 2 ** np.ceil(np.log2(wanted)))
+def _points_needed(spans: np.ndarray) -> np.ndarray:
+    """Points on an axis that reaches so many cells either way: half a cell apart, or just three."""
+    wanted = np.clip(4 * spans, 8, MOST_POINTS_ON_AN_AXIS - 1)
+    counts = np.where(spans < 0.45, 3, 1 + 2 ** np.ceil(np.log2(wanted)))
     for _ in range(3):  # keep the lattice of a solid within bounds
         counts = np.where(
             (counts.prod(axis=1, keepdims=True) > PAIRS) & (counts > 9), counts // 2 + 1, counts
@@ -128,36 +128,30 @@ def _points_needed(deviations: np.ndarray) -> np.ndarray:
     return counts.astype(int)
 
 
-@cache
-def _normal_rule(count: int) -> tuple[np.ndarray, np.ndarray]:
-    if count == 3:  # Gauss–Hermite
-        return np.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 1])
-    places = np.linspace(-POINT_REACH, POINT_REACH, count)
-    return places, np.exp(-(places**2) / 2)
-
-
 def _add_as_points(
     load: np.ndarray,
     mesh: Mesh,
+    counts: np.ndarray,
     means: np.ndarray,
     steps: np.ndarray,
+    reaches: np.ndarray,
     weights: np.ndarray,
-    counts: np.ndarray,
 ) -> np.ndarray:
     """Add Gaussians that are narrow on some axis as lattices, and say which are inside."""
-    places, shares = (
-        np.stack(np.meshgrid(*each), axis=-1).reshape(-1, len(counts))
-        for each in zip(*map(_normal_rule, counts.tolist()), strict=True)
-    )
-    radii = np.linalg.norm(places, axis=1)
-    places, shares = places[radii <= POINT_REACH], shares[radii <= POINT_REACH].prod(axis=1)
-    placed, batch = [], max(1, PAIRS // 4 // len(places))
+    lattice = np.stack(np.meshgrid(*(np.linspace(-1, 1, n) for n in counts)), axis=-1)
+    lattice = lattice.reshape(-1, len(counts))
+    # Three points at 0 and ±√3, weighted 4 to 1, are the Gauss–Hermite rule.
+    three = counts == 3
+    reaches, falls = np.where(three, np.sqrt(3), reaches), np.where(three, np.log(4) / 3, 0.5)
+    placed, batch = [], max(1, PAIRS // 4 // len(lattice))
     for start in range(0, len(means), batch):
         rows = slice(start, start + batch)
-        points = means[rows, None] + places @ steps[rows].swapaxes(1, 2)
-        owners = np.arange(len(points)).repeat(len(places))
-        masses = np.tile(shares / shares.sum(), len(points))
+        places = lattice * reaches[rows, None]
+        shares = np.exp(-np.square(places) @ falls)
+        shares /= shares.sum(axis=1, keepdims=True)
+        points = (means[rows, None] + places @ steps[rows].swapaxes(1, 2)).reshape(-1, len(counts))
+        owners = np.arange(len(places)).repeat(len(lattice))
         placed.append(
-            deposit(load, mesh, points.reshape(-1, len(counts)), masses, owners, weights[rows])
+            deposit(load, mesh, points, shares.ravel(), owners, weights[rows], LEAST_INSIDE)
         )
     return np.concatenate(placed)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from femwalk.density.base import Density, FromField
-from femwalk.errors import InputError, note
+from femwalk.errors import InputError, note, warn
 from femwalk.fem.model import Model
 from femwalk.fem.projection import Projection
 from femwalk.geometry.mesh import Mesh
@@ -15,6 +15,8 @@ from femwalk.geometry.points import as_positive, show
 
 # The automatic floor, as a share of the density's mass-weighted median.
 FLOOR = 1e-3
+# A floor that adds this many times the density's own mass is worth a warning.
+SWAMPED = 3
 
 
 class Coefficients(NamedTuple):
@@ -87,9 +89,17 @@ class DensityMedium(Medium):
         if self.floor is None:
             if not projection.mean().any():
                 raise InputError("the density is zero throughout the domain. Do the two overlap?")
-            fades = any(part._fades for part in bound._parts())
-            firm = bound._firm()._project(projection.mesh) if fades else projection
-            return 0.0 if firm.smallest > 0 else FLOOR * projection.typical()
+            mesh = projection.mesh
+            if projection.smallest > 0 and not bound._fades_on(mesh):
+                return 0.0
+            floor = FLOOR * projection.typical()
+            added = projection.mean(lambda x: np.maximum(floor - x, 0)) @ mesh._volumes
+            if added > SWAMPED * (mass := projection.mean() @ mesh._volumes):
+                warn(
+                    f"the density is so concentrated that the automatic floor, {floor:.3g}, adds "
+                    f"{added / mass:.3g} times its mass, and hides all that is lower. Give floor=."
+                )
+            return floor
         if self.floor == 0 and projection.smallest == 0:
             raise InputError(
                 "the density is zero in places, where a walker would be infinitely fast. "
@@ -117,7 +127,8 @@ class GivenMedium(Medium):
         return [*self.capacity.values._parts(), *self.conductivity.values._parts()]
 
     def on(self, mesh: Mesh, *, sketch: bool = False) -> Coefficients:
-        means, settled, slopes, settings = [], [], [], {}
+        means, settled, slopes = [], [], []
+        settings: dict[str, Any] = {}
         for given in (self.capacity, self.conductivity):
             bound = (given.values._sketch() if sketch else given.values)._bound(mesh)
             projection = bound._project(mesh, f"the {given.name}")

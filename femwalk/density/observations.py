@@ -7,9 +7,6 @@ from femwalk.errors import InputError, warn
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_numbers, show
 
-# An observation with less than this share inside the domain is outside: three deviations away.
-LEAST_INSIDE = 1e-3
-
 
 def as_weights(weights: ArrayLike | None, count: int) -> np.ndarray:
     """Checked weights for `count` observations."""
@@ -42,15 +39,17 @@ def deposit(
     shares: np.ndarray,
     owners: np.ndarray,
     weights: np.ndarray,
+    least: float = 0.0,
 ) -> np.ndarray:
     """Add observations, each a set of `points` with `shares` that sum to 1, to the nodes' `load`.
 
-    The points inside carry their owner's whole weight. Returns which observations have any.
+    The points inside carry their owner's whole weight. Returns which observations have more than
+    the share `least` there.
     """
     location = mesh._locator.locate(points)
     shares = np.where(location.cells >= 0, shares, 0)
     inside = np.bincount(owners, shares, len(weights))
-    placed = inside >= LEAST_INSIDE
+    placed = inside > least
     load += (shares * (weights / np.where(placed, inside, np.inf))[owners]) @ location.matrix(
         len(load)
     )

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from femwalk.density.base import Density
+from femwalk.density.base import OWN_POINTS, Density
+from femwalk.density.detail import binned_means
 from femwalk.errors import InputError, note, warn
 from femwalk.fem.projection import Probe
 from femwalk.formats.crs import describe_crs, reprojection
@@ -125,7 +126,7 @@ class Raster(Density):
             )
         placed = PlacedRaster(raster, mesh)
         placed.check(mesh)
-        return placed
+        return placed._keeping(mesh, placed.cell_means(mesh))
 
 
 def by_class(classes: np.ndarray, table: Mapping[Any, float], name: str) -> np.ndarray:
@@ -209,6 +210,32 @@ class PlacedRaster(Density):
         sides = np.linalg.norm(np.linalg.inv(self._inverse), axis=0)[::-1]
         return values[tuple(ndimage.distance_transform_edt(missing, sides, False, True))]
 
+    def cell_means(self, mesh: Mesh) -> np.ndarray:
+        """The mean of the pixels in each cell that holds many; NaN in the others."""
+        dim, corners = len(self._shape), self._pixels(mesh.points)
+        if (dim, dim) != (mesh.dim, mesh.points.shape[1]) or not len(self._doubtful_cells(mesh, 6)):
+            return np.full(len(mesh.cells), np.nan)
+        lo = np.clip(corners.min(axis=0), 0, self._shape - 1).astype(int)
+        hi = np.clip(np.ceil(corners.max(axis=0)), lo + 1, self._shape).astype(int)
+        # Blocks of pixels stand for a large raster, and parts of pixels for a small one.
+        step = ((hi - lo).prod() / OWN_POINTS) ** (1 / dim)
+        step = int(np.ceil(step)) if step > 1 else 1 / min(3, int(1 / step))
+        values, places = self._filled[tuple(map(slice, lo[::-1], hi[::-1]))], []
+        for axis, count in enumerate(values.shape):
+            starts = np.arange(round(count / step) if step < 1 else -(-count // step)) * step
+            widths = np.diff(starts, append=count)
+            places.append((starts + widths / 2, widths))
+            sums = np.add.reduceat(values, (starts + 1e-9).astype(int), axis)
+            values = sums / np.expand_dims(np.maximum(widths, 1), tuple(set(range(dim)) - {axis}))
+        pixels, sizes = (
+            np.stack(np.meshgrid(*each, indexing="ij")[::-1], -1).reshape(-1, dim)
+            for each in zip(*places, strict=True)
+        )
+        points = (lo + pixels) @ np.linalg.inv(self._inverse).T + self._corner
+        if self._reproject:
+            points = reprojection(str(self._raster.crs), str(mesh.crs))(points)
+        return binned_means(mesh, points, values.ravel(), sizes.prod(axis=1))
+
     def _at(self, probe: Probe) -> np.ndarray:
         pixels = self._pixels(probe.points)
         if self._raster._linear:
@@ -219,5 +246,7 @@ class PlacedRaster(Density):
             values = self._filled[self._index(pixels)]
         return values.reshape(len(probe.cells), -1)
 
-    def _doubtful_cells(self, mesh: Mesh) -> np.ndarray:
-        return np.flatnonzero(np.ptp(self._pixels(mesh.points)[mesh.cells], axis=1).max(axis=1) > 2)
+    def _doubtful_cells(self, mesh: Mesh, pixels: float = 2) -> np.ndarray:
+        return np.flatnonzero(
+            np.ptp(self._pixels(mesh.points)[mesh.cells], axis=1).max(axis=1) > pixels
+        )

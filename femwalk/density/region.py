@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from femwalk.density.base import Density
 from femwalk.errors import InputError, warn
 from femwalk.fem.projection import Probe
+from femwalk.fem.zones import corner_weights
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.frame import Frame
 from femwalk.geometry.intervals import Intervals
@@ -56,6 +57,9 @@ class Region(Density):
         bound = Region(self.domain._on(mesh, "the Region"), self.value)
         if not len(bound._doubtful_cells(mesh)) and not bound._holds(mesh._centres).any():
             warn(f"the Region in {self.domain!r} lies outside the mesh, and adds nothing.")
+        if isinstance(self.domain._shape, Outline) and mesh.dim == 2:  # where areas are exact
+            shares = corner_weights(mesh, self.domain).sum(axis=1) / mesh._volumes
+            return bound._keeping(mesh, self.value * shares)
         return bound
 
     def _holds(self, points: np.ndarray) -> np.ndarray:

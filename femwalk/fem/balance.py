@@ -28,7 +28,10 @@ class Books(NamedTuple):
 
 
 class Balance:
-    """M φ' + (K + diag(`decay`)) φ = `supply` + what the walls let in. Both are loads on the nodes."""
+    """M φ' + (K + diag(`decay`)) φ = `supply` + what the walls let in.
+
+    Both are loads on the nodes.
+    """
 
     def __init__(self, operator: Operator, supply: np.ndarray, decay: np.ndarray) -> None:
         self._operator, self._supply, self._decay = operator, supply, decay

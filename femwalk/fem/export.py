@@ -49,10 +49,8 @@ def _contours(
     field: "Field", index: tuple[int, ...], shares: list[float]
 ) -> list[tuple[Any, dict[str, Any]]]:
     """The widest first, so that a GIS draws the others on top. A field of zeros has none."""
-    one, properties = (
-        field[index],
-        dict(zip(field.axes, index, strict=True)) | {"field": field.name},
-    )
+    one = field[index]
+    properties: dict[str, Any] = {"field": field.name, **dict(zip(field.axes, index, strict=True))}
     if one.times is not None:
         properties |= {"time": plain_times(one.times), "time_unit": one.time_unit}
     shares = sorted(shares, reverse=True) if one.values.any() else []
@@ -70,5 +68,6 @@ def _save_with_mesh(field: "Field", path: PathLike) -> None:
         "shape": field.values.shape,
         "times": None if field.times is None else plain_times(field.times),
         "time_unit": field.time_unit,
+        "fades": field._fades,
     }
     write_mesh(path, record)

@@ -29,6 +29,9 @@ class Field:
     as do `times`, one or those along the axis "time", and their `time_unit`.
     """
 
+    # It is a density that fades out, so that a walk under it needs a floor.
+    _fades = False
+
     def __init__(
         self,
         mesh: Mesh,
@@ -72,9 +75,9 @@ class Field:
         if isinstance(path, str | Path) and Path(path, "density.vtu").is_file():
             path = Path(path, "density.vtu")
         record = read_mended(path, None, None, None)
-        mesh, saved = Mesh._restore(record), record.notes.get("field")
+        mesh, saved = Mesh._restore(record), record.notes.get("field", {})
         when: dict[str, Any] = {}
-        if saved is not None and name in (None, saved["name"]):
+        if saved and name in (None, saved["name"]):
             when = {"times": saved["times"], "time_unit": saved["time_unit"]}
             name, axes, shape = saved["name"], saved["axes"], saved["shape"][:-1]
         elif name in mesh.fields or (name is None and len(mesh.fields) == 1):
@@ -86,7 +89,9 @@ class Field:
         keys = [_array_name(name, index) for index in np.ndindex(*shape)]
         values = np.reshape([mesh.fields[key] for key in keys], (*shape, -1))
         location: Literal["node", "cell"] = "node" if keys[0] in record.node_data else "cell"
-        return Field(mesh, values, location=location, axes=axes, name=name, **when)
+        field = Field(mesh, values, location=location, axes=axes, name=name, **when)
+        field._fades = bool(when) and saved["fades"]
+        return field
 
     def __repr__(self) -> str:
         names = (*self.axes, self.location)

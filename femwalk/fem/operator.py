@@ -20,7 +20,8 @@ class Operator:
     """w ∂φ/∂t = ∇·(κ ∇φ), with `capacity` w and `conductivity` κ given for each cell.
 
     `mass` covers every node. `pencil` covers the `free` ones: those off the absorbing and fixed
-    walls. `coupling` has the stiffness's columns of the others. `walls` are those that do not reflect.
+    walls. `coupling` has the stiffness's columns of the others.
+    `walls` are those that do not reflect.
     """
 
     def __init__(

@@ -42,7 +42,7 @@ class Probe:
 
 
 class Projection:
-    """The values of `at` throughout `mesh`, checked to be finite and, unless `signed`, not negative.
+    """The values of `at` throughout `mesh`, which must be finite and, unless `signed`, ≥ 0.
 
     Every cell gets a rule that is exact for quadratics. Unless `doubtful` is None, those cells,
     and any where the values change fast, get a fine one in its place.

@@ -41,7 +41,10 @@ class Robin:
 
 @dataclass(frozen=True)
 class Fixed:
-    """A wall where `evolve` holds φ at `value`, a number or a function of points. It absorbs walkers."""
+    """A wall where `evolve` holds φ at `value`, a number or a function of points.
+
+    It absorbs walkers.
+    """
 
     value: Value
 

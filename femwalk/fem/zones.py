@@ -71,7 +71,7 @@ def level_holding(mesh: Mesh, corners: np.ndarray, share: float) -> float:
 
 
 def intervals_above(x: np.ndarray, corners: np.ndarray, level: float) -> np.ndarray:
-    """The stretches `(m, 2)` of a line, with cells that end at `x`, where a field is above `level`."""
+    """The stretches `(m, 2)` where a field on cells that end at `x` is above `level`."""
     above = corners > level
     rows = np.flatnonzero(above.any(axis=1))
     x, corners, above = x[rows], corners[rows], above[rows]

@@ -66,6 +66,15 @@ class Block(NamedTuple):
         return _halves(nodes, nodes.argmin(axis=1) if as_faces else _best_corner(points, nodes))
 
 
+class Contents(NamedTuple):
+    """What a mesh file holds. `node_groups` are named sets of nodes."""
+
+    points: np.ndarray
+    blocks: list[Block]
+    node_data: dict[str, np.ndarray]
+    node_groups: dict[str, np.ndarray]
+
+
 def _halves(quads: np.ndarray, corner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Split each quadrilateral along the diagonal from one `corner`."""
     turned = np.take_along_axis(quads, (corner[:, None] + np.arange(4)) % 4, axis=1)

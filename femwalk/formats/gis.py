@@ -42,7 +42,7 @@ def write_geotiff(
 def write_geojson(
     path: PathLike, features: Sequence[tuple[shapely.Geometry, dict[str, Any]]], crs: str | None
 ) -> None:
-    """Write geometries with their properties. A CRS other than GeoJSON's own is named in the file."""
+    """Write geometries with their properties. A CRS other than GeoJSON's own is named."""
     document: dict[str, Any] = {"type": "FeatureCollection"}
     if crs not in (None, "EPSG:4326"):
         name = str(crs).replace("EPSG:", "urn:ogc:def:crs:EPSG::", str(crs).startswith("EPSG:"))

@@ -11,6 +11,9 @@ from femwalk.formats.cells import KINDS, Block
 from femwalk.formats.mesh_record import MeshRecord, apply_trailer
 from femwalk.formats.mesh_sources import read_contents
 
+# These repeat a vertex wherever its normal or colour changes. In a solver's mesh, it marks a crack.
+GRAPHICS = (".obj", ".ply", ".off", ".vtp", ".gltf", ".glb", ".wrl")
+
 
 def read_vtu(path: Path) -> MeshRecord:
     """A file of a result folder."""
@@ -40,6 +43,12 @@ def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]
             raise InputError(f"{path} has {block.name} cells. Convert them to tetrahedra first.")
         if block.nodes.min() < 0 or block.nodes.max() >= len(points):
             raise InputError(f"{path} is damaged: a cell uses a node that is not in the file.")
+    changes = []
+    if path.suffix.lower() in GRAPHICS:
+        _, first, inverse = np.unique(points, return_index=True, return_inverse=True, axis=0)
+        if len(first) < len(points):
+            changes.append(f"joined {len(points) - len(first):,} nodes to others in the same place")
+            blocks = [block._replace(nodes=first[inverse.ravel()][block.nodes]) for block in blocks]
     top = [block for block in blocks if block.dim == dim]
     cells, regions, cell_data = _joined(top, points, False)
     walls = [block for block in blocks if block.dim == dim - 1]
@@ -51,7 +60,7 @@ def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]
     if not apply_trailer(path, record):
         while record.points.shape[1] > dim and not record.points[:, -1].any():
             record.points = record.points[:, :-1]
-    return record, [change for block in top for change in block.changes()], node_groups
+    return record, changes + [change for block in top for change in block.changes()], node_groups
 
 
 def _joined(
@@ -79,7 +88,7 @@ def _numeric(data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     kept = {}
     for name, values in data.items():
         values = np.asarray(values)
-        if values.dtype.kind in "biuf" and not name.startswith("gmsh:"):
+        if values.dtype.kind in "biuf" and not np.isnan(values).all():
             if values.size == len(values):
                 kept[name] = values.astype(float).ravel()
             elif name.startswith("femwalk:"):

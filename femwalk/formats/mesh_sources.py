@@ -2,12 +2,9 @@
 
 import io
 import re
-import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, NamedTuple
-from unittest.mock import patch
+from typing import Any
 
 import meshio
 import numpy as np
@@ -15,10 +12,11 @@ from meshio._helpers import reader_map
 from meshio._vtk_common import vtk_to_meshio_type
 
 from femwalk.errors import InputError
-from femwalk.formats.cells import Block
+from femwalk.formats.cells import Block, Contents
 from femwalk.formats.files import read_text
 from femwalk.formats.isolated import run_script
 from femwalk.formats.mesh_record import trailer_of
+from femwalk.formats.msh import read_msh
 
 # meshio drops the cells of these that it does not know, and misreads some that PyVista wrote.
 VTK_FIRST = (".vtk", ".vtu")
@@ -26,19 +24,9 @@ VTK_PIXEL, VTK_VOXEL = 8, 11
 VTK_WORKER, VTK_SECONDS = Path(__file__).with_name("vtk_worker.py"), 120
 # Cell arrays in which a format numbers its groups.
 TAGS = (
-    "gmsh:physical", "medit:ref", "nastran:ref", "su2:tag", "netgen:index", "ugrid:ref",
+    "medit:ref", "nastran:ref", "su2:tag", "netgen:index", "ugrid:ref",
     "tetgen:ref", "avsucd:material",
 )  # fmt: skip
-_PATCHING = threading.Lock()
-
-
-class Contents(NamedTuple):
-    """`node_groups` are named sets of nodes."""
-
-    points: np.ndarray
-    blocks: list[Block]
-    node_data: dict[str, np.ndarray]
-    node_groups: dict[str, np.ndarray]
 
 
 def read_contents(path: Path) -> Contents:
@@ -53,7 +41,8 @@ def read_contents(path: Path) -> Contents:
     for reader in readers * (suffix not in VTK_FIRST or bool(trailer_of(path))):
         try:
             with np.errstate(all="ignore"):
-                return _from_meshio(reader(str(path)))
+                found = reader(str(path))
+            return found if isinstance(found, Contents) else _from_meshio(found)
         except InputError:
             raise
         except Exception as error:  # meshio raises whatever its parser met
@@ -76,24 +65,7 @@ def _read_msh(name: str) -> Any:
     data = Path(name).read_bytes()
     if not data.lstrip().startswith((b"$MeshFormat", b"$Comments")):
         return meshio.ansys.read(name)
-    if b"$EndElements" not in data:
-        raise ValueError("no $EndElements")
-
-    def unchecked(points: Any, cells: Any, **rest: Any) -> Any:
-        return SimpleNamespace(points=points, cells=cells, point_sets={}, **rest)
-
-    def by_block(cells: Any, data: dict[str, np.ndarray]) -> Any:
-        ends = np.cumsum([len(block[1] if isinstance(block, tuple) else block) for block in cells])
-        return {key: np.split(values, ends[:-1]) for key, values in data.items()}
-
-    # meshio refuses a Gmsh 4.1 file in which only some entities are in groups, and miscounts the
-    # cells of a 2.2 file that has values on several kinds.
-    with (
-        _PATCHING,
-        patch("meshio.gmsh._gmsh41.Mesh", unchecked),
-        patch("meshio.gmsh._gmsh22.cell_data_from_raw", by_block),
-    ):
-        return meshio.gmsh.read(name)
+    return read_msh(data)
 
 
 def _read_obj(name: str) -> Any:
@@ -118,11 +90,6 @@ def _read_stl(name: str) -> Any:
 
 def _from_meshio(mesh: Any) -> Contents:
     whole = {name: data for name, data in mesh.cell_data.items() if len(data) == len(mesh.cells)}
-    names = {
-        (int(value[0]), int(value[1])): name
-        for name, value in mesh.field_data.items()
-        if np.shape(value) == (2,)
-    }
     blocks = []
     for number, cells in enumerate(mesh.cells):
         block = Block(
@@ -130,9 +97,9 @@ def _from_meshio(mesh: Any) -> Contents:
         )
         for tags in (block.data[name] for name in TAGS if name in block.data):
             for tag in np.unique(tags[tags > 0]).astype(int).tolist():
-                block.groups[names.get((tag, block.dim), str(tag))] = np.flatnonzero(tags == tag)
+                block.groups[str(tag)] = np.flatnonzero(tags == tag)
         for name, sets in mesh.cell_sets.items():
-            rows = sets[number] if number < len(sets) and not name.startswith("gmsh:") else None
+            rows = sets[number] if number < len(sets) else None
             if rows is not None and len(rows):
                 block.groups[name] = np.asarray(rows, np.int64)
         blocks.append(block)

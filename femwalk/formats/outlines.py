@@ -40,7 +40,9 @@ def _read_wkt(path: Path) -> Outlines:
         raise InputError(f"{path} mixes the SRIDs {', '.join(sorted(codes))}. Use one.")
     try:
         geometries = shapely.from_wkt(
-            re.split(r"(?<=\))[\s;]*(?=[A-Za-z])", srid.sub("", text).strip("; \t\r\n"))
+            re.split(
+                r"(?:(?<=\))|(?<=EMPTY))[\s;]*(?=[A-Za-z])", srid.sub("", text).strip("; \t\r\n")
+            )
         )
     except shapely.errors.ShapelyError as error:
         raise InputError(f"{path} is not valid WKT: {error}") from None

@@ -85,7 +85,7 @@ class Stations:
         note(f"{path}: {len(self.points):,} stations from columns {', '.join(chosen)}")
 
     def write(self, path: Path, values: dict[str, np.ndarray]) -> None:
-        """Write the rows as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
+        """Write the rows as CSV. Text that a spreadsheet would run gets an apostrophe."""
 
         def inert(text: str) -> str:
             return "'" + text if re.match(r"[=@]|[-+](?![\d.,]+([eE][-+]?\d+)?$).", text) else text

@@ -91,7 +91,7 @@ def add_shape(geometry: Any, job: dict[str, Any]) -> float | None:
 
 
 def survey(geometry: Any, recipe: dict[str, Any]) -> dict[str, Any]:
-    """Triangles that follow each face of a CAD part closely, and the faces of each of its solids."""
+    """Triangles that follow each face of a CAD part closely, and the faces of each solid."""
     import gmsh
 
     volumes = solids.add_step(geometry, recipe)

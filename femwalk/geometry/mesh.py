@@ -227,19 +227,21 @@ class Mesh:
         facets = self._walls
         centres, chosen = simplices.centres(self.points, facets), {}
         for name, test in named.items():
-            test = getattr(test, "contains", test)
             if isinstance(test, str):
                 passed = find_rows(facets, facets_of(self.cells[self._region(test)])) >= 0
-            elif callable(test):
-                passed = call_on_points(test, centres, f"the test for {name!r}") != 0
+                if not passed.any():
+                    raise InputError(f"the wall {name!r} is empty: {test!r} is not on the border.")
             else:
-                raise InputError(
-                    f"the wall {name!r} needs a Domain, a region's name or a function; got {test!r}."
-                )
+                passed = _passing(test, centres, f"the wall {name!r}")
             chosen[name] = facets[passed]
-            if not len(chosen[name]):
-                raise InputError(f"the wall {name!r} is empty: no facet's centre passes its test.")
         return self._with(boundaries=self._boundaries | chosen)
+
+    def with_regions(self, /, **named: Zone | Callable[[np.ndarray], np.ndarray]) -> "Mesh":
+        """A copy with more named regions: cells with centres in a `Domain`, or that pass a test."""
+        chosen = {}
+        for name, test in named.items():
+            chosen[name] = np.flatnonzero(_passing(test, self._centres, f"the region {name!r}"))
+        return self._with(regions=self._regions | chosen)
 
     def save(self, path: PathLike) -> None:
         """Write the mesh. `.vtu`, `.msh` and `.xdmf` keep its names, CRS, unit and metric."""
@@ -396,6 +398,17 @@ class Mesh:
         if not before < 0.5 < after:
             return ""
         return f" Are the axes swapped? {'Longitude' if self.geographic else 'x'} comes first."
+
+
+def _passing(test: Any, centres: np.ndarray, what: str) -> np.ndarray:
+    """Which of `centres` are in a zone or pass a test. Some must."""
+    test = getattr(test, "contains", test)
+    if not callable(test):
+        raise InputError(f"{what} needs a Domain or a function; got {test!r}.")
+    passed = call_on_points(test, centres, f"the test for {what}") != 0
+    if not passed.any():
+        raise InputError(f"{what} is empty: no centre passes its test.")
+    return passed
 
 
 def _read_only(named: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:

@@ -64,7 +64,7 @@ class SimplexSearch:
     ) -> tuple[np.ndarray, np.ndarray]:
         found = np.full(len(points), -1)
         weights = np.zeros((len(points), self._cells.shape[1]))
-        best = np.full(len(points), reach)
+        best = np.full(len(points), reach, float)
 
         def try_pairs(rows: np.ndarray, cells: np.ndarray) -> None:
             distances, weight = test(self._points[self._cells[cells]], points[rows])

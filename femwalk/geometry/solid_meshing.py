@@ -73,7 +73,9 @@ def _recipe(shape: Solid | Skin, chart: Chart, sizes: Sizes) -> Recipe:
 
         faces = trace_faces(shapely.transform(outline.polygons, flat.forward), size)
         # A straight wall is one face, however many edges wide it is.
-        return rings_of(shapely.orient_polygons(shapely.simplify(faces, 1e-10)))
+        rings = rings_of(shapely.orient_polygons(shapely.simplify(faces, 1e-10)))
+        # The CAD kernel wants holes to run the same way as the ring round them.
+        return [[shell, *(hole[::-1] for hole in holes)] for shell, *holes in rings]
 
     if isinstance(shape, Solid):
         return shape.recipe(chart, trace)

@@ -99,7 +99,7 @@ def save_evolution(
 def save_density(estimate: FromField, marks: Marks, folder: PathLike, warnings: list[str]) -> None:
     """Write an estimate to `folder`, with its picture."""
     mesh = estimate.field.mesh
-    field = estimate._field(mesh)
+    field = estimate.on(mesh)
     summary = {"kind": "density", **_mesh_summary(mesh), "mass": float(field.integral())}
     summary |= {"settings": estimate.settings, "warnings": warnings}
     with _folder(

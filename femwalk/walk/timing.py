@@ -34,9 +34,8 @@ def as_times(given: Any, *, closed: bool = False) -> np.ndarray:
     if closed:
         bad &= (times != 0) & (times != np.inf)
     if bad.any():
-        raise InputError(
-            f"t must be {'0, positive or inf' if closed else 'positive and finite'}; got {times[bad][0]:g}."
-        )
+        allowed = "0, positive or inf" if closed else "positive and finite"
+        raise InputError(f"t must be {allowed}; got {times[bad][0]:g}.")
     return times
 
 

@@ -108,9 +108,9 @@ class Transition:
         """Write a result folder, which `load`, ParaView and PyVista read.
 
         It appears whole or not at all, and replaces only an earlier result. `format="xdmf"` adds
-        the series in that format too; "tif" adds the probability as a GeoTIFF at this `resolution`, and
-        its contours as GeoJSON. If the picture cannot be drawn, the numbers are still saved
-        and a warning says why.
+        the series in that format too; "tif" adds the probability as a GeoTIFF at this `resolution`,
+        and its contours as GeoJSON. If the picture cannot be drawn, the numbers are still saved and
+        a warning says why.
         """
         from femwalk.walk.storage import save_transition  # meshio is slow to import
 

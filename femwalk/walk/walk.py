@@ -147,9 +147,10 @@ class Walk:
         max_nodes: int | None = None,
         time_unit: str | None = None,
     ) -> "Walk":
-        """The walk of  w ∂φ/∂t = ∇·(κ ∇φ), with `capacity` w for each unit of volume and `conductivity` κ.
+        """The walk of  w ∂φ/∂t = ∇·(κ ∇φ), in physical units.
 
-        Each is anything that a density can be. The other arguments are those of `Walk`.
+        `conductivity` is κ, and `capacity` is w, for each unit of volume. Each is anything that a
+        density can be. The other arguments are those of `Walk`.
         """
         medium = GivenMedium(
             Given(as_density(capacity), "capacity"), Given(as_density(conductivity), "conductivity")
@@ -377,7 +378,8 @@ class Walk:
 def _checked(where: Any) -> Mesh | Domain:
     if not isinstance(where, Mesh | Domain):
         raise InputError(
-            f"a Walk needs a Mesh or a Domain, such as Domain.read(path); got {type(where).__name__}."
+            "a Walk needs a Mesh or a Domain, such as Domain.read(path); "
+            f"got {type(where).__name__}."
         )
     return where
 

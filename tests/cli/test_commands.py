@@ -4,6 +4,7 @@ import sys
 
 import meshio
 import numpy as np
+import pandas as pd
 import pytest
 import pyvista as pv
 import shapely
@@ -160,3 +161,37 @@ def test_a_surface_stays_one_unless_it_is_filled(run):
     pv.Cube().triangulate().save("cube.stl")
     assert "12 triangles, area 6" in run("mesh cube.stl -o a.vtu")[1]
     assert "tetrahedra, volume 1" in run("mesh cube.stl --fill --size 0.3 -o a.vtu")[1]
+
+
+@pytest.mark.parametrize("classes", ["classes.csv", "1=40,2=0.4"])
+def test_a_habitat_map_ends_in_gis_files_and_a_table_of_stations(run, tmp_path, classes):
+    (tmp_path / "a.asc").write_text(
+        "ncols 2\nnrows 1\nxllcorner -83\nyllcorner 44\ndx .5\ndy 1\n1 2"
+    )
+    (tmp_path / "classes.csv").write_text("class;D\n1;40\n2;0,4\n")
+    (tmp_path / "at.csv").write_text("name,lat,lon\n=west,44.7,-82.8\n007,44.7,-82.2\nfar,0,0\n")
+    code, err = run(
+        f"walk lake.geojson --diffusivity a.asc --classes {classes} --source -82.8,44.7 --size 3 "
+        "--time 1 1e7 --time-unit days --at at.csv --format tif --resolution 2 -o out"
+    )
+    assert (code, "1 of 3 stations" in err) == (0, True)
+    table = pd.read_csv("out/stations.csv", dtype={"name": str})
+    assert table["name"].tolist() == ["'=west", "007", "far"]
+    assert table["probability t = 1 days"][0] == pytest.approx(1 / (160 * np.pi), rel=0.1)
+    west, east, _ = table["probability t = 10000000 days"]
+    assert east / west == pytest.approx(100)
+    assert {"probability.tif", "contours.geojson"} < {
+        path.name for path in (tmp_path / "out").iterdir()
+    }
+
+
+def test_mesh_lists_and_draws_the_names(run, tmp_path):
+    fw.Domain.box([0, 0, 0], [1, 1, 1]).mesh(0.5).save("a.vtu")
+    code, err = run("mesh a.vtu -o b.msh")
+    assert (code, err.count("wall "), (tmp_path / "b.msh.png").exists()) == (0, 6, True)
+    fw.Mesh.read("b.msh").plot("b.svg")
+    assert all(
+        f"<!-- {axis}{end} -->" in (tmp_path / "b.svg").read_text()
+        for axis in "xyz"
+        for end in ("min", "max")
+    )

@@ -143,3 +143,33 @@ def test_a_saved_density_serves_another_mesh_of_the_domain(tmp_path):
 def test_bad_priors_are_named(make, message):
     with pytest.raises(fw.InputError, match=message):
         make()
+
+
+def test_a_gaussian_far_longer_than_the_domain_is_a_flat_ridge(square):
+    ridge = fw.Gaussians([[0.5, 0.5]], [[1e4, 0], [0, 1e-4]]).on(square)
+    strips = [ridge.integral(fw.Domain.box([x, 0], [x + 0.2, 1])) for x in (0, 0.4)]
+    np.testing.assert_allclose(strips, 0.2, rtol=0.05)
+
+
+def test_detail_finer_than_the_cells_keeps_its_mass():
+    coarse, hot = fw.Mesh(*grid(2, 10, jitter=0.2)), np.zeros((700, 900))
+    hot[333, 401] = hot.size
+    fine = fw.Gaussians([[0.512, 0.507]], 0.004**2).on(fw.Mesh(*grid(2, 150)))
+    thin = fw.Region(fw.Domain.box([0.1, 0.512], [0.9, 0.513]), 1 / 0.0008)
+    for density in (fine, thin, fw.Raster(hot)):
+        assert fw.Walk(coarse, density, floor=1e-9).density.integral() == pytest.approx(1, rel=0.03)
+
+
+def test_a_saved_estimate_keeps_its_floor(square, tmp_path):
+    samples = fw.Samples(np.random.default_rng(0).normal(0.3, 0.05, (100, 2)))
+    samples.on(square).save(tmp_path / "a.vtu")
+    floors = [
+        fw.Walk(square, each).settings["floor"]
+        for each in (samples, fw.Field.read(tmp_path / "a.vtu"))
+    ]
+    assert floors[1] == pytest.approx(floors[0]) != 0
+
+
+def test_a_floor_that_swamps_the_density_is_reported():
+    with pytest.warns(fw.FemwalkWarning, match="times its mass"):
+        fw.Walk(fw.Mesh(*grid(1, 100_000)), fw.Gaussians([0.5], 1e-9))

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import meshio
 import numpy as np
 import pytest
@@ -248,3 +251,55 @@ def test_a_file_that_is_cut_off_or_no_mesh_is_refused_in_silence(plate, tmp_path
         with pytest.raises(fw.InputError, match=rf"a\{suffix}"):
             fw.Mesh.read(path)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.fixture(scope="module")
+def files_with_views(tmp_path_factory):
+    """Renumbered triangles and quadrilaterals, with x + 1 on the nodes and on the faces only."""
+    folder = tmp_path_factory.mktemp("views")
+    script = """
+import gmsh, numpy as np
+gmsh.initialize(); model = gmsh.model; mesh = model.mesh
+model.occ.fragment([(2, model.occ.addRectangle(0, 0, 0, 1, 1))], [(2, model.occ.addRectangle(1, 0, 0, 1, 1))])
+model.occ.synchronize(); mesh.setRecombine(2, 1)
+model.addPhysicalGroup(1, [1], name="left"); model.addPhysicalGroup(2, [1], name="left")
+model.addPhysicalGroup(2, [2], 77)
+mesh.generate(2); mesh.renumberNodes(*mesh.computeRenumbering("RCMK"))
+tags, points, _ = mesh.getNodes()
+views = {"n": ("NodeData", tags, points[::3] + 1)}
+cells = [mesh.getElementsByType(kind) for kind in (2, 3)]
+x = [[np.mean([mesh.getNode(n)[0][0] for n in row]) for row in nodes.reshape(len(t), -1)] for t, nodes in cells]
+views["c"] = ("ElementData", np.concatenate([t for t, _ in cells]), np.concatenate(x) + 1)
+for name, (kind, tags, values) in views.items():
+    view = gmsh.view.add(name)
+    gmsh.view.addHomogeneousModelData(view, 0, "", kind, tags, values)
+    for version in (2.2, 4.1):
+        for binary in (0, 1):
+            gmsh.option.setNumber("Mesh.MshFileVersion", version); gmsh.option.setNumber("Mesh.Binary", binary)
+            gmsh.view.write(view, f"{name}-{version}-{binary}.msh")
+"""  # noqa: E501
+    subprocess.run([sys.executable, "-c", script], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.mark.filterwarnings("ignore:.*was repaired")
+@pytest.mark.parametrize("kind", ["2.2-0", "2.2-1", "4.1-0", "4.1-1"])
+def test_gmsh_values_go_to_the_nodes_and_cells_that_their_tags_name(files_with_views, kind):
+    mesh = fw.Mesh.read(files_with_views / f"n-{kind}.msh")
+    np.testing.assert_allclose(mesh.fields["n"], mesh.points[:, 0] + 1)
+    assert (list(mesh.boundaries), sorted(mesh.regions), mesh.measure) == (
+        ["left"],
+        ["77", "left"],
+        pytest.approx(2),
+    )
+    mesh = fw.Mesh.read(files_with_views / f"c-{kind}.msh")
+    np.testing.assert_allclose(
+        mesh.fields["c"], mesh.points[mesh.cells, 0].mean(axis=1) + 1, atol=0.08
+    )
+
+
+@pytest.mark.parametrize("suffix", [".obj", ".ply"])
+def test_a_surface_whose_faces_have_their_own_vertices_is_joined(tmp_path, suffix):
+    pv.Cube(clean=False).save(tmp_path / f"a{suffix}")
+    with pytest.warns(fw.FemwalkWarning, match="joined 16 nodes"):
+        assert len(fw.Mesh.read(tmp_path / f"a{suffix}").points) == 8

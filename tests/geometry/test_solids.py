@@ -150,3 +150,34 @@ def test_a_metric_works_on_lines_and_in_solids(dim, size):
     walk = fw.Walk(Domain.box([0] * dim, [1] * dim).mesh(size), metric=metric)
     assert walk.mesh.measure == pytest.approx(np.e - 1, rel=1e-3)
     assert walk.spectrum(2).eigenvalues[1] == pytest.approx((np.pi / (np.e - 1)) ** 2, rel=0.02)
+
+
+def test_step_faces_and_solids_have_numbers_that_do_not_depend_on_the_mesh(step_file):
+    part = Domain.read(step_file)
+    coarse, fine = part.mesh(5), part.mesh(3, conform=Domain.box([120, -1, -1], [130, 30, 30]))
+    assert list(coarse.boundaries) == list(fine.boundaries) == [str(n) for n in range(1, 13)]
+    for name, facets in coarse.boundaries.items():
+        corners = [
+            np.ptp(each, axis=(0, 1))
+            for each in (coarse.points[facets], fine.points[fine.boundaries[name]])
+        ]
+        np.testing.assert_allclose(*corners, atol=0.2)
+    ones = fw.Field(fine, np.ones(len(fine.points)))
+    assert ones.integral("2") == pytest.approx(1000)
+    (end,) = (
+        name for name, facets in fine.boundaries.items() if (fine.points[facets, 0] > 149.9).all()
+    )
+    walk = fw.Walk.from_coefficients(
+        fine, conductivity={1: 1e6, 2: 3}, boundary={int(end): fw.Fixed(0)}
+    )
+    assert walk.evolve(0, np.inf, supply={1: 1, 2: 0})([120, 5, 5]) == pytest.approx(
+        ones.integral(1) / 30, rel=1e-3
+    )
+    assert len(fine.with_boundaries(cube="2").boundaries["cube"]) > len(fine.boundaries[end])
+
+
+def test_a_bar_can_be_followed_through_an_extruded_plate_with_a_bore():
+    plate = (Domain.box([0, 0], [2, 1]) - Domain.ball([1.5, 0.6], 0.22)).extrude(0.2)
+    bar = Domain.box([0, 0.1, 0], [1.7, 0.3, 0.2])
+    mesh = plate.mesh(0.1, conform=bar).with_regions(bar=bar)
+    assert fw.Field(mesh, np.ones(len(mesh.points))).integral("bar") == pytest.approx(0.068)
