@@ -7,7 +7,7 @@ import numpy as np
 from femwalk.geometry.shape import Operation, Shape, nothing_left
 
 
-class Intervals(Shape, kind="intervals"):
+class Intervals(Shape):
     """Disjoint intervals, as ascending rows `(start, end)`."""
 
     dim = 1
@@ -42,7 +42,3 @@ class Intervals(Shape, kind="intervals"):
 
     def state(self) -> dict[str, Any]:
         return {"kind": "intervals", "ends": self.ends.tolist()}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Intervals":
-        return cls(np.array(state["ends"]))

@@ -21,6 +21,7 @@ from femwalk.geometry.points import as_points, call_on_points, frozen, show
 from femwalk.geometry.refine import Halving
 from femwalk.geometry.repair import as_cells
 from femwalk.geometry.shape import Shape
+from femwalk.geometry.stored import restore_shape
 from femwalk.geometry.topology import facets_of, find_rows, outer_facets
 from femwalk.view.draw import draw
 from femwalk.view.scene import Panel, Scene
@@ -100,7 +101,7 @@ class Mesh:
         points = np.ascontiguousarray(record.points)
         self._points, self._cells = frozen(points), frozen(record.cells)
         self._frame = Frame(**notes.get("frame", {}))
-        self._shape: Shape | None = Shape.restore(notes["shape"]) if "shape" in notes else None
+        self._shape: Shape | None = restore_shape(notes["shape"]) if "shape" in notes else None
         self._boundaries, self._regions = record.boundaries, record.regions
         self._fields = {
             name: each for name, each in data.items() if not name.startswith("femwalk:")

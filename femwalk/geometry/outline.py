@@ -22,7 +22,7 @@ SLIVER = 1e-8
 CRACK = 1e-10
 
 
-class Outline(Shape, kind="outline"):
+class Outline(Shape):
     """Valid polygons with their holes. Arcs that they stand for lie within `slack` of them."""
 
     dim = 2
@@ -63,10 +63,6 @@ class Outline(Shape, kind="outline"):
 
     def state(self) -> dict[str, Any]:
         return {"kind": "outline", "wkb": self.polygons.wkb_hex, "slack": self.slack}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Outline":
-        return cls(shapely.from_wkb(state["wkb"]), state["slack"])
 
 
 def disk(center: np.ndarray, radius: float, frame: Frame) -> Outline:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -37,16 +37,11 @@ def box_walls(lo: np.ndarray, hi: np.ndarray) -> tuple[Wall, ...]:
 
 
 class Shape(ABC):
-    """A closed set of points. Subclasses are rebuilt from `state()` by `Shape.restore`."""
+    """A closed set of points."""
 
-    kinds: ClassVar[dict[str, type["Shape"]]] = {}
     dim: int
     # The triangles that would each be a face in a boolean operation.
     faces: int = 0
-
-    def __init_subclass__(cls, kind: str | None = None) -> None:
-        if kind is not None:
-            Shape.kinds[kind] = cls
 
     @property
     @abstractmethod
@@ -67,17 +62,7 @@ class Shape(ABC):
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
-        """The shape as plain data, with its `kind`."""
-
-    @classmethod
-    @abstractmethod
-    def from_state(cls, state: dict[str, Any]) -> "Shape":
-        """The inverse of `state`."""
-
-    @staticmethod
-    def restore(state: dict[str, Any]) -> Any:
-        """The shape of whatever kind that `state` describes."""
-        return Shape.kinds[state["kind"]].from_state(state)
+        """The shape as plain data, with its `kind`. `restore_shape` is the inverse."""
 
     @property
     @abstractmethod

@@ -26,7 +26,7 @@ CHUNK = 1 << 16
 CAD_SLACK = 1e-3
 
 
-class Shell(Solid, kind="shell"):
+class Shell(Solid):
     """What closed surfaces of triangles enclose. A surface inside another bounds a cavity.
 
     `slack` is how far the true surface may lie from the triangles, as a share of the extent.
@@ -131,14 +131,6 @@ class Shell(Solid, kind="shell"):
             k: base64.b64encode(zlib.compress(v.tobytes())).decode() for k, v in arrays.items()
         }
         return {"kind": "shell", "slack": self.slack, **packed}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Shell":
-        points, triangles = (
-            np.frombuffer(zlib.decompress(base64.b64decode(state[key])), dtype).reshape(-1, 3)
-            for key, dtype in (("points", "<f8"), ("triangles", "<i4"))
-        )
-        return Shell(points, triangles.astype(np.int64), state["slack"])
 
 
 class Cad(Shell):

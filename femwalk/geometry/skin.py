@@ -10,7 +10,7 @@ from femwalk.geometry.shape import ON_THE_WALL, Operation, Shape
 from femwalk.geometry.solids import Solid
 
 
-class Skin(Shape, kind="skin"):
+class Skin(Shape):
     """The faces of a solid, or the rings of an outline. Solids may cut parts of the first away."""
 
     def __init__(
@@ -50,8 +50,3 @@ class Skin(Shape, kind="skin"):
     def state(self) -> dict[str, Any]:
         cuts = [[operation, solid.state()] for operation, solid in self.cuts]
         return {"kind": "skin", "body": self.body.state(), "cuts": cuts}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Skin":
-        cuts = tuple((operation, Shape.restore(solid)) for operation, solid in state["cuts"])
-        return cls(Shape.restore(state["body"]), cuts)

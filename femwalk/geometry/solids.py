@@ -54,7 +54,7 @@ class Solid(Shape):
         return result
 
 
-class Box(Solid, kind="box"):
+class Box(Solid):
     """A box along the axes."""
 
     def __init__(self, corners: np.ndarray) -> None:
@@ -74,12 +74,8 @@ class Box(Solid, kind="box"):
     def state(self) -> dict[str, Any]:
         return {"kind": "box", "corners": self.corners.tolist()}
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Box":
-        return cls(np.array(state["corners"]))
 
-
-class Ball(Solid, kind="ball"):
+class Ball(Solid):
     """A ball. Its radii differ in number only where the axes differ in unit."""
 
     def __init__(self, center: np.ndarray, radii: np.ndarray) -> None:
@@ -99,12 +95,8 @@ class Ball(Solid, kind="ball"):
     def state(self) -> dict[str, Any]:
         return {"kind": "ball", "center": self.center.tolist(), "radii": self.radii.tolist()}
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Ball":
-        return cls(np.array(state["center"]), np.array(state["radii"]))
 
-
-class Prism(Solid, kind="prism"):
+class Prism(Solid):
     """An outline swept between two heights."""
 
     def __init__(self, outline: Outline, heights: np.ndarray) -> None:
@@ -125,12 +117,8 @@ class Prism(Solid, kind="prism"):
     def state(self) -> dict[str, Any]:
         return {"kind": "prism", "outline": self.outline.state(), "heights": self.heights.tolist()}
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Prism":
-        return cls(Outline.from_state(state["outline"]), np.array(state["heights"]))
 
-
-class Combined(Solid, kind="combined"):
+class Combined(Solid):
     """A boolean operation on two solids."""
 
     def __init__(self, operation: Operation, left: Solid, right: Solid) -> None:
@@ -182,7 +170,3 @@ class Combined(Solid, kind="combined"):
     def state(self) -> dict[str, Any]:
         parts = [self.left.state(), self.right.state()]
         return {"kind": "combined", "operation": self.operation, "parts": parts}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Combined":
-        return cls(state["operation"], *map(Shape.restore, state["parts"]))

@@ -181,3 +181,27 @@ def test_a_bar_can_be_followed_through_an_extruded_plate_with_a_bore():
     bar = Domain.box([0, 0.1, 0], [1.7, 0.3, 0.2])
     mesh = plate.mesh(0.1, conform=bar).with_regions(bar=bar)
     assert fw.Field(mesh, np.ones(len(mesh.points))).integral("bar") == pytest.approx(0.068)
+
+
+def test_every_kind_of_shape_is_saved_with_its_mesh_and_read_by_a_fresh_process(tmp_path):
+    ball, disk = Domain.ball([0, 0, 0], 1), Domain.ball([0, 0], 1)
+    shapes = [
+        Domain.ball([0], 1),
+        disk,
+        disk.extrude(1),
+        ball - Domain.box([-2] * 3, [0] * 3),
+        ball.surface() - Domain.ball([-1, 0, 0], 0.5),
+    ]
+    for number, domain in enumerate(shapes):
+        domain.mesh(0.4).save(tmp_path / f"{number}.vtu")
+    script = (
+        "import femwalk as fw\n"
+        "for number in range(5):\n"
+        "    mesh = fw.Mesh.read(f'{number}.vtu')\n"
+        "    rim = [0.96, 0.28, 0][: mesh.points.shape[1]]\n"
+        "    print(round(fw.Field(mesh, [1] * len(mesh.points))(rim), 6))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["1.0"] * 5
