@@ -31,6 +31,8 @@ class Field:
 
     # It is a density that fades out, so that a walk under it needs a floor.
     _fades = False
+    # It is like a temperature: pictures show its level, on one scale for all times.
+    _levelled = False
 
     def __init__(
         self,
@@ -118,7 +120,7 @@ class Field:
             if picked.ndim < values.ndim:
                 del axes[axis]
             values = picked
-        return Field(
+        field = Field(
             self.mesh,
             values,
             location=self.location,
@@ -127,6 +129,8 @@ class Field:
             times=times,
             time_unit=self.time_unit,
         )
+        field._levelled = self._levelled
+        return field
 
     def __iter__(self) -> Iterator["Field"]:
         if not self.axes:
@@ -247,10 +251,9 @@ class Field:
 
     def _scene(self) -> Scene:
         indices = list(np.ndindex(self.values.shape[:-1]))
-        # φ may be a temperature: its level matters, and not where most of it is.
-        relative = self.name == "phi"
+        levels = (float(self.values.min()), float(self.values.max())) if self._levelled else None
         panels = [
-            Panel(self.values[indices[i]], self._caption(indices[i]), relative=relative)
+            Panel(self.values[indices[i]], self._caption(indices[i]), levels=levels)
             for i in spread_out(len(indices))
         ]
         return self.mesh._scene(

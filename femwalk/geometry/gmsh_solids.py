@@ -45,9 +45,12 @@ def add_solid(geometry: Any, recipe: dict[str, Any]) -> Entities:
         return [geometry.add_box(lo.tolist(), (hi - lo).tolist()).dim_tag]
     if kind == "ball":
         center, radii = recipe["center"].tolist(), recipe["radii"].tolist()
-        if max(radii) - min(radii) < 1e-6 * max(radii):
-            return [geometry.add_ball(center, radii[0]).dim_tag]
-        return [geometry.add_ellipsoid(center, radii).dim_tag]
+        ball = geometry.add_ball(center, radii[0]).dim_tag
+        # A cut along a sphere's seam or through its pole defeats gmsh. Users cut along the axes.
+        kernel.rotate([ball], *center, 0.43, 0.71, 0.29, 0.83)
+        if max(radii) - min(radii) > 1e-6 * max(radii):
+            kernel.dilate([ball], *center, *(radius / radii[0] for radius in radii))
+        return [ball]
     if kind == "prism":
         return _add_prism(geometry, recipe["faces"], recipe["heights"])
     if kind == "step":

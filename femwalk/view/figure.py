@@ -98,7 +98,7 @@ def _panels(scene: Scene, figure: Figure) -> None:
     rows, columns = scene.grid
     plane, solid = (
         len(scene.extents) == 2,
-        scene.cells.shape[1] == 4 and not scene.panels[0].relative,
+        scene.cells.shape[1] == 4 and scene.panels[0].levels is None,
     )
     shape = np.maximum(scene.extents, 1e-3) if plane else np.array([1, 0.85])
     side = (

@@ -88,7 +88,7 @@ def _add_panel(plotter: Any, scene: Scene, panel: Panel, annotate: bool) -> None
         plotter.add_mesh(
             skin, color=MESH_COLOUR, show_edges=True, edge_color=INK, lighting=not plane
         )
-    elif dim == 3 and not panel.relative:
+    elif dim == 3 and panel.levels is None:
         _add_shells(plotter, scene, panel, points)
         plotter.add_mesh(skin, color="#9aa7b4", opacity=0.12)
         creases = skin.extract_feature_edges(40, non_manifold_edges=False, manifold_edges=False)

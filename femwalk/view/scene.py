@@ -26,19 +26,16 @@ class Panel(NamedTuple):
     title: str = ""
     sources: np.ndarray | None = None
     side: int = 1  # −1 shows a solid from behind
-    relative: bool = False  # its zero means nothing, as a temperature's does not
+    # The range of a field such as a temperature, whose level matters and not where most of it is.
+    levels: tuple[float, float] | None = None
 
     @property
     def limits(self) -> tuple[float, float]:
         """The values at the ends of the colour map. The first is below zero for a signed field."""
+        if self.levels is not None and 0 < self.levels[0] < self.levels[1] * (1 - 1e-4):
+            return self.levels
         finite = np.zeros(1) if self.values is None else self.values[np.isfinite(self.values)]
-        if (
-            self.relative
-            and finite.size
-            and np.ptp(finite) > 1e-4 * np.abs(finite).max()
-            and finite.min() > 0
-        ):
-            return float(finite.min()), float(finite.max())
+        finite = finite if self.levels is None else np.array(self.levels)
         low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
         if -low > SIGNED * high:
             return -max(high, -low), max(high, -low)

@@ -51,6 +51,7 @@ class Evolution(Field):
             walk.mesh, values, axes=axes, name=name, times=times, time_unit=walk.time_unit
         )
         self.walk, self.warnings, self._find_books, self._tol = walk, tuple(warnings), books, tol
+        self._levelled = name == NAMES[False]
 
     @cached_property
     def _books(self) -> Books:
