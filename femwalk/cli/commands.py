@@ -87,9 +87,10 @@ def mesh(options: Namespace) -> None:
     result = shape.mesh(options.size) if isinstance(shape, Domain) else shape
     _describe(result)
     result.save(options.output)
+    decimals = 3 - int(np.log10(np.ptp(result.points, axis=0).max()))
     for name, facets in result.boundaries.items():
-        middle = show(result.points[facets].mean(axis=(0, 1)), 4)
-        note(f"wall {name}: {len(facets):,} facets round {middle}")
+        middle = result.points[facets].mean(axis=(0, 1)).round(decimals) + 0.0
+        note(f"wall {name}: {len(facets):,} facets round {show(middle)}")
     for name, cells in result.regions.items():
         note(f"region {name}: {len(cells):,} {CELL_NAMES[result.dim]}")
     if result.fields:

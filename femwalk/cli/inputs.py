@@ -125,8 +125,11 @@ def _read_classes(text: str) -> dict[Any, float]:
 
         return read_classes(text)
     try:
-        return {key.strip(): float(value) for key, value in (p.split("=") for p in text.split(","))}
+        pairs = [(k.strip(), float(v)) for k, v in (part.split("=") for part in text.split(","))]
     except ValueError:
         raise InputError(
             f"--classes {text} is neither a file nor a list such as 1=0.5,2=3."
         ) from None
+    if len(dict(pairs)) < len(pairs):
+        raise InputError(f"--classes {text} names a class twice.")
+    return dict(pairs)

@@ -1,6 +1,7 @@
 """Amounts at single points."""
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from femwalk.density.base import Density, FromField
@@ -24,12 +25,16 @@ class Points(Density):
         if not np.isfinite(self.amounts).all():
             raise InputError("amounts must be finite.")
 
-    def _bound(self, mesh: Mesh) -> Density:
+    def _located(self, mesh: Mesh) -> tuple[np.ndarray, sp.csr_array]:
+        """The points as rows, and the load of a unit amount at each."""
         points = as_points(self.points, "the points", mesh.points.shape[1])
+        return points, mesh._locate_inside(points, "the release").matrix(len(mesh.points))
+
+    def _bound(self, mesh: Mesh) -> Density:
+        points, loads = self._located(mesh)
         if self.amounts.shape not in ((), (len(points),)):
             raise InputError(
                 f"there are {len(points):,} points, but amounts has shape {self.amounts.shape}."
             )
-        loads = mesh._locate_inside(points, "the release").matrix(len(mesh.points))
         load = np.broadcast_to(self.amounts, len(points)) @ loads
         return FromField(Field(mesh, load / mesh._node_volumes), fades=True)

@@ -12,6 +12,7 @@ from femwalk.fem.walls import EVERY_WALL, Fixed, Flux, Robin, values_at
 from femwalk.geometry.simplices import volumes
 from femwalk.geometry.topology import find_rows
 from femwalk.numerics.forcing import driven, steady
+from femwalk.numerics.integrator import SMALLEST_TOL
 
 
 class Books(NamedTuple):
@@ -65,8 +66,13 @@ class Balance:
     def _free_force(self) -> np.ndarray:
         return (self._force - self._operator.coupling @ self._held)[self._operator.free]
 
-    def books(self, start: np.ndarray, times: np.ndarray, phi: np.ndarray) -> Books:
-        """The books of a run. Sums over an infinite time are NaN."""
+    def books(self, start: np.ndarray, times: np.ndarray) -> Books:
+        """The books of a run. Sums over an infinite time are NaN.
+
+        Flows are small differences of φ, as of temperatures in kelvin, so φ is found afresh here,
+        as exactly as it can be.
+        """
+        phi = self.states(start, times, SMALLEST_TOL)
         operator, free = self._operator, self._operator.free
         spent = np.where(np.isinf(times), 0, times)[:, None]
         # The equation, integrated over time, gives ∫ φ dt from one solve. Closed pieces are left
@@ -121,4 +127,4 @@ class Balance:
         named = {
             n: flows[:, find_rows(active, f) >= 0].sum(axis=1) for n, f in mesh.boundaries.items()
         }
-        return {EVERY_WALL: flows.sum(axis=1)} | named
+        return {"every wall" if EVERY_WALL in named else EVERY_WALL: flows.sum(axis=1)} | named

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.fem import zones
 from femwalk.fem.captions import label, time_caption
 from femwalk.fem.export import save_field
@@ -33,6 +33,9 @@ class Field:
     _fades = False
     # It is like a temperature: pictures show its level, on one scale for all times.
     _levelled = False
+    # It is φ times this value in each cell. Its values at nodes smear a jump in that, but sums over
+    # zones need not.
+    _factor: np.ndarray | None = None
 
     def __init__(
         self,
@@ -129,7 +132,7 @@ class Field:
             times=times,
             time_unit=self.time_unit,
         )
-        field._levelled = self._levelled
+        field._levelled, field._factor = self._levelled, self._factor
         return field
 
     def __iter__(self) -> Iterator["Field"]:
@@ -162,15 +165,25 @@ class Field:
         if over is None:
             return self.values @ (mesh._node_volumes if self.location == "node" else mesh._volumes)
         weights = zones.corner_weights(mesh, over)
+        if not weights.any():
+            warn("the zone holds nothing of the mesh. Is it in the mesh's coordinates, or tiny?")
         if self.location == "cell":
             return self.values @ weights.sum(axis=1)
+        weights = weights * self._sharpening()
         return self.values @ np.bincount(mesh.cells.ravel(), weights.ravel(), len(mesh.points))
+
+    def _sharpening(self) -> np.ndarray | float:
+        """What turns the values at nodes into those at each cell's own corners."""
+        if self._factor is None:
+            return 1.0
+        return self._factor[:, None] / self.mesh._at_nodes(self._factor)[self.mesh.cells]
 
     def contour(self, mass: float = 0.95) -> Any:
         """The smallest region that holds this share of the field's integral.
 
         It is a shapely geometry in the plane, a PyVista surface in 3D, and `(m, 2)` intervals on a
-        line. Leading axes give nested lists. A plateau is inside whole or not at all.
+        line. Leading axes give nested lists. A plateau is inside whole or not at all, and small
+        values below zero count as zero.
         """
         if not 0 < as_positive(mass, "mass") < 1:
             raise InputError(f"mass must be a share between 0 and 1, such as 0.95; got {mass!r}.")
@@ -186,7 +199,7 @@ class Field:
             if self.location == "node"
             else values[:, None].repeat(mesh.dim + 1, axis=1)
         )
-        level = zones.level_holding(mesh, corners, mass)
+        level = zones.level_holding(mesh, corners, corners * self._sharpening(), mass)
         if mesh.points.shape[1] == 1:
             return zones.intervals_above(mesh.points[mesh.cells, 0], corners, level)
         if (mesh.dim, mesh.points.shape[1]) == (2, 2):

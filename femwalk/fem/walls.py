@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_finite, as_positive, call_on_points, show
 from femwalk.geometry.topology import find_rows
@@ -143,22 +143,19 @@ def values_at(condition: Active, points: np.ndarray) -> np.ndarray:
 
 
 def tabulated(mesh: Mesh, conditions: Mapping[str, Condition]) -> dict[str, Condition]:
-    """`conditions` with each function replaced by its values on its wall."""
-    result = dict(conditions)
-    varying = [
-        n
-        for n, c in result.items()
-        if not isinstance(c, str) and callable(getattr(c, _value_name(c)))
-    ]
-    for name, facets, condition in assign(mesh, conditions) if varying else ():
-        if name in varying:
-            varying.remove(name)
+    """`conditions` with each function as its values on its wall, less those with no wall."""
+    result: dict[str, Condition] = {n: c for n, c in conditions.items() if c == "reflecting"}
+    for name, facets, condition in assign(mesh, conditions):
+        result[name] = conditions[name]
+        if callable(getattr(condition, _value_name(condition))):
             points = mesh.points[np.unique(facets)]
             table: dict[str, Any] = {
                 _value_name(condition): Table(points, values_at(condition, points))
             }
             result[name] = replace(condition, **table)
-    return result | dict.fromkeys(varying, "reflecting")  # later names took all of their facets
+    for name in conditions.keys() - result.keys() - {EVERY_WALL}:
+        warn(f"the condition on {name!r} has no effect: later entries cover all of that wall.")
+    return {name: result[name] for name in conditions if name in result}
 
 
 def to_plain(conditions: Mapping[str, Condition]) -> Any:

@@ -16,6 +16,8 @@ from femwalk.numerics.quadrature import simplex_rule
 
 # The level of a contour is found among about this many points of the mesh.
 LEVEL_POINTS = 1 << 20
+# A field that varies by less than this share is even, but for a solver's noise.
+EVEN = 1e-5
 
 
 def corner_weights(mesh: Mesh, zone: Any) -> np.ndarray:
@@ -61,12 +63,14 @@ def _clipped(mesh: Mesh, zone: shapely.Geometry) -> np.ndarray:
     return shares * mesh._volumes[:, None]
 
 
-def level_holding(mesh: Mesh, corners: np.ndarray, share: float) -> float:
-    """The level above which lies `share` of a field, given at the `corners` of each cell."""
+def level_holding(mesh: Mesh, corners: np.ndarray, amounts: np.ndarray, share: float) -> float:
+    """The level of a field above which lies `share` of `amounts`; both are at cells' corners."""
+    if corners.min() > (1 - EVEN) * corners.max():
+        return float(corners.min() / 2)
     splits = int(np.clip((LEVEL_POINTS / corners.size) ** (1 / mesh.dim), 1, 64))
-    values = np.maximum(corners @ simplex_rule(mesh.dim, splits).T, 0)
-    masses = values * mesh._volumes[:, None]
-    level = np.quantile(values, 1 - share, weights=masses, method="inverted_cdf")
+    rule = simplex_rule(mesh.dim, splits).T
+    masses = np.maximum(amounts @ rule, 0) * mesh._volumes[:, None]
+    level = np.quantile(corners @ rule, 1 - share, weights=masses, method="inverted_cdf")
     return float(level * (1 - 1e-9))  # a plateau at the level is inside
 
 

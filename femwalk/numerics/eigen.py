@@ -153,5 +153,5 @@ def too_stiff() -> InputError:
     """The error for rates that floating point cannot hold together."""
     return InputError(
         "the walk's fastest and slowest rates are too far apart for floating point. "
-        "Lower the density's contrast with floor=."
+        "Lower the contrast of its coefficients: for a density, with floor=."
     )

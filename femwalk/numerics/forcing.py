@@ -13,7 +13,7 @@ from femwalk.numerics.propagate import LONGEST_STEP, propagate, spans
 from femwalk.numerics.series import both_norms, choose_step, sum_series
 
 # Each backward-Euler step towards the steady state gains a factor of 1 + step × λ₁.
-STEADY_STEPS = 60
+STEADY_STEPS, KEPT = 60, 0.05
 # A supply and a sink balance if they differ by less than this share: about quadrature's error.
 BALANCED = 1e-6
 
@@ -24,7 +24,12 @@ def steady(pencil: Pencil, loads: np.ndarray, tol: float) -> np.ndarray:
     states, last = np.zeros_like(loads), np.full(len(loads), np.inf)
     if not loads.any():
         return states
-    resolvent = long_step(pencil)
+    resolvent, leaky = long_step(pencil), ~pencil.closed[pencil.piece]
+    # A slow leak needs a longer step: one that takes away most of an even state.
+    while resolvent.solve(pencil, pencil.mass[None] * leaky).max() > KEPT:
+        resolvent, shorter = long_step(pencil, 100 * resolvent.step), resolvent.step
+        if resolvent.step <= shorter:
+            raise too_stiff()
     for number in range(STEADY_STEPS):
         change = resolvent.step * resolvent.solve(pencil, loads - pencil.apply(states))
         states += change
@@ -32,7 +37,7 @@ def steady(pencil: Pencil, loads: np.ndarray, tol: float) -> np.ndarray:
         # What is left is at most the change again, once each step halves it.
         if number and (size <= np.where(size < last / 2, tol, 1e-14) * peak).all():
             return states
-        if number == 8:  # a slow leak, which needs a longer step
+        if number % 8 == 7:  # a narrow neck in a closed piece
             resolvent = long_step(pencil, 1e3 * resolvent.step)
         last = size
     raise too_stiff()

@@ -42,11 +42,11 @@ def propagate(pencil: Pencil, loads: np.ndarray, times: np.ndarray, tol: float) 
     result[:] = rest
     start = _size(loads)
     loads, scale = loads / start, start
-    now, done, end = 0.0, 0, len(times)
+    now, taken, done, end = 0.0, 0.0, 0, len(times)
     longest = horizon = LONGEST_STEP / pencil.rate
     while done < end:
         ahead = times[done:end] - now
-        if horizon == longest and now > 0 and ahead[0] > SLOW_STEPS * longest:
+        if horizon == longest <= taken and ahead[0] > SLOW_STEPS * longest:
             raise too_long(times[done])
         count = int(np.searchsorted(ahead, min(horizon, SPAN * ahead[0]), side="right"))
         steps = ahead[:count] if count else np.array([horizon])
@@ -68,7 +68,7 @@ def propagate(pencil: Pencil, loads: np.ndarray, times: np.ndarray, tol: float) 
         done += count
         if done >= end:
             break
-        now = times[done - 1] if count else now + horizon
+        now, taken = times[done - 1] if count else now + horizon, horizon
         state = states[-1]
         state[_settled(pencil, state, rest, start, tol)] = 0
         if not state.any():

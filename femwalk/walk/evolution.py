@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.density.base import Combination, Density, DensityLike, FromField, as_density
+from femwalk.density.points import Points
 from femwalk.errors import InputError, recording, warn
 from femwalk.fem.balance import Balance, Books
 from femwalk.fem.field import Field
@@ -17,6 +18,7 @@ from femwalk.formats.files import PathLike
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import frozen
 from femwalk.view.scene import Scene
+from femwalk.walk.timing import check_resolution
 
 if TYPE_CHECKING:
     from femwalk.walk.walk import Walk
@@ -52,6 +54,7 @@ class Evolution(Field):
         )
         self.walk, self.warnings, self._find_books, self._tol = walk, tuple(warnings), books, tol
         self._levelled = name == NAMES[False]
+        self._factor = None if self._levelled else walk._operator.capacity
 
     @cached_property
     def _books(self) -> Books:
@@ -102,6 +105,11 @@ class Evolution(Field):
 
         if Path(path).suffix.lower() in FILES:
             super().save(path, resolution=resolution, mass=mass)
+        elif Path(path).suffix[1:].isalpha() and not Path(path).is_dir():
+            raise InputError(
+                f"cannot save to {path}. Name a folder, or a file of one of: {', '.join(FILES)}. "
+                "For a picture use plot, and for stations table."
+            )
         elif mass is not None:
             raise InputError(f"mass goes with a .geojson file; got {path}.")
         else:
@@ -131,6 +139,11 @@ def evolve(
             warn(
                 f"the initial field is named {given!r}; should this run have amounts={not amounts}?"
             )
+        later = times[times > 0]
+        for part in as_density(initial)._parts() if later.size else ():
+            if isinstance(part, Points):
+                points, loads = part._located(mesh)
+                check_resolution(operator, loads, points, later.min())
         ones = np.ones(len(mesh.cells))
         start = _load(
             as_density(initial), mesh, ones if amounts else operator.capacity, "the initial field"
@@ -143,7 +156,7 @@ def evolve(
         )
         phi = balance.states(start, times.reshape(-1), tol)
     values = phi * (operator.mass / mesh._node_volumes) if amounts else phi
-    books = partial(balance.books, start, times.reshape(-1), phi)
+    books = partial(balance.books, start, times.reshape(-1))
     return Evolution(
         walk,
         values,

@@ -144,26 +144,28 @@ class Transition:
         totals = (values @ mesh._node_volumes)[..., None]
         return values / np.where(totals > 0, totals, np.inf)
 
-    def _field(self, name: str) -> Field:
-        values = self._shaped(frozen(self._values(name, self._phi)))
-        return Field(
-            self.walk.mesh,
-            values,
-            axes=self._axes,
-            name=name,
-            times=self._times,
-            time_unit=self.walk.time_unit,
-        )
+    def _field(self, name: str, phi: np.ndarray | None = None) -> Field:
+        """One of the three fields, for all sources and times or for one `phi`."""
+        mesh, unit = self.walk.mesh, self.walk.time_unit
+        if phi is None:
+            values = self._shaped(frozen(self._values(name, self._phi)))
+            field = Field(
+                mesh, values, axes=self._axes, name=name, times=self._times, time_unit=unit
+            )
+        else:
+            field = Field(mesh, self._values(name, phi), name=name)
+        field._factor = {
+            "probability": self.walk._operator.capacity,
+            "psi": self.walk._density,
+        }.get(name)
+        return field
 
     def _drawn(self, name: str, phi: np.ndarray) -> np.ndarray:
         """A field to draw. Where the density jumps it has values at each cell's own corners."""
-        walk, cells = self.walk, self.walk.mesh.cells
-        if name == "phi" or not walk._marks.jumps or walk.mesh.dim == 3:
-            return self._values(name, phi)
-        if name == "probability":
-            return phi[cells] * walk._operator.capacity[:, None]
-        total = (phi * walk._node_density) @ walk.mesh._node_volumes
-        return phi[cells] * walk._density[:, None] / (total if total > 0 else np.inf)
+        field, mesh = self._field(name, phi), self.walk.mesh
+        if name == "phi" or not self.walk._marks.jumps or mesh.dim == 3:
+            return field.values
+        return field.values[mesh.cells] * field._sharpening()
 
     def _scene(self, name: str) -> Scene:
         if name not in FIELDS:

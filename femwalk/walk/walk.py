@@ -51,7 +51,8 @@ class Walk:
     rate : float
         The constant c.
     boundary : "reflecting", "absorbing", Robin, Fixed, Flux, or a dict of those by wall name
-        Unnamed walls reflect.
+        Unnamed walls reflect, unless the key "boundary" says otherwise. Where two names overlap,
+        the later entry holds.
     metric : function from (m, D) points to (m, D, D) matrices, optional
         A Riemannian metric, which `walk.mesh` then carries.
     floor : "auto" or float
@@ -186,9 +187,9 @@ class Walk:
                     "focus and max_nodes shape the mesh of a Domain; a Mesh stays as it is."
                 )
             mesh = where._under(metric)
-            found = medium.on(mesh)
+            conditions, found = tabulated(mesh, conditions), medium.on(mesh)
         logger.debug("Assembling", extra={"progress": None})
-        operator = Operator(mesh, found.capacity, found.conductivity, tabulated(mesh, conditions))
+        operator = Operator(mesh, found.capacity, found.conductivity, conditions)
         self._define(
             operator, law, found.density, found.settings, Marks.of(medium.parts(), mesh), warnings
         )

@@ -246,3 +246,40 @@ def test_a_series_is_saved_with_its_units_its_books_and_its_walls(tmp_path):
     assert all(
         words in (tmp_path / "a.svg").read_text() for words in ("t = 2 s", "steady state", "x (m)")
     )
+
+
+def test_flows_do_not_depend_on_where_the_scale_of_temperature_starts():
+    mesh = fw.Domain.box([0], [1]).mesh(0.002)
+    for zero in (0, 1e4):
+        walk = Walk.from_coefficients(mesh, boundary={"xmin": fw.Fixed(zero + 1)})
+        flow = walk.evolve(zero, 0.01, tol=1e-3).flow["xmin"]
+        assert flow == pytest.approx(-1 / np.sqrt(np.pi * 0.01), rel=1e-3)
+
+
+@pytest.mark.parametrize("slow", [1e-4, 1e-8])
+def test_a_slow_leak_or_decay_has_a_steady_state(slow):
+    mesh = fw.Domain.box([0, 0], [1, 1]).mesh(0.1)
+    leaking = Walk(mesh, boundary=fw.Robin(slow)).evolve(0, np.inf, supply=1)
+    decaying = Walk(mesh).evolve(0, np.inf, supply=1, decay=slow)
+    np.testing.assert_allclose(leaking.values, 1 / (4 * slow), rtol=1e-4)
+    np.testing.assert_allclose(decaying.values, 1 / slow, rtol=1e-5)
+
+
+def test_each_habitat_holds_its_own_share_up_to_the_border():
+    slow = fw.Domain.box([0, 0], [0.5, 1])
+    mesh = fw.Domain.box([0, 0], [1, 1]).mesh(0.1, conform=[slow])
+    walk = Walk.from_diffusivity(mesh, lambda x: np.where(x[:, 0] < 0.5, 1.0, 9.0))
+    assert walk.evolve(1, np.inf, amounts=True).integral(slow) == pytest.approx(0.9, rel=1e-5)
+    assert walk.transition([0.7, 0.5], 50).probability.integral(slow) == pytest.approx(0.9)
+
+
+def test_slips_are_reported(tmp_path):
+    mesh = fw.Domain.box([0, 0], [1, 1]).mesh(0.1).with_boundaries(left=lambda x: x[:, 0] == 0)
+    with pytest.warns(fw.FemwalkWarning, match="'xmin' has no effect"):
+        walk = Walk(mesh, boundary={"xmin": fw.Fixed(1), "left": fw.Fixed(2)})
+    with pytest.warns(fw.ResolutionWarning):
+        result = walk.evolve(fw.Points([0.5, 0.5]), 1e-6)
+    with pytest.warns(fw.FemwalkWarning, match="holds nothing"):
+        assert result.integral(fw.Domain.box([5, 5], [6, 6])) == 0
+    with pytest.raises(fw.InputError, match="use plot"):
+        result.save(tmp_path / "result.png")
