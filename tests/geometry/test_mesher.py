@@ -26,6 +26,7 @@ def test_a_bare_script_runs_once_keeps_its_handlers_and_ignores_gmsh_settings(tm
     (tmp_path / "gmsh.py").write_text("raise SystemExit('a neighbour of the script')")
     (tmp_path / "script.py").write_text(
         "import os, signal, time\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # background jobs lack it
         "import femwalk as fw\n"
         "print(len(fw.Domain.ball([0, 0], 1).mesh(0.2).points))\n"
         "try:\n"
