@@ -7,6 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from femwalk.learn.diffusion_map import DiffusionMap
+    from femwalk.walk.graph import GraphWalk
+    from femwalk.learn.heat_kernel import HeatKernel
+    from femwalk.learn.classifier import WalkClassifier
+    from femwalk.learn.clustering import WalkClustering
+    from femwalk.learn.regressor import WalkRegressor
     from femwalk.density.base import Density
     from femwalk.density.curves import Curves
     from femwalk.density.gaussians import Gaussians
@@ -29,6 +35,12 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "DiffusionMap",
+    "GraphWalk",
+    "HeatKernel",
+    "WalkClassifier",
+    "WalkClustering",
+    "WalkRegressor",
     "Curves",
     "Density",
     "Domain",
@@ -57,6 +69,7 @@ __all__ = [
 _HOMES = {
     "Curves": "density.curves",
     "Density": "density.base",
+    "DiffusionMap": "learn.diffusion_map",
     "Domain": "geometry.domain",
     "Evolution": "walk.evolution",
     "FemwalkError": "errors",
@@ -65,6 +78,8 @@ _HOMES = {
     "Fixed": "fem.walls",
     "Flux": "fem.walls",
     "Gaussians": "density.gaussians",
+    "GraphWalk": "walk.graph",
+    "HeatKernel": "learn.heat_kernel",
     "InputError": "errors",
     "Mesh": "geometry.mesh",
     "Model": "fem.model",
@@ -77,6 +92,9 @@ _HOMES = {
     "Spectrum": "walk.spectrum",
     "Transition": "walk.transition",
     "Walk": "walk.walk",
+    "WalkClassifier": "learn.classifier",
+    "WalkClustering": "learn.clustering",
+    "WalkRegressor": "learn.regressor",
     "load": "walk.loading",
 }
 

@@ -26,11 +26,17 @@ AGREEMENT = 1e-4
 LONGEST_STEP = 1e10
 
 
-def slowest_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]:
+Modes = tuple[np.ndarray, np.ndarray]
+
+
+def slowest_modes(
+    pencil: Pencil, count: int, solver: Callable[[Pencil, int], Modes] | None = None
+) -> Modes:
     """The `count` smallest eigenvalues, ascending, and their M-orthonormal vectors as rows.
 
     Each vector lives on one connected piece. Signs, and the basis of a repeated eigenvalue, are
-    fixed by seeded probes and not by the path that the solver took.
+    fixed by seeded probes and not by the path that the solver took. `solver` finds the decaying
+    modes of one piece; by default, to a small relative error however stiff the piece is.
     """
     order = np.argsort(pencil.piece, kind="stable")
     members = np.split(order, np.cumsum(np.bincount(pencil.piece))[:-1])
@@ -46,7 +52,7 @@ def slowest_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]:
                 stiffness = pencil.stiffness[nodes][:, nodes]
                 piece = Pencil(pencil.mass[nodes], stiffness, pencil.leak[nodes])
             with one_blas_thread:
-                rates, states = _decaying_modes(piece, here)
+                rates, states = (solver or _decaying_modes)(piece, here)
             modes += [(rate, nodes, state) for rate, state in zip(rates, states, strict=True)]
     modes.sort(key=lambda mode: mode[0])
     vectors = np.zeros((count, len(pencil.mass)))
@@ -55,7 +61,7 @@ def slowest_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.array([mode[0] for mode in modes[:count]]), vectors
 
 
-def _decaying_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _decaying_modes(pencil: Pencil, count: int) -> Modes:
     """At least `count` modes with λ > 0 of one connected piece, with no repeated one cut off."""
     size, root = len(pencil.mass), np.sqrt(pencil.mass)
     resolvent = long_step(pencil)
@@ -69,7 +75,7 @@ def _decaying_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]
     if size <= max(DENSE_NODES, 4 * count):
         vectors = eigh(step(np.eye(size)))[1].T[int(pencil.closed[0]) :]
     else:
-        vectors = _largest_modes(step, size, count)
+        vectors = largest_modes(step, size, count)
     # One more step clears what rounding left in the stiffest cells, which the quotient magnifies.
     images = step(vectors)
     shrinkage = np.einsum("kn,kn->k", vectors, images)
@@ -81,13 +87,18 @@ def _decaying_modes(pencil: Pencil, count: int) -> tuple[np.ndarray, np.ndarray]
     agree = np.abs(shrinkage * (1 + resolvent.step * rates) - 1)[slowest] < AGREEMENT
     if not agree.all() or (resolvent.step * rates < SMALLEST_GAP).sum() > 1:
         raise too_stiff()
+    return in_order(rates, vectors, root)
+
+
+def in_order(rates: np.ndarray, vectors: np.ndarray, root: np.ndarray) -> Modes:
+    """Sorted modes with a repeatable basis, from orthonormal `vectors` of the symmetric form."""
     order = np.argsort(rates)
     rates, vectors = rates[order], vectors[order]
     breaks = np.flatnonzero(np.diff(rates) > SAME * rates[1:]) + 1
     return rates, np.vstack([_canonical(each) for each in np.split(vectors, breaks)]) / root
 
 
-def _largest_modes(step: Callable[[np.ndarray], np.ndarray], size: int, count: int) -> np.ndarray:
+def largest_modes(step: Callable[[np.ndarray], np.ndarray], size: int, count: int) -> np.ndarray:
     """Lanczos iteration sees one vector of each eigenspace, and may miss the others.
 
     So it is run again, from a new start and orthogonally to all that it has found, until the best

@@ -62,11 +62,12 @@ class Integrator:
         return {"solver": self.solver, "time_steps": int(self.time_steps)}
 
     def blocks(
-        self, pencil: Pencil, loads: sp.csr_array, times: np.ndarray
+        self, pencil: Pencil, loads: sp.csr_array, times: np.ndarray, decaying: bool = False
     ) -> Iterator[tuple[slice, slice, np.ndarray]]:
         """Yield `(times, sources, states)` for ascending `times` and one row of `loads` a source.
 
-        All sources pass through one factor before the next is made.
+        All sources pass through one factor before the next is made. If `decaying`, the states
+        leave out their equilibrium, and `tol` is relative to what remains.
         """
         count, size = loads.shape
         if size == 0:
@@ -80,8 +81,11 @@ class Integrator:
                 done = (number + start / count) / len(groups)
                 logger.debug("Solving", extra={"progress": done})
                 which = slice(start, min(start + width, count))
+                block = loads[which].toarray()
+                if decaying:
+                    block -= pencil.equilibrium(block) * pencil.mass
                 with one_blas_thread:
-                    states = self._run(pencil, loads[which].toarray(), times[when])
+                    states = self._run(pencil, block, times[when])
                 yield when, which, states
 
     def _run(self, pencil: Pencil, loads: np.ndarray, times: np.ndarray) -> np.ndarray:

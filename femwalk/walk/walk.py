@@ -26,6 +26,11 @@ from femwalk.numerics.eigen import slowest_modes
 from femwalk.numerics.integrator import Integrator
 from femwalk.walk.evolution import Evolution, evolve
 from femwalk.walk.fitting import Fitter
+from femwalk.walk.chain import MeshChain
+from femwalk.walk.kernels import Kernels, Located
+from femwalk.walk.labels import labelled_time
+from femwalk.walk.posterior import as_prior, backward
+from femwalk.walk.structure import gap_time
 from femwalk.walk.marks import Marks
 from femwalk.walk.mesh_error import mesh_error
 from femwalk.walk.spectrum import Spectrum
@@ -321,30 +326,51 @@ class Walk:
         return evolve(self, initial, as_times(t, closed=True), supply, decay, amounts, tol)
 
     def kernel(
-        self, X: ArrayLike, Y: ArrayLike | None = None, *, t: float, tol: float = 1e-6
+        self,
+        X: ArrayLike,
+        Y: ArrayLike | None = None,
+        *,
+        t: float,
+        tol: float = 1e-6,
+        solver: str = "auto",
     ) -> np.ndarray:
         """The heat kernel k_t(x, y), `(len(X), len(Y))`: symmetric and positive semidefinite.
 
-        It takes a solve for each row of the shorter of `X` and `Y`, and holds only a block of
-        fields at once. `tol` is relative to the peak of each of those fields.
+        `tol` is relative to the peak of the field from each row of the shorter of `X` and `Y`.
+        The solver "chebyshev" takes a solve for each such row, and holds only a block of fields
+        at once. "spectrum" sums the slow modes, if they can meet `tol`. "auto" takes the cheaper.
         """
-        integrator, times = Integrator(tol=tol), as_times(t)
-        if times.ndim:
-            raise InputError("kernel takes one time t.")
-        first = _located(self.mesh, X, "X")
-        second = first if Y is None else _located(self.mesh, Y, "Y")
-        swapped = len(second[0]) < len(first[0])
-        (points, loads), (_, targets) = (second, first) if swapped else (first, second)
-        operator = self._operator
-        check_resolution(operator, loads, points, float(times))
-        targets = operator.restricted(targets)
-        result = np.empty((len(points), targets.shape[0]))
-        blocks = integrator.blocks(operator.pencil, operator.restricted(loads), times[None])
-        for _, which, states in blocks:
-            result[which] = (targets @ states[0].T).T
-        if np.array_equal(first[0], second[0]):
-            return (result + result.T) / 2
-        return result.T if swapped else result
+        kernels = self._kernels(t, tol, solver)
+        return kernels.between(*self._pair(X, Y))
+
+    def distance(
+        self, X: ArrayLike, Y: ArrayLike | None = None, *, t: float, tol: float = 1e-9
+    ) -> np.ndarray:
+        """The diffusion distance, `(len(X), len(Y))`: how unlike the walks from two points are.
+
+        It is the distance in the map √Z exp(−λ t) v(x) over all modes, where Z = ∫ w. `tol` bounds
+        the error of its square, relative to the squared size of the map.
+        """
+        return self._kernels(t, tol).distances(*self._pair(X, Y))
+
+    def posterior(
+        self,
+        starts: ArrayLike,
+        Y: ArrayLike,
+        *,
+        t: float,
+        prior: ArrayLike | None = None,
+        tol: float = 1e-8,
+    ) -> np.ndarray:
+        """The chance that a walker seen at each of `Y` came from each of `starts`.
+
+        The result is `(len(starts), len(Y))`, and its columns sum to 1. `prior` weighs the starts,
+        equally by default. A point that no start reaches gets the prior, with a warning.
+        """
+        first, second = _located(self.mesh, starts, "starts"), _located(self.mesh, Y, "Y")
+        prior = as_prior(prior, len(first.points))
+        block = self._kernels(t, tol).block(first, second)
+        return backward(block.values, tol * block.peaks, prior)
 
     def spectrum(self, k: int) -> Spectrum:
         """The `k` slowest modes, repeated eigenvalues included. Signs and order are repeatable."""
@@ -353,12 +379,38 @@ class Walk:
             raise InputError(
                 f"k must be a whole number from 1 to {most:,} on this mesh; got {k!r}."
             )
-        logger.debug("Finding modes", extra={"progress": None})
-        rates, vectors = slowest_modes(self._operator.pencil, int(k))
+        rates, vectors = self._chain.modes(int(k))
         functions = Field(
             self.mesh, frozen(self._operator.extended(vectors)), axes=["mode"], name="mode"
         )
-        return Spectrum(frozen(rates), functions)
+        return Spectrum(rates, functions)
+
+    def suggest_time(self, X: ArrayLike | None = None, labels: ArrayLike | None = None) -> float:
+        """One time that shows the density's main structure: that of the spectrum's widest gap.
+
+        Given points `X` and their `labels`, it is the time at which walks from them best predict
+        each other's labels and part the density most cleanly. One label a class is enough.
+        """
+        if X is None and labels is None:
+            return gap_time(self._chain)
+        loads = self._operator.restricted(_located(self.mesh, X, "X").loads)
+        return labelled_time(self._chain, loads, labels)
+
+    def _kernels(self, t: float, tol: float, solver: str = "auto") -> Kernels:
+        time = as_times(t)
+        if time.ndim:
+            raise InputError(f"t must be one time here; got {len(time)}.")
+        return Kernels(self._chain, float(time), tol, solver)
+
+    def _pair(self, X: ArrayLike, Y: ArrayLike | None) -> tuple[Located, Located]:
+        first = _located(self.mesh, X, "X")
+        second = first if Y is None else _located(self.mesh, Y, "Y")
+        return first, first if np.array_equal(first.points, second.points) else second
+
+    @cached_property
+    def _chain(self) -> MeshChain:
+        excess = np.maximum(self._density - (self._settings.get("floor") or 0), 0)
+        return MeshChain(self._operator, excess if excess.any() else self._density)
 
     @cached_property
     def _node_density(self) -> np.ndarray:
@@ -385,11 +437,11 @@ def _checked(where: Any) -> Mesh | Domain:
     return where
 
 
-def _located(mesh: Mesh, given: Any, name: str) -> tuple[np.ndarray, sp.csr_array]:
+def _located(mesh: Mesh, given: Any, name: str) -> Located:
     """Points that must be inside, and their loads."""
     points = as_points(given, name, mesh.points.shape[1])
     what = name if name.startswith("the ") else f"{name}'s point"
-    return points, mesh._locate_inside(points, what).matrix(len(mesh.points))
+    return Located(points, mesh._locate_inside(points, what).matrix(len(mesh.points)))
 
 
 def _start(mesh: Mesh, source: Any) -> tuple[np.ndarray | None, sp.csr_array]:

@@ -1,0 +1,52 @@
+"""The slowest modes of a graph, whose rates lie between 0 and 2.
+
+They need only a small absolute error, so groups that are all but cut off from each other are no
+trouble. Whether a factor pays depends on the graph: in many dimensions it is dense.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import eigh
+from scipy.sparse.csgraph import dijkstra
+
+from femwalk.numerics.eigen import Modes, in_order, largest_modes
+from femwalk.numerics.pencil import Pencil
+
+DENSE_NODES = 400
+# A step of this length tells apart rates down to about its inverse, and rounds little.
+STEP = 1e6
+# A dense block of this many nodes factors in about a second.
+WIDEST = 2500
+# With fewer hops than this from end to end, products alone converge fast.
+FEWEST_HOPS = 12
+
+
+def is_slender(pencil: Pencil) -> bool:
+    """Whether the graph is long and thin, so that products converge slowly and a factor is sparse.
+
+    The nodes at any number of hops from a start cut the graph in two, so the widest such level is
+    about the largest dense block of the factor.
+    """
+    starts = np.unique(pencil.piece, return_index=True)[1]
+    hops = dijkstra(abs(pencil.stiffness), indices=starts, unweighted=True, min_only=True)
+    levels = np.bincount(hops.astype(int))
+    return len(levels) > FEWEST_HOPS and levels.max() <= max(WIDEST, 8 * np.sqrt(len(hops)))
+
+
+def bounded_modes(pencil: Pencil, count: int) -> Modes:
+    """At least `count` decaying modes of one connected, closed piece."""
+    size, root = len(pencil.mass), np.sqrt(pencil.mass)
+    scaling, even = sp.diags_array(1 / root), root / np.linalg.norm(root)
+    laplacian = sp.csr_array(scaling @ pencil.stiffness @ scaling)
+    if size <= max(DENSE_NODES, 5 * count):
+        rates, columns = eigh(laplacian.toarray() + 3 * np.outer(even, even))
+        return in_order(np.clip(rates[:-1], 0, 2), columns.T[:-1], root)
+    if is_slender(pencil):
+        resolvent = pencil.resolvent(STEP)
+        vectors = largest_modes(lambda x: root * resolvent.solve(pencil, root * x), size, count)
+    else:
+        vectors = largest_modes(
+            lambda x: 2 * (x - np.outer(x @ even, even)) - (laplacian @ x.T).T, size, count
+        )
+    rates = np.einsum("kn,nk->k", vectors, laplacian @ vectors.T)
+    return in_order(np.clip(rates, 0, 2), vectors, root)

@@ -1,0 +1,132 @@
+"""A walk as the learning methods see it, whether on a mesh or on a graph."""
+
+import logging
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from femwalk.fem.operator import Operator
+from femwalk.geometry.points import frozen
+from femwalk.numerics.eigen import Modes, slowest_modes
+from femwalk.numerics.graph_modes import bounded_modes, is_slender
+from femwalk.numerics.integrator import Integrator
+from femwalk.numerics.pencil import Pencil
+from femwalk.numerics.polynomial import exponentials
+
+logger = logging.getLogger(__name__)
+
+# Beyond this many steps, a slender graph's factor is cheaper than products.
+LONG_WALK = 2000
+
+
+class Chain(ABC):
+    """M u' + K u = 0 on nodes. `presence` is the share of the data at each, and sums to 1."""
+
+    # The error of `spread`, relative to the peak of each state.
+    tol: float
+    _known: Modes = (np.empty(0), np.empty((0, 0)))
+
+    def __init__(self, pencil: Pencil, presence: np.ndarray) -> None:
+        self.pencil, self.presence = pencil, presence / presence.sum()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_known"}
+
+    @property
+    def size(self) -> int:
+        """The number of nodes."""
+        return len(self.presence)
+
+    @property
+    def known_modes(self) -> int:
+        """How many modes cost nothing to ask for."""
+        return len(self._known[0])
+
+    def modes(self, count: int) -> Modes:
+        """The rates of the slowest modes, and their M-orthonormal vectors as rows."""
+        rates, vectors = self._known
+        if len(rates) < min(count, self.size):
+            logger.debug("Finding modes", extra={"progress": None})
+            rates, vectors = self._find_modes(min(count, self.size))
+            self._known = frozen(rates), frozen(vectors)
+        return rates[:count], vectors[:count]
+
+    def spread(self, loads: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The states `(times, count, n)` at ascending `times`, from M u(0) = each row of `loads`."""
+        states = np.empty((len(times), *loads.shape))
+        for when, which, block in Integrator(tol=self.tol).blocks(
+            self.pencil, sp.csr_array(loads), times
+        ):
+            states[when, which] = block
+        return states
+
+    @cached_property
+    def links(self) -> sp.coo_array:
+        """For each pair of neighbours, what it costs to part them."""
+        return sp.coo_array(-sp.triu(self.pencil.stiffness, 1))
+
+    @property
+    @abstractmethod
+    def step(self) -> float:
+        """The time in which a walker typically gets to a neighbouring node."""
+
+    @abstractmethod
+    def _find_modes(self, count: int) -> Modes: ...
+
+
+class MeshChain(Chain):
+    """The free nodes of a mesh, under a `density` in its cells."""
+
+    tol = 1e-9
+
+    def __init__(self, operator: Operator, density: np.ndarray) -> None:
+        super().__init__(operator.pencil, operator.mesh._lumped(density)[operator.free] + 1e-300)
+        self.operator = operator
+
+    @cached_property
+    def links(self) -> sp.coo_array:
+        # Times the length, a conductance is κ times an area, whatever the size of the cells.
+        links, mesh = sp.coo_array(-sp.triu(self.pencil.stiffness, 1)), self.operator.mesh
+        ends = (mesh.points[self.operator.free[end]] for end in links.coords)
+        links.data *= mesh._frame.distance(*ends)
+        return links
+
+    @cached_property
+    def step(self) -> float:
+        times = self.operator.crossing_times()[self.operator.free]
+        return float(np.quantile(times, 0.5, weights=self.presence, method="inverted_cdf")) / 2
+
+    def _find_modes(self, count: int) -> Modes:
+        return slowest_modes(self.pencil, count)
+
+
+class GraphChain(Chain):
+    """The walk on symmetric `weights` whose number of steps is Poisson, with the mean t."""
+
+    tol = 1e-12
+    step = 1.0
+
+    def __init__(self, weights: sp.csr_array, presence: np.ndarray) -> None:
+        degrees = weights.sum(axis=1)
+        moves = weights - sp.diags_array(weights.diagonal())
+        stiffness = sp.csr_array(sp.diags_array(moves.sum(axis=1)) - moves)
+        super().__init__(Pencil(degrees, stiffness, np.zeros(len(degrees))), presence)
+        self.root = np.sqrt(degrees)
+        scaling = sp.diags_array(1 / self.root)
+        self.symmetric = sp.csr_array(scaling @ weights @ scaling)
+
+    @cached_property
+    def _slender(self) -> bool:
+        return is_slender(self.pencil)
+
+    def spread(self, loads: np.ndarray, times: np.ndarray) -> np.ndarray:
+        if times[-1] > LONG_WALK and (self._slender or self.size < LONG_WALK):
+            return super().spread(loads, times)
+        columns = np.ascontiguousarray((loads / self.root).T)
+        return exponentials(self.symmetric, columns, times).swapaxes(1, 2) / self.root
+
+    def _find_modes(self, count: int) -> Modes:
+        return slowest_modes(self.pencil, count, bounded_modes)

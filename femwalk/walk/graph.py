@@ -1,0 +1,347 @@
+"""The discrete random walk."""
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from femwalk.errors import InputError, warn
+from femwalk.geometry.points import as_finite, as_positive, frozen
+from femwalk.numerics.polynomial import PLAIN_POWER, exponentials, power
+from femwalk.walk.chain import GraphChain
+from femwalk.walk.labels import labelled_time
+from femwalk.walk.neighbours import Cost, Neighbourhood, as_matrix
+from femwalk.walk.posterior import as_prior, backward
+from femwalk.walk.spectrum import Spectrum
+from femwalk.walk.structure import gap_time, map_modes
+
+# Weights may differ from their transposes by this share, as in single precision.
+ASYMMETRY = 1e-5
+# A link that neither end takes this often is lost to rounding, and is dropped.
+NEGLIGIBLE = 1e-17
+# Values in one block of walks: 32 MB.
+BLOCK_VALUES = 1 << 22
+
+
+class GraphWalk:
+    """A walk that steps from node i to node j with a chance in proportion to the weight W_ij.
+
+    Parameters
+    ----------
+    weights : symmetric (n, n) array, dense or sparse
+        The diagonal is kept. A node with no weights at all stays where it is, with a warning.
+    alpha : float
+        W_ij is first divided by (q_i q_j)^alpha, where q holds the row sums. At 1 the density of
+        the points has no effect.
+    stay : float
+        The chance p₀ of staying: P becomes p₀ I + (1 − p₀) P.
+
+    Where a method takes `X` or `Y`, that is a list of node numbers or, for a walk `from_points`,
+    an `(m, D)` array of any points. A new point enters the graph by one step of its own.
+    """
+
+    _neighbourhood: Neighbourhood | None = None
+
+    def __init__(self, weights: Any, *, alpha: float = 0.0, stay: float = 0.0) -> None:
+        matrix = _symmetric(as_matrix(weights, "the weights"))
+        self._define(matrix, np.arange(matrix.shape[0]), alpha, stay)
+
+    @classmethod
+    def from_points(
+        cls,
+        X: Any,
+        *,
+        neighbors: int | str | None = "auto",
+        epsilon: float | str = "local",
+        g: Cost | None = None,
+        metric: Any = "euclidean",
+        alpha: float = 0.0,
+        stay: float = 0.0,
+    ) -> "GraphWalk":
+        """The walk with the weights exp(−g(d) / ε) between neighbours at the distance d (eq. 1).
+
+        Parameters
+        ----------
+        X : (n, D) array
+            Repeated rows are one place, and share its probability equally.
+        neighbors : int, "auto" or None
+            Two places are linked if either is among the other's nearest. "auto" is 10, or fewer
+            for a small set; None links all pairs. No place is linked to itself.
+        epsilon : float, "auto" or "local"
+            ε, which is 1/β. "auto" is g at the median distance to the last neighbour. "local"
+            gives each place its own, and each link the mean of the weights seen from its ends.
+        g : function of an array of distances
+            By default their square.
+        metric : a metric of scikit-learn's `NearestNeighbors`, or "precomputed"
+            `X` then holds the distances, and new points are their distances to the nodes. If it
+            is sparse, only the stored entries can be neighbours.
+        """
+        neighbourhood, walk = Neighbourhood(X, neighbors, epsilon, g, metric), object.__new__(cls)
+        copies = sp.diags_array(np.bincount(neighbourhood.place) * 1.0)
+        weights = sp.csr_array(copies @ neighbourhood.take_weights() @ copies)
+        walk._define(weights, neighbourhood.place, alpha, stay)
+        walk._neighbourhood = neighbourhood
+        return walk
+
+    def _define(self, weights: sp.csr_array, place: np.ndarray, alpha: float, stay: float) -> None:
+        alpha = as_finite(alpha, "alpha")
+        if not (isinstance(stay, Real) and 0 <= float(stay) < 1):
+            raise InputError(f"stay must be a chance, from 0 to below 1; got {stay!r}.")
+        self._place, self._copies, self._stay = place, np.bincount(place), float(stay)
+        weights, sums = _connected(weights)
+        with np.errstate(over="ignore"):
+            self._damping = (sums / self._copies) ** -alpha
+            scaling = sp.diags_array(self._damping)
+            self._weights = sp.csr_array(scaling @ weights @ scaling) if alpha else weights
+            degrees = self._weights.sum(axis=1)
+        if not (np.isfinite(degrees.sum()) and degrees.min() > 1e-290):
+            raise InputError("the weights are too large or too small for floating point.")
+        lazy = (1 - self._stay) * self._weights + sp.diags_array(self._stay * degrees)
+        self._chain = GraphChain(sp.csr_array(lazy), self._copies)
+
+    def __repr__(self) -> str:
+        return f"<GraphWalk of {len(self._place):,} nodes, {self._weights.nnz:,} weights>"
+
+    @property
+    def epsilon(self) -> float | None:
+        """The ε of all links; None if each has its own, or the weights were given."""
+        return None if self._neighbourhood is None else self._neighbourhood.epsilon
+
+    @property
+    def weights(self) -> sp.csr_array:
+        """W after `alpha`, as a sparse `(n, n)` array."""
+        shares = self._shares()
+        return sp.csr_array(shares @ self._weights @ shares.T)
+
+    @property
+    def matrix(self) -> sp.csr_array:
+        """P, as a sparse `(n, n)` array whose rows sum to 1."""
+        chain, shares = self._chain, self._shares()
+        steps = sp.diags_array(1 / chain.root) @ chain.symmetric @ sp.diags_array(chain.root)
+        return sp.csr_array(steps[self._place] @ shares.T)
+
+    @property
+    def stationary(self) -> np.ndarray:
+        """The distribution π that a step leaves as it is."""
+        degrees = self._chain.pencil.mass
+        return (degrees / self._copies)[self._place] / degrees.sum()
+
+    def transition(self, start: ArrayLike, steps: int) -> np.ndarray:
+        """The row of Pᵗ for the node `start`, `(n,)`; for several nodes or points, `(m, n)`."""
+        loads = self._loads(np.atleast_1d(start), "start")
+        rows = np.empty((loads.shape[0], len(self._place)))
+        for which, states in self._blocks(loads, _as_steps(steps, "steps")):
+            rows[which] = (states * self._chain.pencil.mass / self._copies)[:, self._place]
+        return rows if np.ndim(start) else rows[0]
+
+    def heat_kernel(self, t: float, start: ArrayLike | None = None) -> np.ndarray:
+        """exp(−t L), where L = diag(row sums) − W (eq. 6): `(n, n)`, or the rows of `start`."""
+        time, weights, size = as_positive(t, "t", or_zero=True), self.weights, len(self._place)
+        weights = weights - sp.diags_array(weights.diagonal())
+        sums = weights.sum(axis=1)
+        rate = sums.max() or 1.0
+        uniform = sp.csr_array((weights + sp.diags_array(rate - sums)) / rate)
+        nodes = np.arange(size) if start is None else self._nodes(np.atleast_1d(start), "start")
+        rows, width = np.empty((len(nodes), size)), max(1, BLOCK_VALUES // size)
+        for first in range(0, len(nodes), width):
+            columns = 1.0 * (np.arange(size)[:, None] == nodes[first : first + width])
+            states = exponentials(uniform, columns, np.array([time * rate]))[0]
+            rows[first : first + width] = np.maximum(states.T, 0)
+        return rows[0] if start is not None and not np.ndim(start) else rows
+
+    def kernel(self, X: Any = None, Y: Any = None, *, t: int) -> np.ndarray:
+        """Pᵗ_xy over the row sum of W at y, `(len(X), len(Y))`; by default between all nodes.
+
+        It is symmetric, and positive semidefinite if `t` is even or `stay` is at least a half.
+        """
+        first, second = self._pair(X, Y)
+        if second.shape[0] < first.shape[0]:
+            return self._kernel(second, first, _as_steps(t, "t")).T
+        return self._kernel(first, second, _as_steps(t, "t"))
+
+    def distance(self, X: Any = None, Y: Any = None, *, t: int) -> np.ndarray:
+        """The diffusion distance √Σ_u (Pᵗ_xu − Pᵗ_yu)² / π_u, `(len(X), len(Y))`."""
+        (first, second), steps = self._pair(X, Y), _as_steps(t, "t")
+        squares, own = self._gram(first, second, 2 * steps)
+        other = own if first is second else self._gram(second, second[:0], 2 * steps)[1]
+        total = own[:, None] + other
+        squares = total - (squares + squares.T if first is second else 2 * squares)
+        squares[squares < 1e-14 * total] = 0
+        pencil = self._chain.pencil
+        if len(pencil.closed) > 1:  # the distance between the equilibria
+            levels = 1 / np.sqrt(np.bincount(pencil.piece, pencil.mass))
+            ends = sp.csr_array((levels[pencil.piece], (np.arange(len(pencil.mass)), pencil.piece)))
+            a, b = first @ ends, second @ ends
+            total = a.power(2).sum(axis=1)[:, None] + b.power(2).sum(axis=1)
+            apart = total - 2 * (a @ b.T).toarray()
+            squares += apart * (apart > 1e-14 * total)
+        return np.sqrt(pencil.mass.sum() * squares)
+
+    def posterior(
+        self, starts: Any = None, Y: Any = None, *, t: int, prior: ArrayLike | None = None
+    ) -> np.ndarray:
+        """The chance that a walker at each of `Y` after `t` steps came from each of `starts`.
+
+        Both are all nodes by default. The result is `(len(starts), len(Y))`, and its columns sum
+        to 1. A point that no start reaches gets the `prior`, by default equal, with a warning.
+        """
+        first, second = self._loads(starts, "starts"), self._loads(Y, "Y")
+        prior = as_prior(prior, first.shape[0])
+        kernel, errors = np.empty((len(prior), second.shape[0])), np.empty(len(prior))
+        for which, states in self._blocks(first, _as_steps(t, "t")):
+            kernel[which], errors[which] = (second @ states.T).T, states.max(axis=1)
+        return backward(kernel, errors * self._chain.tol * (t > PLAIN_POWER), prior)
+
+    def spectrum(self, k: int) -> Spectrum:
+        """The `k` smallest eigenvalues of I − P, and right eigenvectors with Σ degree × v² = 1."""
+        rates, vectors = self._chain.modes(self._as_count(k, self._chain.size))
+        return Spectrum(rates, frozen(vectors[:, self._place]))
+
+    def embedding(self, k: int, steps: int = 1) -> np.ndarray:
+        """The diffusion map μᵗ ψ, `(n, k)`, for the largest eigenvalues μ of P but the constant's.
+
+        With every coordinate, distance in it is diffusion distance.
+        """
+        count = self._as_count(k, self._chain.size - 1)
+        rates, vectors = map_modes(self._chain, *self._chain.modes(count + 1))
+        return (vectors.T * (1 - rates) ** _as_steps(steps, "steps"))[self._place]
+
+    def path_probability(self, nodes: ArrayLike, *, log: bool = False) -> float:
+        """The chance that a walker at the first of `nodes` takes the others in turn (eq. 20).
+
+        A long path's is too small for floating point; `log` gives its logarithm.
+        """
+        places, chain = self._place[self._nodes(nodes, "nodes")], self._chain
+        if not len(places):
+            raise InputError("a path needs at least one node.")
+        here, there = places[:-1], places[1:]
+        steps = chain.symmetric[here, there] if len(here) else np.ones(0)
+        with np.errstate(divide="ignore"):
+            total = np.log(steps * chain.root[there] / chain.root[here] / self._copies[there]).sum()
+        return float(total if log else np.exp(total))
+
+    def suggest_time(self, X: Any = None, labels: ArrayLike | None = None) -> int:
+        """A number of steps that shows the main structure: that of the spectrum's widest gap.
+
+        With `labels`, for the nodes or for `X`, it is chosen from them as `Walk.suggest_time` does.
+        """
+        if X is None and labels is None:
+            return max(1, round(gap_time(self._chain)))
+        return round(labelled_time(self._chain, self._loads(X, "X"), labels))
+
+    def _shares(self) -> sp.csr_array:
+        """Each node's share of its place, `(n, places)`."""
+        starts = np.arange(len(self._place) + 1)
+        return sp.csr_array((1 / self._copies[self._place], self._place, starts))
+
+    def _nodes(self, given: Any, name: str) -> np.ndarray:
+        nodes, size = np.asarray(given), len(self._place)
+        if nodes.ndim != 1 or (nodes.dtype.kind not in "iu" and nodes.size):
+            hint = ", or points as an (m, D) array" * (self._neighbourhood is not None)
+            raise InputError(f"{name} must be whole node numbers{hint}; got {given!r:.60}.")
+        if (bad := (nodes < 0) | (nodes >= size)).any():
+            raise InputError(f"{name} must be from 0 to {size - 1:,}; got {nodes[bad][0]}.")
+        return nodes.astype(int)
+
+    def _entries(self, points: Any, name: str) -> sp.csr_array:
+        """Where points are in the graph. The row of one that is out of reach is zero."""
+        if self._neighbourhood is None:
+            raise InputError(f"{name} must be node numbers, as this walk was given no points.")
+        weights = self._neighbourhood.entries(points, name) * (self._damping * self._copies)
+        sums = weights.sum(axis=1)
+        return sp.csr_array(weights / np.where(sums > 0, sums, 1)[:, None])
+
+    def _loads(self, given: Any, name: str) -> sp.csr_array:
+        if given is not None and np.ndim(given) == 2:
+            loads = self._entries(given, name)
+            if (lost := loads.sum(axis=1) == 0).any():
+                raise InputError(f"row {lost.argmax()} of {name} is too far from all the nodes.")
+            return loads
+        places = self._place if given is None else self._place[self._nodes(given, name)]
+        return sp.eye_array(self._chain.size, format="csr")[places]
+
+    def _pair(self, X: Any, Y: Any) -> tuple[sp.csr_array, sp.csr_array]:
+        first = self._loads(X, "X")
+        return first, first if Y is None else self._loads(Y, "Y")
+
+    def _blocks(
+        self, loads: sp.csr_array, steps: int, decaying: bool = False
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """The walks from blocks of `loads`, over the degrees; if `decaying`, less equilibrium."""
+        chain, width = self._chain, max(1, BLOCK_VALUES // self._chain.size)
+        for first in range(0, loads.shape[0], width):
+            block = loads[first : first + width].toarray()
+            if decaying:
+                block -= chain.pencil.equilibrium(block) * chain.pencil.mass
+            columns = np.ascontiguousarray((block / chain.root).T)
+            states = power(chain.symmetric, columns, steps).T / chain.root
+            if decaying:
+                chain.pencil.deflate(states)
+            yield slice(first, first + width), states if decaying else np.maximum(states, 0)
+
+    def _kernel(self, first: sp.csr_array, second: sp.csr_array, steps: int) -> np.ndarray:
+        kernel = np.empty((first.shape[0], second.shape[0]))
+        for which, states in self._blocks(first, steps):
+            kernel[which] = (second @ states.T).T
+        return (kernel + kernel.T) / 2 if first is second else kernel
+
+    def _gram(
+        self, first: sp.csr_array, second: sp.csr_array, steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The kernel less its equilibrium, and that of each of `first` with itself."""
+        kernel, own = np.empty((first.shape[0], second.shape[0])), np.empty(first.shape[0])
+        for which, states in self._blocks(first, steps, decaying=True):
+            kernel[which] = (second @ states.T).T
+            own[which] = np.maximum(first[which].multiply(states).sum(axis=1), 0)
+        return kernel, own
+
+    @staticmethod
+    def _as_count(k: Any, most: int) -> int:
+        if not isinstance(k, Integral) or not 1 <= int(k) <= most:
+            raise InputError(f"k must be a whole number from 1 to {most:,} here; got {k!r}.")
+        return int(k)
+
+
+def _as_steps(given: Any, name: str) -> int:
+    if not (isinstance(given, Real) and float(given) >= 0 and float(given).is_integer()):
+        raise InputError(f"{name} must be a whole number of steps, not negative; got {given!r}.")
+    return int(float(given))
+
+
+def _symmetric(weights: sp.csr_array) -> sp.csr_array:
+    if weights.shape[0] != weights.shape[1] or not weights.shape[0]:
+        raise InputError(
+            f"the weights must be a square matrix; got shape {weights.shape}. "
+            "For points, use GraphWalk.from_points."
+        )
+    mean = weights / 2 + weights.T / 2
+    excess = sp.coo_array(abs(weights - mean) - ASYMMETRY * mean)
+    if (excess.data > 1e-15 * mean.max()).any():
+        i, j = (int(index[excess.data.argmax()]) for index in excess.coords)
+        raise InputError(
+            f"the weights must be symmetric, but W[{i}, {j}] is {weights[i, j]:g} and "
+            f"W[{j}, {i}] is {weights[j, i]:g}. Use (W + W.T) / 2."
+        )
+    return sp.csr_array(mean)
+
+
+def _connected(weights: sp.csr_array) -> tuple[sp.csr_array, np.ndarray]:
+    """`weights` less the negligible ones, with a loop at each lone node; and the row sums."""
+    sums, entries = weights.sum(axis=1), weights.tocoo()
+    kept = entries.data > NEGLIGIBLE * np.minimum(sums[entries.row], sums[entries.col])
+    kept &= entries.data > 1e-100 * sums.max()
+    weights = sp.csr_array(
+        (entries.data[kept], (entries.row[kept], entries.col[kept])), shape=weights.shape
+    )
+    lone = weights.sum(axis=1) == 0
+    if lone.any():
+        warn(
+            f"{lone.sum():,} of the {len(lone):,} nodes have no weights, so a walker there stays. "
+            "For points, use a larger epsilon, or 'local'."
+        )
+        typical = np.median(sums[~lone]) if not lone.all() else 1.0
+        weights = sp.csr_array(weights + sp.diags_array(typical * lone))
+    return weights, weights.sum(axis=1)

@@ -1,0 +1,174 @@
+"""The heat kernel between many points of a mesh, by solves or from the slow modes."""
+
+import logging
+from math import gamma, pi
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from femwalk.errors import InputError
+from femwalk.numerics.integrator import Integrator
+from femwalk.walk.chain import MeshChain
+from femwalk.walk.timing import check_resolution
+
+logger = logging.getLogger(__name__)
+
+SOLVERS = ("auto", "chebyshev", "spectrum")
+# Costs, in solves with one right-hand side: a source in a block, for each digit of `tol`; the
+# search for modes, at first and for each; and keeping k of them orthogonal, for each of k².
+SOURCE_COST, SEARCH_COST, MODE_COST, PAIR_COST = 1.2, 100, 4, 0.02
+# Values in the modes of one kernel: 400 MB, and about three times that while they are found.
+MODE_VALUES = 50_000_000
+# The fields of so many sources are solved for as well, to test the modes' own error.
+CHECKED = 4
+
+
+class Located(NamedTuple):
+    """Points and their loads."""
+
+    points: np.ndarray
+    loads: sp.csr_array
+
+
+class Block(NamedTuple):
+    """The kernel `(sources, targets)`, each source's with itself, and the peak of its field."""
+
+    values: np.ndarray
+    own: np.ndarray
+    peaks: np.ndarray
+
+
+class Kernels:
+    """The kernel of one walk at one time, to `tol` of the peak of each source's field."""
+
+    def __init__(self, chain: MeshChain, time: float, tol: float, solver: str = "auto") -> None:
+        if solver not in SOLVERS:
+            raise InputError(f"unknown solver {solver!r}. Use one of: {', '.join(SOLVERS)}.")
+        self._chain, self._time, self._solver = chain, time, solver
+        self._integrator = Integrator(tol=tol)
+
+    def between(self, first: Located, second: Located) -> np.ndarray:
+        """k_t, with the fewer points as sources."""
+        if len(second.points) < len(first.points):
+            return self.between(second, first).T
+        values = self.block(first, second).values
+        return (values + values.T) / 2 if first is second else values
+
+    def with_diagonals(
+        self, first: Located, second: Located, decaying: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """k_t(x, y), k_t(x, x) and k_t(y, y)."""
+        block = self.block(first, second, decaying)
+        if first is second:
+            return (block.values + block.values.T) / 2, block.own, block.own
+        nowhere = Located(second.points[:0], second.loads[:0])
+        return block.values, block.own, self.block(second, nowhere, decaying).own
+
+    def distances(self, first: Located, second: Located) -> np.ndarray:
+        """Diffusion distances. The equilibrium is kept apart, as it would drown the late ones."""
+        operator, pencil = self._chain.operator, self._chain.pencil
+        doubled = Kernels(self._chain, 2 * self._time, self._integrator.tol, self._solver)
+        squares, own, other = doubled.with_diagonals(first, second, decaying=True)
+        squares = own[:, None] + other - 2 * squares
+        if len(pencil.closed) > 1 and pencil.closed.any():
+            levels = pencil.closed / np.bincount(pencil.piece, pencil.mass)
+            a, b = (self._pieces(each) for each in (first, second))
+            squares += (levels[a][:, None] + levels[b]) * (a[:, None] != b)
+        squares[(first.points[:, None] == second.points).all(axis=2)] = 0
+        return np.sqrt(operator.mass.sum() * np.maximum(squares, 0))
+
+    def _pieces(self, located: Located) -> np.ndarray:
+        loads = self._chain.operator.restricted(located.loads)
+        pieces, totals = self._chain.pencil.piece, loads.sum(axis=1)
+        # A point on an absorbing wall has no load, and belongs with a piece that leaks.
+        leaky = self._chain.pencil.closed.argmin()
+        return np.where(totals > 0, pieces[loads.argmax(axis=1)], leaky)
+
+    def block(self, sources: Located, targets: Located, decaying: bool = False) -> Block:
+        """The kernel from `sources`; if `decaying`, less its equilibrium."""
+        operator = self._chain.operator
+        check_resolution(operator, sources.loads, sources.points, self._time)
+        loads, readings = operator.restricted(sources.loads), operator.restricted(targets.loads)
+        if self._solver != "chebyshev" and len(sources.points):
+            if (block := self._from_modes(loads, readings, decaying)) is not None:
+                logger.debug("The kernel comes from the spectrum")
+                return block
+            if self._solver == "spectrum":
+                raise InputError(
+                    f"the slow modes cannot meet tol at t = {self._time:g}. Use solver='auto'."
+                )
+        return self._from_solves(loads, readings, decaying)
+
+    def _from_solves(self, loads: sp.csr_array, readings: sp.csr_array, decaying: bool) -> Block:
+        count = loads.shape[0]
+        block = Block(np.empty((count, readings.shape[0])), np.empty(count), np.empty(count))
+        times = np.array([self._time])
+        for _, which, states in self._integrator.blocks(self._chain.pencil, loads, times, decaying):
+            block.values[which] = (readings @ states[0].T).T
+            block.own[which] = loads[which].multiply(states[0]).sum(axis=1)
+            block.peaks[which] = np.abs(states[0]).max(axis=1)
+        return block
+
+    def _from_modes(
+        self, loads: sp.csr_array, readings: sp.csr_array, decaying: bool
+    ) -> Block | None:
+        """The sum over the slow modes; None if that is dearer than solves, or misses `tol`.
+
+        The modes left out add at most exp(−λ t) √(k₀(x, x) k₀(y, y)), where λ is the last rate.
+        """
+        chain, tol = self._chain, float(self._integrator.tol)
+        mass = chain.pencil.mass
+        sizes, others = (np.sqrt(each.power(2) @ (1 / mass)) for each in (loads, readings))
+        sizes *= np.maximum(sizes, others.max(initial=0))
+        count = self._modes_below(np.log(max(sizes.max() * mass.sum(), 2) / tol) / self._time)
+        while self._affordable(count, loads.shape[0]):
+            try:
+                rates, vectors = chain.modes(max(count, chain.known_modes))
+            except InputError:  # too stiff for modes, though not for solves
+                return None
+            decay = np.exp(-rates * self._time) * ((rates > 0) | (not decaying))
+            at_sources = loads @ vectors.T
+            own = np.square(at_sources) @ decay  # which no field's peak is below
+            left_out = 0 if len(rates) == chain.size else np.exp(-rates[-1] * self._time) * sizes
+            if (left_out <= tol / 2 * own).all():
+                at_sources *= decay
+                worst = np.argsort(own / np.maximum(sizes, 1e-300))
+                rows = worst[np.linspace(0, len(worst) - 1, CHECKED).astype(int)]
+                if not self._agrees(loads[rows], at_sources[rows] @ vectors, decaying):
+                    return None
+                return Block(at_sources @ (readings @ vectors.T).T, own, _peaks(at_sources, vectors))
+            count = 2 * len(rates)
+        return None
+
+    def _agrees(self, loads: sp.csr_array, fields: np.ndarray, decaying: bool) -> bool:
+        tol = float(self._integrator.tol)
+        exact = Kernels(self._chain, self._time, max(tol / 10, 1e-12))._from_solves(
+            loads, sp.eye_array(self._chain.size, format="csr"), decaying
+        )
+        return bool((np.abs(fields - exact.values).max(axis=1) <= 0.7 * tol * exact.peaks).all())
+
+    def _modes_below(self, rate: float) -> int:
+        """Weyl's estimate, with room for the walls' share."""
+        operator, dim = self._chain.operator, self._chain.operator.mesh.dim
+        with np.errstate(over="ignore"):
+            waves = (rate * operator.capacity / operator.conductivity) ** (dim / 2)
+            count = operator.mesh._volumes @ waves / (gamma(dim / 2 + 1) * (4 * pi) ** (dim / 2))
+        count = min(count, self._chain.size)
+        return int(count + 2 * count ** (1 - 1 / dim) + len(self._chain.pencil.closed) + 4)
+
+    def _affordable(self, modes: int, sources: int) -> bool:
+        chain = self._chain
+        modes = min(modes, chain.size)
+        if modes * chain.size > MODE_VALUES:
+            return False
+        search = (SEARCH_COST + MODE_COST * modes + PAIR_COST * modes**2) * (
+            modes > chain.known_modes
+        )
+        solves = SOURCE_COST * -np.log10(float(self._integrator.tol)) * (sources - 2 * CHECKED)
+        return self._solver == "spectrum" or bool(search < solves)
+
+
+def _peaks(coefficients: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """A bound on the peak of each sum of modes, without the sums."""
+    return np.abs(coefficients) @ np.abs(vectors).max(axis=1)

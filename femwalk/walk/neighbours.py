@@ -1,0 +1,205 @@
+"""The weights of eq. 1 between points and their neighbours."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from femwalk.errors import InputError
+from femwalk.geometry.points import as_numbers, as_positive
+
+Cost = Callable[[np.ndarray], np.ndarray]
+
+NEIGHBOURS = 10
+# A local ε gives the last neighbour the weight exp(−REACH).
+REACH = 4.0
+# A full graph holds the square of this many weights: 2.4 GB.
+MOST_FOR_FULL = 14_000
+# Points this near, as a share of the data's extent, are one place to single precision.
+SAME_PLACE = 1e-7
+
+
+def as_rows(given: Any, name: str, width: int | None = None) -> np.ndarray:
+    """`given` as finite rows `(m, width)`, in any dimension."""
+    rows = as_numbers(given, name)
+    if rows.ndim != 2 or not rows.shape[1] or rows.shape[1] != (width or rows.shape[1]):
+        raise InputError(
+            f"{name} must have shape (m, {width or 'D'}), one point to a row; got {rows.shape}."
+        )
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise InputError(f"{name} must be finite; row {row}, column {column} is not.")
+    return rows
+
+
+def as_matrix(given: Any, name: str) -> sp.csr_array:
+    """`given`, dense or sparse, as a finite matrix with no negative entry."""
+    matrix = given if sp.issparse(given) else as_rows(given, name)
+    matrix = sp.csr_array(matrix, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    bad = ~((matrix.data >= 0) & (matrix.data < np.inf))
+    if bad.any():
+        entries, at = matrix.tocoo(), bad.argmax()
+        raise InputError(
+            f"{name} must be finite and not negative; row {entries.row[at]}, column "
+            f"{entries.col[at]} is {entries.data[at]:g}."
+        )
+    return matrix
+
+
+class Neighbourhood:
+    """Distinct places, and the weights that lead from them or from new points to their neighbours.
+
+    `place` has the place of each given row, and `epsilon` is None if each place has its own.
+    """
+
+    def __init__(
+        self, X: Any, neighbors: int | str | None, epsilon: float | str, g: Cost | None, metric: Any
+    ) -> None:
+        self._g, self._precomputed = g, isinstance(metric, str) and metric == "precomputed"
+        if self._precomputed:
+            rows = as_matrix(X, "the distances") if sp.issparse(X) else as_rows(X, "the distances")
+            if rows.shape[0] != rows.shape[1]:
+                raise InputError(f"the distances must be a square matrix; got shape {rows.shape}.")
+            self.place = np.arange(rows.shape[0])
+        else:
+            rows, self.place = _distinct(as_rows(X, "X"))
+        self._size, self._width = rows.shape
+        if self._size < 2:
+            raise InputError(f"a graph needs two distinct points or more; X has {self._size}.")
+        self._count = _as_count(neighbors, self._size, sp.issparse(rows))
+        if not self._precomputed:
+            self._index(rows, metric)
+        self._links = self._nearest(rows, own=True)
+        self.epsilon = self._chosen(epsilon)
+
+    def _index(self, places: np.ndarray, metric: Any) -> None:
+        from sklearn.neighbors import NearestNeighbors  # which is slow to import
+
+        # Euclidean distances come from dot products, which cancel far from the origin.
+        self._origin = np.median(places, axis=0) * (metric == "euclidean")
+        self._places = places - self._origin
+        try:
+            self._search = NearestNeighbors(metric=metric, n_jobs=-1).fit(self._places)
+        except ValueError as error:
+            raise InputError(f"the metric {metric!r} cannot be used: {error}") from None
+        lengths = self._search.kneighbors(self._places[:1], self._size)[0]
+        self._extent = 2 * float(lengths.max())
+
+    def _nearest(self, rows: Any, own: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Distances and places `(m, k)`, nearest first. A missing neighbour is infinitely far."""
+        count = min(self._count, self._size - own)
+        if not self._precomputed:
+            return self._search.kneighbors(None if own else rows - self._origin, count)
+        if sp.issparse(rows):
+            entries = rows.tocoo()
+            kept = (entries.row != entries.col) | (not own)
+            row, lengths = entries.row[kept], np.bincount(entries.row[kept], minlength=rows.shape[0])
+            slot = np.arange(len(row)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+            distances = np.full((rows.shape[0], max(lengths.max(), 1)), np.inf)
+            places = np.zeros(distances.shape, int)
+            distances[row, slot], places[row, slot] = entries.data[kept], entries.col[kept]
+        else:
+            if (rows < 0).any():
+                raise InputError(f"distances cannot be negative; got {rows.min():g}.")
+            distances, places = rows.copy(), np.broadcast_to(np.arange(self._size), rows.shape)
+            if own:
+                np.fill_diagonal(distances, np.inf)
+        order = np.argsort(distances, axis=1, kind="stable")[:, :count]
+        return np.take_along_axis(distances, order, 1), np.take_along_axis(places, order, 1)
+
+    def _costs(self, distances: np.ndarray) -> np.ndarray:
+        if self._g is None:
+            return np.square(distances)
+        costs, known = np.full(distances.shape, np.inf), np.isfinite(distances)
+        values = as_numbers(self._g(distances[known]), "the values of g")
+        if values.shape != (known.sum(),) or not (values >= 0).all():
+            raise InputError("g must return a number, not negative, for each distance.")
+        costs[known] = values
+        return costs
+
+    def _local(self, costs: np.ndarray) -> np.ndarray:
+        """Each row's own ε, as a column."""
+        near = costs if self._count < self._size else costs[:, :NEIGHBOURS]
+        last = np.max(near, axis=1, where=np.isfinite(near), initial=0, keepdims=True)
+        return np.maximum(last / REACH, np.finfo(float).tiny)
+
+    def _chosen(self, epsilon: float | str) -> float | None:
+        if not isinstance(epsilon, str):
+            return as_positive(epsilon, "epsilon")
+        if epsilon not in ("auto", "local"):
+            raise InputError(f"epsilon must be 'auto', 'local' or a number; got {epsilon!r}.")
+        if epsilon == "local":
+            return None
+        # The typical last neighbour weighs 1/e, which leaves room for sparser places.
+        return REACH * float(np.median(self._local(self._costs(self._links[0]))))
+
+    def _logs(self, distances: np.ndarray) -> np.ndarray:
+        costs = self._costs(distances)
+        with np.errstate(over="ignore"):
+            return -costs / (self.epsilon or self._local(costs))
+
+    def _matrix(self, values: np.ndarray, places: np.ndarray) -> sp.csr_array:
+        starts = places.shape[1] * np.arange(len(places) + 1)
+        matrix = sp.csr_array(
+            (values.flatten(), places.flatten(), starts), shape=(len(places), self._size)
+        )
+        matrix.eliminate_zeros()
+        return matrix
+
+    def take_weights(self) -> sp.csr_array:
+        """The symmetric weights between the places. It is called once, and frees the distances."""
+        distances, places = vars(self).pop("_links")
+        one_way = self._matrix(np.exp(self._logs(distances)), places)
+        # A local weight is the mean of the two ends' views. With one ε for both, as in the usual
+        # exp(−d²/σσ′), a few outliers would be cut off, and take over the slow modes.
+        both = (one_way + one_way.T) / 2 if self.epsilon is None else one_way.maximum(one_way.T)
+        return sp.csr_array(both)
+
+    def entries(self, given: Any, name: str) -> sp.csr_array:
+        """Weights from new points, up to a factor for each. One at a place weighs that alone.
+
+        A point further from all places than they are from each other has no weights.
+        """
+        rows = as_matrix(given, name) if sp.issparse(given) else as_rows(given, name, self._width)
+        if rows.shape[1] != self._width or (sp.issparse(rows) and not self._precomputed):
+            raise InputError(f"{name} must be an array of shape (m, {self._width}).")
+        if not rows.shape[0]:
+            return sp.csr_array((0, self._size))
+        distances, places = self._nearest(rows, own=False)
+        logs = self._logs(distances)
+        best = logs.max(axis=1, keepdims=True)
+        values = np.exp(logs - np.where(np.isfinite(best), best, 0))
+        known = distances[:, 0] == 0
+        if not self._precomputed:
+            gaps = np.abs(rows - self._origin - self._places[places[:, 0]]).max(axis=1)
+            known |= gaps <= SAME_PLACE * np.median(np.abs(self._places).max(axis=1))
+            values[distances[:, 0] > self._extent] = 0
+        values[known] = np.arange(values.shape[1]) == 0
+        return self._matrix(values, places)
+
+
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows in the order that they first come, and the number of each row's."""
+    keys = np.ascontiguousarray(rows + 0.0).view(np.dtype((np.void, 8 * rows.shape[1]))).ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return rows[np.sort(first)], np.argsort(np.argsort(first))[inverse]
+
+
+def _as_count(neighbors: int | str | None, size: int, sparse: bool) -> int:
+    if isinstance(neighbors, str) and neighbors == "auto":
+        # A small set must still be able to fall apart into groups.
+        return size if sparse else min(NEIGHBOURS, max(2, size // 4))
+    if neighbors is None:
+        if size > MOST_FOR_FULL and not sparse:
+            raise InputError(
+                f"a full graph on {size:,} points has too many weights. Give neighbors= a number."
+            )
+        return size
+    if not isinstance(neighbors, Integral) or isinstance(neighbors, bool) or int(neighbors) < 1:
+        raise InputError(
+            f"neighbors must be a positive whole number, 'auto' or None; got {neighbors!r}."
+        )
+    return int(neighbors)

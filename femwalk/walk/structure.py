@@ -1,0 +1,64 @@
+"""What the slow modes say of the data's structure."""
+
+import numpy as np
+
+from femwalk.numerics.eigen import Modes
+from femwalk.walk.chain import Chain
+
+# A mode is minor if this much of it lies on less than the least share of the data: it describes a
+# few outliers, or the empty space that a floor fills.
+BULK, LEAST_SHARE = 0.8, 0.005
+# No more minor modes than this are looked through.
+MOST_MINOR = 200
+GAP_MODES = 12
+
+
+def major_modes(chain: Chain, count: int, least: float = LEAST_SHARE) -> Modes:
+    """The `count` slowest modes that concern at least the share `least` of the data.
+
+    Fewer come back if there are no more; with none at all, the minor ones stand in.
+    """
+    pieces = int(chain.pencil.closed.sum())
+    small = int((np.bincount(chain.pencil.piece, chain.presence) < least).sum())
+    most = min(chain.size, count + small + MOST_MINOR)
+    asked = min(count + small, most)
+    while True:
+        rates, vectors = chain.modes(asked)
+        major = np.array([_share(chain, vector) >= least * BULK for vector in vectors])
+        if major.sum() >= count or asked >= most:
+            break
+        asked = min(2 * asked + 4, most)
+    if major.sum() < min(count, 2) or small == pieces > 1:
+        major[:] = True
+    return rates[major][:count], vectors[major][:count]
+
+
+def _share(chain: Chain, vector: np.ndarray) -> float:
+    """The share of the data where the mode is largest."""
+    order = np.argsort(-np.abs(vector))
+    energy = np.cumsum((chain.pencil.mass * np.square(vector))[order])
+    return float(chain.presence[order[: np.searchsorted(energy, BULK) + 1]].sum())
+
+
+def gap_time(chain: Chain) -> float:
+    """The time at which the modes above the widest gap have faded, and those below have not."""
+    rates = major_modes(chain, int(chain.pencil.closed.sum()) + GAP_MODES)[0]
+    rates = rates[rates > 1e-14 / chain.step]
+    if len(rates) < 2:
+        return float(1 / rates[0]) if len(rates) else chain.step
+    gap = int((rates[1:] / rates[:-1]).argmax())
+    return float(1 / np.sqrt(rates[gap]) / np.sqrt(rates[gap + 1]))
+
+
+def map_modes(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> Modes:
+    """The modes less the constant one, scaled so that their mean square in equilibrium is 1.
+
+    Each piece has a constant mode of its own. These are turned so that one is the constant on all
+    of them, and the others tell the pieces apart, the largest first.
+    """
+    mass, still = chain.pencil.mass, int((rates == 0).sum())
+    shares = vectors[:still] @ mass
+    order = np.argsort(-shares, kind="stable")
+    basis = np.linalg.qr(np.c_[shares[order], np.eye(still)[:, :-1]])[0].T[1:]
+    turned = basis * np.sign(basis.diagonal())[:, None] @ vectors[order]
+    return rates[1:], np.sqrt(mass.sum()) * np.vstack([turned, vectors[still:]])
