@@ -7,12 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from femwalk.learn.diffusion_map import DiffusionMap
-    from femwalk.walk.graph import GraphWalk
-    from femwalk.learn.heat_kernel import HeatKernel
-    from femwalk.learn.classifier import WalkClassifier
-    from femwalk.learn.clustering import WalkClustering
-    from femwalk.learn.regressor import WalkRegressor
     from femwalk.density.base import Density
     from femwalk.density.curves import Curves
     from femwalk.density.gaussians import Gaussians
@@ -26,7 +20,13 @@ if TYPE_CHECKING:
     from femwalk.fem.walls import Fixed, Flux, Robin
     from femwalk.geometry.domain import Domain
     from femwalk.geometry.mesh import Mesh
+    from femwalk.learn.classifier import WalkClassifier
+    from femwalk.learn.clustering import WalkClustering
+    from femwalk.learn.diffusion_map import DiffusionMap
+    from femwalk.learn.heat_kernel import HeatKernel
+    from femwalk.learn.regressor import WalkRegressor
     from femwalk.walk.evolution import Evolution
+    from femwalk.walk.graph import GraphWalk
     from femwalk.walk.loading import load
     from femwalk.walk.spectrum import Spectrum
     from femwalk.walk.transition import Transition
@@ -35,14 +35,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
-    "DiffusionMap",
-    "GraphWalk",
-    "HeatKernel",
-    "WalkClassifier",
-    "WalkClustering",
-    "WalkRegressor",
     "Curves",
     "Density",
+    "DiffusionMap",
     "Domain",
     "Evolution",
     "FemwalkError",
@@ -51,6 +46,8 @@ __all__ = [
     "Fixed",
     "Flux",
     "Gaussians",
+    "GraphWalk",
+    "HeatKernel",
     "InputError",
     "Mesh",
     "Model",
@@ -63,6 +60,9 @@ __all__ = [
     "Spectrum",
     "Transition",
     "Walk",
+    "WalkClassifier",
+    "WalkClustering",
+    "WalkRegressor",
     "load",
 ]
 

@@ -42,7 +42,7 @@ def walk(options: Namespace) -> None:
     sources, maker = inputs.read_sources(options, shape), _maker(options, shape)
     stations = None if options.at is None else inputs.read_stations(options, shape)
     times = None if options.time is None else as_times(np.concatenate(options.time))
-    where = _sized(shape, options)
+    where = inputs.sized(shape, options)
     if isinstance(where, Mesh):  # before the time that a density takes
         where._locate_inside(sources, "the source")
     walk = maker(
@@ -113,7 +113,7 @@ def density(options: Namespace) -> None:
         shape = Domain.around(
             samples.points, geographic=geographic, crs=options.crs, unit=options.unit
         )
-    where = _sized(shape, options)
+    where = inputs.sized(shape, options)
     if isinstance(where, Domain):
         medium = DensityMedium(samples, as_model("yeang-szummer", where.dim))
         where = Fitter(where, medium, None, None, options.max_nodes).mesh()
@@ -122,15 +122,6 @@ def density(options: Namespace) -> None:
         estimate = samples._bound(where)
     save_density(estimate, Marks.of([samples], where), options.output, warnings)
     _wrote(options.output, "density.png")
-
-
-def _sized(shape: Domain | Mesh, options: Namespace) -> Domain | Mesh:
-    """`shape`, meshed evenly if --size says so."""
-    if isinstance(shape, Mesh) or options.size is None:
-        return shape
-    if options.max_nodes is not None:
-        raise InputError("give --size or --max-nodes, and not both.")
-    return shape.mesh(options.size)
 
 
 def _describe(mesh: Mesh) -> None:

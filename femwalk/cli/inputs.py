@@ -40,6 +40,15 @@ def read_shape(options: Namespace) -> Domain | Mesh:
     return shape
 
 
+def sized(shape: Domain | Mesh, options: Namespace) -> Domain | Mesh:
+    """`shape`, meshed evenly if --size says so."""
+    if isinstance(shape, Mesh) or options.size is None:
+        return shape
+    if options.max_nodes is not None:
+        raise InputError("give --size or --max-nodes, and not both.")
+    return shape.mesh(options.size)
+
+
 def coordinates(shape: Domain | Mesh) -> int:
     """How many coordinates a point of `shape` has."""
     return (shape.bounds if isinstance(shape, Domain) else shape.points).shape[1]
@@ -63,7 +72,7 @@ def read_samples(options: Namespace, shape: Domain | Mesh | None) -> tuple[Sampl
     table = read_points(
         options.points,
         None if shape is None else coordinates(shape),
-        _columns(options),
+        column_names(options),
         weights=options.weights,
         geographic=shape is not None and shape.geographic,
     )
@@ -75,10 +84,11 @@ def read_stations(options: Namespace, shape: Domain | Mesh) -> "Stations":
     """The table of --at."""
     from femwalk.formats.tables import Stations  # pandas is slow to import
 
-    return Stations(options.at, coordinates(shape), _columns(options), shape.geographic)
+    return Stations(options.at, coordinates(shape), column_names(options), shape.geographic)
 
 
-def _columns(options: Namespace) -> list[str] | None:
+def column_names(options: Namespace) -> list[str] | None:
+    """The names in --columns."""
     return options.columns and [name.strip() for name in ",".join(options.columns).split(",")]
 
 
@@ -96,7 +106,7 @@ def read_density(options: Namespace, shape: Domain | Mesh) -> Density:
     )
 
 
-def read_value(text: str | None, shape: Domain | Mesh, classes: str | None) -> Density:
+def read_value(text: str | None, shape: Domain | Mesh | None, classes: str | None) -> Density:
     """A VALUE: a number, field:NAME, a raster, or a saved field. With none, `classes` by region."""
     table = None if classes is None else _read_classes(classes)
     if text is None:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from femwalk.cli.parser import parse
+from femwalk.cli.parser import LEARNING, parse
 from femwalk.errors import FemwalkError, InputError, recording
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
@@ -13,7 +13,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit code."""
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
-        from femwalk.cli import commands, console  # too slow to import for --help
+        from femwalk.cli import console  # these are too slow to import for --help
+
+        if options.command in LEARNING:
+            from femwalk.cli import learning as commands
+        else:
+            from femwalk.cli import commands  # type: ignore[no-redef]
 
         with console.reporting(options.quiet), recording():
             getattr(commands, options.command)(options)

@@ -10,6 +10,7 @@ from femwalk import __version__
 from femwalk.errors import InputError
 
 MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
+LEARNING = ("embed", "cluster", "classify", "smooth")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -129,6 +130,30 @@ def _add_walk(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_learning(
+    parser: argparse.ArgumentParser, output: str = "FILE.csv"
+) -> "argparse._ArgumentGroup":
+    parser.add_argument("table", metavar="TABLE", help="one point to a row")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar=output,
+        help="the result folder" if output == "DIR" else "the table, with a .png beside it",
+    )  # fmt: skip
+    own, group = parser.add_argument_group("task"), parser.add_argument_group("walk")
+    group.add_argument(
+        "--columns", nargs="+", metavar="A,B,...",
+        help="the features; by default the coordinates, or else all columns of numbers",
+    )  # fmt: skip
+    group.add_argument("--standardize", action="store_true", help="give each feature spread 1")
+    group.add_argument("--domain", help=f"{DOMAIN_HELP}; by default one round the points")
+    group.add_argument("--method", choices=("auto", "mesh", "graph"), default="auto")
+    group.add_argument("--prior", metavar="VALUE", help="a raster, a saved density or field:NAME")
+    group.add_argument("--prior-weight", type=float, metavar="SHARE", help="from 0 to 1")
+    group.add_argument("--neighbors", type=int, metavar="K", help="of each row, on a graph")
+    group.add_argument("--max-nodes", type=int, metavar="N", help="the budget of a mesh")
+    _add_shape(parser)
+    return own
+
+
 def _build() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="femwalk",
@@ -161,6 +186,26 @@ def _build() -> argparse.ArgumentParser:
     density.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
     _add_shape(density)
     _add_samples(density)
+    embed = _add_learning(command("embed", "add diffusion-map coordinates to a table"))
+    embed.add_argument("--components", type=int, default=2, metavar="K", help="default: 2")
+    embed.add_argument(
+        "--drop-repeats", action="store_true", help="skip coordinates that repeat earlier ones"
+    )
+    embed.add_argument("--colour", "--color", metavar="COLUMN", help="colours the picture's dots")
+    cluster = _add_learning(command("cluster", "find the clusters in a table"))
+    cluster.add_argument("--clusters", type=int, metavar="K", help="by default they are counted")
+    classify = _add_learning(command("classify", "label every row of a table from a few"))
+    classify.add_argument(
+        "--label", required=True, metavar="COLUMN", help="the labels; an empty cell has none"
+    )
+    classify.add_argument("--unlabelled", metavar="TEXT", help="another mark of no label, as NA")
+    smooth = _add_learning(command("smooth", "smooth a table's values, round walls"), "DIR")
+    smooth.add_argument("--value", required=True, metavar="COLUMN", help="what to smooth")
+    smooth.add_argument("--kernel", choices=("matern", "heat"), default="matern")
+    smooth.add_argument("--format", choices=("vtu", "tif"), default="vtu", help="tif adds GeoTIFFs")
+    smooth.add_argument("--resolution", type=float, metavar="R", help="the side of their pixels")
+    for timed in (embed, classify, smooth):
+        timed.add_argument("--time", type=float, metavar="T", help="by default it is chosen")
     return parser
 
 

@@ -84,6 +84,10 @@ class Density:
         """A density that is near enough to this one to plan a mesh by, and cheaper."""
         return self
 
+    def _support(self) -> np.ndarray | None:
+        """Points whose bounding box holds about all of a simple density, if that is known."""
+        return None
+
     def _doubtful_cells(self, mesh: Mesh) -> np.ndarray:
         """Cells in which a few quadrature points could miss something."""
         return np.empty(0, np.int64)
@@ -187,6 +191,9 @@ class FromField(Density):
             raise InputError(f"a density must be one field, but this is {field!r}. Index it.")
         self.field, self.settings = field, settings or {}
         self._fades, self._jumps = fades, field.location == "cell"
+
+    def _support(self) -> np.ndarray:
+        return self.field.mesh.points
 
     def _bound(self, mesh: Mesh) -> Density:
         field = self.field

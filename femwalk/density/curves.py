@@ -33,6 +33,10 @@ class Curves(Density):
         self.width: float = as_positive(width, "width")
         self.weights: np.ndarray = as_weights(weights, len(self.polylines))
 
+    def _support(self) -> np.ndarray:
+        points = np.vstack(self.polylines)
+        return np.r_[points - 3 * self.width, points + 3 * self.width]
+
     def _bound(self, mesh: Mesh) -> Density:
         check_width(self.polylines[0], mesh, "the curves' points")
         counts = [len(line) for line in self.polylines]

@@ -63,6 +63,10 @@ class Gaussians(Density):
             )
         self._deviations = np.sqrt(np.maximum(variances, 0))
 
+    def _support(self) -> np.ndarray:
+        reach = 3 * np.sqrt(np.einsum("mxx->mx", self.covariances))
+        return np.r_[self.means - reach, self.means + reach]
+
     def _bound(self, mesh: Mesh) -> Density:
         check_width(self.means, mesh, "the means")
         means, chart, plain = mesh._wrapped(self.means), mesh._chart, mesh._with(metric=None)

@@ -51,6 +51,9 @@ class Region(Density):
             return self.domain.covering(bounds)
         return self.domain if isinstance(self.domain, Domain) else None
 
+    def _support(self) -> np.ndarray | None:
+        return self.domain.bounds if isinstance(self.domain, Domain) else None
+
     def _bound(self, mesh: Mesh) -> Density:
         if not isinstance(self.domain, Domain):
             return self

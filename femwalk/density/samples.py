@@ -43,6 +43,9 @@ class Samples(Density):
         self.bandwidth: float | str = bandwidth
         self.adaptive: bool = bool(adaptive)
 
+    def _support(self) -> np.ndarray:
+        return self.points
+
     def _sketch(self) -> Density:
         sketch = copy.copy(self)
         sketch.adaptive = False

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,15 +43,15 @@ def read_points(
     With no `dim`, there are as many coordinates as `columns`; or two, and a third if it is named z.
     """
     path = existing(path)
-    table = _read_table(path)
+    table = read_table(path)
     if dim is None:
-        plain = len(table.columns) if table.columns[0] == "1" else 2 + len(_matching(table, ["z"]))
+        plain = len(table.columns) if table.columns[0] == "1" else 2 + len(matching(table, ["z"]))
         dim = min(len(columns) if columns else plain, 3)
     if columns and (len(columns) != dim or len(set(columns)) != dim):
         raise InputError(f"the domain needs {dim} different columns; got {', '.join(columns)}.")
-    chosen = _named(table, columns, path) if columns else _usual(table, dim, geographic, path)
-    wanted = chosen + _named(table, [weights] if weights else [], path)
-    values = np.stack([_numbers(table[name], path) for name in wanted], axis=1)
+    chosen = named(table, columns, path) if columns else usual(table, dim, geographic, path)
+    wanted = chosen + named(table, [weights] if weights else [], path)
+    values = np.stack([numbers(table[name], path) for name in wanted], axis=1)
     missing = np.isnan(values).any(axis=1)
     if missing.all():
         raise InputError(f"{path} has no row with {' and '.join(wanted)}.")
@@ -60,10 +61,13 @@ def read_points(
             f"{len(values):,}, the first on line {table.index[missing.argmax()]}."
         )
     note(f"{path}: {(~missing).sum():,} points from columns {', '.join(chosen)}")
-    angular = dim > 1 and all(
-        name.lower() in usual for name, usual in zip(chosen, ANGLES, strict=False)
-    )
-    return Points(values[~missing, :dim], values[~missing, dim] if weights else None, angular)
+    found = values[~missing]
+    return Points(found[:, :dim], found[:, dim] if weights else None, are_angles(chosen))
+
+
+def are_angles(names: Sequence[str]) -> bool:
+    """Whether the first two columns are named as a longitude and a latitude."""
+    return len(names) > 1 and names[0].lower() in ANGLES[0] and names[1].lower() in ANGLES[1]
 
 
 class Stations:
@@ -73,25 +77,39 @@ class Stations:
         self, path: PathLike, dim: int, columns: Sequence[str] | None, geographic: bool
     ) -> None:
         path = existing(path)
-        self._table = _read_table(path, as_typed=True)
-        table = _read_table(path)
-        named = columns and all(_matching(table, [name.lower()]) for name in columns)
+        self._table = read_table(path, as_typed=True)
+        table = read_table(path)
+        present = columns and all(matching(table, [name.lower()]) for name in columns)
         chosen = (
-            _named(table, columns, path)
-            if columns and named
-            else _usual(table, dim, geographic, path)
+            named(table, columns, path)
+            if columns and present
+            else usual(table, dim, geographic, path)
         )
-        self.points = np.stack([_numbers(table[name], path) for name in chosen], axis=1)
+        self.points = np.stack([numbers(table[name], path) for name in chosen], axis=1)
         note(f"{path}: {len(self.points):,} stations from columns {', '.join(chosen)}")
 
     def write(self, path: Path, values: dict[str, np.ndarray]) -> None:
-        """Write the rows as CSV. Text that a spreadsheet would run gets an apostrophe."""
+        """Write the rows as CSV, with `values` in more columns."""
+        write_table(path, self._table, pd.DataFrame(values, self._table.index))
 
-        def inert(text: str) -> str:
-            return "'" + text if re.match(r"[=@]|[-+](?![\d.,]+([eE][-+]?\d+)?$).", text) else text
 
-        table = self._table.map(inert).rename(columns=inert)
-        station_table(table, {}, values).to_csv(path, index=False)
+def write_table(path: Path, given: pd.DataFrame, added: pd.DataFrame) -> None:
+    """Write both as CSV. Text that a spreadsheet would run gets an apostrophe."""
+
+    def inert(text: Any) -> Any:
+        runs = isinstance(text, str) and re.match(r"[=@]|[-+](?![\d.,]+([eE][-+]?\d+)?$).", text)
+        return "'" + text if runs else text
+
+    def unused(name: str) -> str:
+        free = next(n for n in chain([name], (f"{name}_{i}" for i in count(2))) if n not in given)
+        if free != name:
+            warn(f"the table has a column {name!r} already, so the new one is {free!r}.")
+        return free
+
+    table = pd.concat([given, added.rename(columns=unused)], axis=1)
+    table.apply(lambda column: pd.Series(map(inert, column), column.index, object)).rename(
+        columns=inert
+    ).to_csv(path, index=False)
 
 
 def station_table(
@@ -105,13 +123,13 @@ def station_table(
 def read_classes(path: PathLike) -> dict[str, float]:
     """A table of two columns: a class or a region's name, and its value."""
     path = existing(path)
-    table = _read_table(path)
+    table = read_table(path)
     if table.shape[1] != 2 or table.iloc[:, 0].duplicated().any():
         raise InputError(f"{path} must have two columns: each class, once, and its value.")
-    return dict(zip(table.iloc[:, 0], _numbers(table.iloc[:, 1], path).tolist(), strict=True))
+    return dict(zip(table.iloc[:, 0], numbers(table.iloc[:, 1], path).tolist(), strict=True))
 
 
-def _read_table(path: Path, as_typed: bool = False) -> pd.DataFrame:
+def read_table(path: Path, as_typed: bool = False) -> pd.DataFrame:
     """The cells as text, indexed by line number. With no header, the columns are 1, 2, …"""
     text = read_text(path)
     body = text.lstrip("\r\n\t ")
@@ -148,14 +166,16 @@ def _read_table(path: Path, as_typed: bool = False) -> pd.DataFrame:
     return table.iloc[1:].set_axis(table.iloc[0].tolist(), axis=1)
 
 
-def _matching(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
+def matching(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """The columns with any of these `names`, which are in lower case."""
     return [column for column in table.columns if column.lower() in names]
 
 
-def _named(table: pd.DataFrame, columns: Sequence[str], path: Path) -> list[str]:
+def named(table: pd.DataFrame, columns: Sequence[str], path: Path) -> list[str]:
+    """The one column that each name means, in any letter case."""
     chosen: list[str] = []
     for name in columns:
-        found = [c for c in table.columns if c == name] or _matching(table, [name.lower()])
+        found = [c for c in table.columns if c == name] or matching(table, [name.lower()])
         if len(found) != 1:
             raise InputError(
                 f"{path} has {len(found) or 'no'} columns named {name!r}. "
@@ -165,9 +185,10 @@ def _named(table: pd.DataFrame, columns: Sequence[str], path: Path) -> list[str]
     return chosen
 
 
-def _usual(table: pd.DataFrame, dim: int, geographic: bool, path: Path) -> list[str]:
+def usual(table: pd.DataFrame, dim: int, geographic: bool, path: Path) -> list[str]:
+    """The columns whose names are usual for coordinates."""
     for axes in (ANGLES, LENGTHS) if geographic else (LENGTHS, ANGLES):
-        found = [_matching(table, names) for names in (*axes, HEIGHTS)[:dim]]
+        found = [matching(table, names) for names in (*axes, HEIGHTS)[:dim]]
         if all(len(names) == 1 for names in found):
             return [names[0] for names in found]
     if list(table.columns) == [str(number + 1) for number in range(dim)]:
@@ -178,10 +199,15 @@ def _usual(table: pd.DataFrame, dim: int, geographic: bool, path: Path) -> list[
     )
 
 
-def _numbers(column: pd.Series, path: Path) -> np.ndarray:
-    missing = column.str.lower().isin(["", "na", "n/a", "#n/a", "nan", "null", "none"]).to_numpy()
+def are_missing(column: pd.Series) -> np.ndarray:
+    """Which cells stand for no number."""
+    return column.str.lower().isin(["", "na", "n/a", "#n/a", "nan", "null", "none"]).to_numpy()
+
+
+def numbers(column: pd.Series, path: Path) -> np.ndarray:
+    """The cells as numbers, with NaN for those that are missing."""
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    bad = ~np.isfinite(values) & ~missing
+    bad = ~np.isfinite(values) & ~are_missing(column)
     if bad.any():
         row = bad.argmax()
         raise InputError(

@@ -28,8 +28,12 @@ def shape_around(points: np.ndarray, frame: Frame, margin: float | None) -> Shap
         if np.ptp(points[:, 0]) > 360 - gaps.max() + 1e-6:
             points = frame.wrapped(points, (longitudes[gaps.argmax()] + gaps.max() / 2 + 180) % 360)
     points = np.unique(points, axis=0)
-    if len(points) > 2 * NEIGHBOUR:
-        points = _without_strays(points, frame)
+    if (stray := strays(points * frame.scales(np.median(points, axis=0)))).any():
+        warn(
+            f"the domain leaves out {stray.sum():,} of the points, far from the rest, such as "
+            f"{show(points[stray.argmax()])}. To keep them, give a domain of your own."
+        )
+        points = points[~stray]
     bounds = np.array([points.min(axis=0), points.max(axis=0)])
     scales = frame.scales(bounds.mean(axis=0))
     if margin is None:
@@ -48,16 +52,12 @@ def shape_around(points: np.ndarray, frame: Frame, margin: float | None) -> Shap
     return Outline(plan) if points.shape[1] == 2 else Prism(Outline(plan), padded[:, 2])
 
 
-def _without_strays(points: np.ndarray, frame: Frame) -> np.ndarray:
-    scaled = points * frame.scales(np.median(points, axis=0))
-    reach = KDTree(scaled).query(scaled, [NEIGHBOUR + 1], workers=-1)[0][:, 0]
+def strays(points: np.ndarray) -> np.ndarray:
+    """Which of the distinct `points` are among a few that lie far from all the rest."""
+    if len(points) <= 2 * NEIGHBOUR:
+        return np.zeros(len(points), bool)
+    reach = KDTree(points).query(points, [NEIGHBOUR + 1], workers=-1)[0][:, 0]
     stray = reach > STRAY * np.median(reach)
     # The thin tail of a large sample, or sparse data beside a tight cluster, is not astray.
-    stray &= reach > np.ptp(scaled[~stray], axis=0).max() / 2
-    if not stray.any() or stray.mean() > 0.05:
-        return points
-    warn(
-        f"the domain leaves out {stray.sum():,} of the points, far from the rest, such as "
-        f"{show(points[stray.argmax()])}. To keep them, give a domain of your own."
-    )
-    return points[~stray]
+    stray &= reach > np.ptp(points[~stray], axis=0).max() / 2
+    return stray & (stray.mean() <= 0.05)

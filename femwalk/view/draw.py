@@ -11,14 +11,14 @@ from pathlib import Path
 
 from femwalk.errors import InputError, warn
 from femwalk.view.opengl import has_screen
-from femwalk.view.scene import Scene
+from femwalk.view.scene import Dots, Scene
 
 logger = logging.getLogger(__name__)
 
 FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
 
 
-def draw(scene: Scene, file: str | os.PathLike[str] | None) -> None:
+def draw(scene: Scene | Dots, file: str | os.PathLike[str] | None) -> None:
     """Draw to `file`; with none, into the running notebook or a window."""
     if file is not None:
         path = Path(file).expanduser()
@@ -36,7 +36,7 @@ def draw(scene: Scene, file: str | os.PathLike[str] | None) -> None:
         display(Image(_encoded(scene, "png")))
     elif not has_screen():
         warn("there is no screen to draw on. Name a file: plot('picture.png').")
-    elif len(scene.extents) == 1:
+    elif isinstance(scene, Dots) or len(scene.extents) == 1:
         import matplotlib.pyplot as plt
 
         from femwalk.view.figure import compose
@@ -54,7 +54,7 @@ def _in_notebook() -> bool:
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
-def _encoded(scene: Scene, format: str) -> bytes:
+def _encoded(scene: Scene | Dots, format: str) -> bytes:
     logger.debug("Drawing", extra={"progress": None})
     from matplotlib.figure import Figure
 

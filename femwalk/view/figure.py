@@ -21,7 +21,8 @@ from femwalk.view.colours import (
     colour_map,
     wall_colour,
 )
-from femwalk.view.scene import Panel, Scene
+from femwalk.view.dots import compose_dots
+from femwalk.view.scene import Dots, Panel, Scene
 
 DPI = 150
 # The longer side of a panel, in inches, by the number of columns.
@@ -46,8 +47,11 @@ LABEL_STYLE: dict[str, Any] = {
 }  # fmt: skip
 
 
-def compose(scene: Scene, figure: Figure) -> None:
+def compose(scene: Scene | Dots, figure: Figure) -> None:
     """Draw `scene` on an empty figure."""
+    if isinstance(scene, Dots):
+        compose_dots(scene, figure)
+        return
     if len(scene.extents) == 1:
         figure.set_size_inches(7, 4.2)
         figure.set_layout_engine("constrained")

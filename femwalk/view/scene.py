@@ -98,3 +98,22 @@ class Scene:
         factors = self.scales / (np.ptp(self.bounds, axis=0) * self.scales).max()
         centred = (points - self.bounds.mean(axis=0)) * factors
         return np.pad(centred, ((0, 0), (0, 3 - points.shape[1])))
+
+
+@dataclass(frozen=True, eq=False)
+class Dots:
+    """`(m, 2)` points with `values`: numbers, or with `names` the number of a group, or −1.
+
+    `ground` is a plane mesh under them, whose cells may belong to `zones` of those groups.
+    """
+
+    points: np.ndarray
+    values: np.ndarray
+    axis_names: tuple[str, ...]
+    title: str = ""
+    label: str = ""
+    names: list[str] | None = None
+    ringed: np.ndarray | None = None
+    aspect: float | None = 1.0
+    ground: Scene | None = None
+    zones: np.ndarray | None = None

@@ -55,7 +55,7 @@ class Chain(ABC):
         return rates[:count], vectors[:count]
 
     def spread(self, loads: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """The states `(times, count, n)` at ascending `times`, from M u(0) = each row of `loads`."""
+        """The states `(times, count, n)` at ascending `times`, from each row of `loads`."""
         states = np.empty((len(times), *loads.shape))
         for when, which, block in Integrator(tol=self.tol).blocks(
             self.pencil, sp.csr_array(loads), times

@@ -57,10 +57,8 @@ class Fitter:
         focus: ArrayLike | None,
         max_nodes: int | None,
     ) -> None:
-        if not (max_nodes is None or (isinstance(max_nodes, Integral) and int(max_nodes) >= 10)):
-            raise InputError(f"max_nodes must be a whole number, 10 or more; got {max_nodes!r}.")
         self._domain, self._medium, self._metric = domain, medium, metric
-        self._budget = int(max_nodes or DEFAULT_NODES[domain.dim] / AIM)
+        self._budget = int(as_budget(max_nodes) or DEFAULT_NODES[domain.dim] / AIM)
         width = domain.bounds.shape[1]
         self._focus = np.empty((0, width)) if focus is None else as_points(focus, "focus", width)
         self._borders = _region_borders(domain, medium.parts())
@@ -105,6 +103,13 @@ class Fitter:
             found = self._medium.on(measured, sketch=True)
         foci = pilot._locate_inside(self._focus, "the source or focus")
         return Plan(pilot, measured._sizes / pilot._sizes, found, foci.nodes[foci.weights > 0.2])
+
+
+def as_budget(max_nodes: int | None) -> int | None:
+    """The checked number of nodes."""
+    if not (max_nodes is None or (isinstance(max_nodes, Integral) and int(max_nodes) >= 10)):
+        raise InputError(f"max_nodes must be a whole number, 10 or more; got {max_nodes!r}.")
+    return max_nodes
 
 
 def _region_borders(domain: Domain, parts: list[Density]) -> list[Domain]:

@@ -1,6 +1,6 @@
 """The discrete random walk."""
 
-from collections.abc import Iterator
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,6 +12,7 @@ from femwalk.errors import InputError, warn
 from femwalk.geometry.points import as_finite, as_positive, frozen
 from femwalk.numerics.polynomial import PLAIN_POWER, exponentials, power
 from femwalk.walk.chain import GraphChain
+from femwalk.walk.gram import distances, read, with_diagonals
 from femwalk.walk.labels import labelled_time
 from femwalk.walk.neighbours import Cost, Neighbourhood, as_matrix
 from femwalk.walk.posterior import as_prior, backward
@@ -22,8 +23,6 @@ from femwalk.walk.structure import gap_time, map_modes
 ASYMMETRY = 1e-5
 # A link that neither end takes this often is lost to rounding, and is dropped.
 NEGLIGIBLE = 1e-17
-# Values in one block of walks: 32 MB.
-BLOCK_VALUES = 1 << 22
 
 
 class GraphWalk:
@@ -44,6 +43,12 @@ class GraphWalk:
     """
 
     _neighbourhood: Neighbourhood | None = None
+    _chain: GraphChain
+    # Repeated points share a place. The chain and these weights are on places, and not on nodes.
+    _place: np.ndarray
+    _copies: np.ndarray
+    _weights: sp.csr_array
+    _damping: np.ndarray
 
     def __init__(self, weights: Any, *, alpha: float = 0.0, stay: float = 0.0) -> None:
         matrix = _symmetric(as_matrix(weights, "the weights"))
@@ -68,8 +73,9 @@ class GraphWalk:
         X : (n, D) array
             Repeated rows are one place, and share its probability equally.
         neighbors : int, "auto" or None
-            Two places are linked if either is among the other's nearest. "auto" is 10, or fewer
-            for a small set; None links all pairs. No place is linked to itself.
+            Two places are linked if either is among the other's nearest. "auto" is ln n but at
+            least 8, or 24 along curves, and fewer for a small set.
+            None links all pairs. No place is linked to itself.
         epsilon : float, "auto" or "local"
             ε, which is 1/β. "auto" is g at the median distance to the last neighbour. "local"
             gives each place its own, and each link the mean of the weights seen from its ends.
@@ -90,7 +96,7 @@ class GraphWalk:
         alpha = as_finite(alpha, "alpha")
         if not (isinstance(stay, Real) and 0 <= float(stay) < 1):
             raise InputError(f"stay must be a chance, from 0 to below 1; got {stay!r}.")
-        self._place, self._copies, self._stay = place, np.bincount(place), float(stay)
+        self._place, self._copies = place, np.bincount(place)
         weights, sums = _connected(weights)
         with np.errstate(over="ignore"):
             self._damping = (sums / self._copies) ** -alpha
@@ -99,7 +105,7 @@ class GraphWalk:
             degrees = self._weights.sum(axis=1)
         if not (np.isfinite(degrees.sum()) and degrees.min() > 1e-290):
             raise InputError("the weights are too large or too small for floating point.")
-        lazy = (1 - self._stay) * self._weights + sp.diags_array(self._stay * degrees)
+        lazy = (1 - stay) * self._weights + sp.diags_array(stay * degrees)
         self._chain = GraphChain(sp.csr_array(lazy), self._copies)
 
     def __repr__(self) -> str:
@@ -132,9 +138,8 @@ class GraphWalk:
     def transition(self, start: ArrayLike, steps: int) -> np.ndarray:
         """The row of Pᵗ for the node `start`, `(n,)`; for several nodes or points, `(m, n)`."""
         loads = self._loads(np.atleast_1d(start), "start")
-        rows = np.empty((loads.shape[0], len(self._place)))
-        for which, states in self._blocks(loads, _as_steps(steps, "steps")):
-            rows[which] = (states * self._chain.pencil.mass / self._copies)[:, self._place]
+        walked = partial(self._walked, steps=_as_steps(steps, "steps"))
+        rows = read(walked, loads, sp.csr_array(self._shares() * self._chain.pencil.mass)).values
         return rows if np.ndim(start) else rows[0]
 
     def heat_kernel(self, t: float, start: ArrayLike | None = None) -> np.ndarray:
@@ -145,11 +150,9 @@ class GraphWalk:
         rate = sums.max() or 1.0
         uniform = sp.csr_array((weights + sp.diags_array(rate - sums)) / rate)
         nodes = np.arange(size) if start is None else self._nodes(np.atleast_1d(start), "start")
-        rows, width = np.empty((len(nodes), size)), max(1, BLOCK_VALUES // size)
-        for first in range(0, len(nodes), width):
-            columns = 1.0 * (np.arange(size)[:, None] == nodes[first : first + width])
-            states = exponentials(uniform, columns, np.array([time * rate]))[0]
-            rows[first : first + width] = np.maximum(states.T, 0)
+        every, times = sp.eye_array(size, format="csr"), np.array([time * rate])
+        block = read(lambda x: exponentials(uniform, x.T.copy(), times)[0].T, every[nodes], every)
+        rows = np.maximum(block.values, 0)
         return rows[0] if start is not None and not np.ndim(start) else rows
 
     def kernel(self, X: Any = None, Y: Any = None, *, t: int) -> np.ndarray:
@@ -158,27 +161,16 @@ class GraphWalk:
         It is symmetric, and positive semidefinite if `t` is even or `stay` is at least a half.
         """
         first, second = self._pair(X, Y)
+        walked = partial(self._walked, steps=_as_steps(t, "t"))
         if second.shape[0] < first.shape[0]:
-            return self._kernel(second, first, _as_steps(t, "t")).T
-        return self._kernel(first, second, _as_steps(t, "t"))
+            return read(walked, second, first).values.T
+        values = read(walked, first, second).values
+        return (values + values.T) / 2 if first is second else values
 
     def distance(self, X: Any = None, Y: Any = None, *, t: int) -> np.ndarray:
         """The diffusion distance √Σ_u (Pᵗ_xu − Pᵗ_yu)² / π_u, `(len(X), len(Y))`."""
-        (first, second), steps = self._pair(X, Y), _as_steps(t, "t")
-        squares, own = self._gram(first, second, 2 * steps)
-        other = own if first is second else self._gram(second, second[:0], 2 * steps)[1]
-        total = own[:, None] + other
-        squares = total - (squares + squares.T if first is second else 2 * squares)
-        squares[squares < 1e-14 * total] = 0
-        pencil = self._chain.pencil
-        if len(pencil.closed) > 1:  # the distance between the equilibria
-            levels = 1 / np.sqrt(np.bincount(pencil.piece, pencil.mass))
-            ends = sp.csr_array((levels[pencil.piece], (np.arange(len(pencil.mass)), pencil.piece)))
-            a, b = first @ ends, second @ ends
-            total = a.power(2).sum(axis=1)[:, None] + b.power(2).sum(axis=1)
-            apart = total - 2 * (a @ b.T).toarray()
-            squares += apart * (apart > 1e-14 * total)
-        return np.sqrt(pencil.mass.sum() * squares)
+        walked = partial(self._walked, steps=2 * _as_steps(t, "t"), decaying=True)
+        return distances(partial(read, walked), self._chain.pencil, *self._pair(X, Y))
 
     def posterior(
         self, starts: Any = None, Y: Any = None, *, t: int, prior: ArrayLike | None = None
@@ -190,10 +182,8 @@ class GraphWalk:
         """
         first, second = self._loads(starts, "starts"), self._loads(Y, "Y")
         prior = as_prior(prior, first.shape[0])
-        kernel, errors = np.empty((len(prior), second.shape[0])), np.empty(len(prior))
-        for which, states in self._blocks(first, _as_steps(t, "t")):
-            kernel[which], errors[which] = (second @ states.T).T, states.max(axis=1)
-        return backward(kernel, errors * self._chain.tol * (t > PLAIN_POWER), prior)
+        block = read(partial(self._walked, steps=_as_steps(t, "t")), first, second)
+        return backward(block.values, block.peaks * self._chain.tol * (t > PLAIN_POWER), prior)
 
     def spectrum(self, k: int) -> Spectrum:
         """The `k` smallest eigenvalues of I − P, and right eigenvectors with Σ degree × v² = 1."""
@@ -267,36 +257,23 @@ class GraphWalk:
         first = self._loads(X, "X")
         return first, first if Y is None else self._loads(Y, "Y")
 
-    def _blocks(
-        self, loads: sp.csr_array, steps: int, decaying: bool = False
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """The walks from blocks of `loads`, over the degrees; if `decaying`, less equilibrium."""
-        chain, width = self._chain, max(1, BLOCK_VALUES // self._chain.size)
-        for first in range(0, loads.shape[0], width):
-            block = loads[first : first + width].toarray()
-            if decaying:
-                block -= chain.pencil.equilibrium(block) * chain.pencil.mass
-            columns = np.ascontiguousarray((block / chain.root).T)
-            states = power(chain.symmetric, columns, steps).T / chain.root
-            if decaying:
-                chain.pencil.deflate(states)
-            yield slice(first, first + width), states if decaying else np.maximum(states, 0)
+    def _walked(self, loads: np.ndarray, steps: int, decaying: bool = False) -> np.ndarray:
+        """Rows of Pᵗ over the degrees; if `decaying`, less their equilibrium."""
+        chain = self._chain
+        if decaying:
+            loads = loads - chain.pencil.equilibrium(loads) * chain.pencil.mass
+        columns = np.ascontiguousarray((loads / chain.root).T)
+        states = power(chain.symmetric, columns, steps).T / chain.root
+        if not decaying:
+            return np.maximum(states, 0)
+        chain.pencil.deflate(states)
+        return states
 
-    def _kernel(self, first: sp.csr_array, second: sp.csr_array, steps: int) -> np.ndarray:
-        kernel = np.empty((first.shape[0], second.shape[0]))
-        for which, states in self._blocks(first, steps):
-            kernel[which] = (second @ states.T).T
-        return (kernel + kernel.T) / 2 if first is second else kernel
-
-    def _gram(
-        self, first: sp.csr_array, second: sp.csr_array, steps: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The kernel less its equilibrium, and that of each of `first` with itself."""
-        kernel, own = np.empty((first.shape[0], second.shape[0])), np.empty(first.shape[0])
-        for which, states in self._blocks(first, steps, decaying=True):
-            kernel[which] = (second @ states.T).T
-            own[which] = np.maximum(first[which].multiply(states).sum(axis=1), 0)
-        return kernel, own
+    def _smooth_kernel(self, X: Any, Y: Any, time: float) -> tuple[np.ndarray, ...]:
+        """The kernel after a Poisson number of steps, and its diagonals at `X` and at `Y`."""
+        return with_diagonals(
+            partial(read, lambda x: self._chain.spread(x, np.array([time]))[0]), *self._pair(X, Y)
+        )
 
     @staticmethod
     def _as_count(k: Any, most: int) -> int:

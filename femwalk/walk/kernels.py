@@ -1,15 +1,18 @@
 """The heat kernel between many points of a mesh, by solves or from the slow modes."""
 
 import logging
+from functools import partial
 from math import gamma, pi
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.spatial.distance import cdist
 
 from femwalk.errors import InputError
 from femwalk.numerics.integrator import Integrator
 from femwalk.walk.chain import MeshChain
+from femwalk.walk.gram import Block, distances, record, with_diagonals
 from femwalk.walk.timing import check_resolution
 
 logger = logging.getLogger(__name__)
@@ -31,14 +34,6 @@ class Located(NamedTuple):
     loads: sp.csr_array
 
 
-class Block(NamedTuple):
-    """The kernel `(sources, targets)`, each source's with itself, and the peak of its field."""
-
-    values: np.ndarray
-    own: np.ndarray
-    peaks: np.ndarray
-
-
 class Kernels:
     """The kernel of one walk at one time, to `tol` of the peak of each source's field."""
 
@@ -55,42 +50,32 @@ class Kernels:
         values = self.block(first, second).values
         return (values + values.T) / 2 if first is second else values
 
-    def with_diagonals(
-        self, first: Located, second: Located, decaying: bool = False
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def with_diagonals(self, first: Located, second: Located) -> tuple[np.ndarray, ...]:
         """k_t(x, y), k_t(x, x) and k_t(y, y)."""
-        block = self.block(first, second, decaying)
-        if first is second:
-            return (block.values + block.values.T) / 2, block.own, block.own
-        nowhere = Located(second.points[:0], second.loads[:0])
-        return block.values, block.own, self.block(second, nowhere, decaying).own
+        return with_diagonals(self._read, *self._resolved(first, second))
 
     def distances(self, first: Located, second: Located) -> np.ndarray:
-        """Diffusion distances. The equilibrium is kept apart, as it would drown the late ones."""
-        operator, pencil = self._chain.operator, self._chain.pencil
-        doubled = Kernels(self._chain, 2 * self._time, self._integrator.tol, self._solver)
-        squares, own, other = doubled.with_diagonals(first, second, decaying=True)
-        squares = own[:, None] + other - 2 * squares
-        if len(pencil.closed) > 1 and pencil.closed.any():
-            levels = pencil.closed / np.bincount(pencil.piece, pencil.mass)
-            a, b = (self._pieces(each) for each in (first, second))
-            squares += (levels[a][:, None] + levels[b]) * (a[:, None] != b)
-        squares[(first.points[:, None] == second.points).all(axis=2)] = 0
-        return np.sqrt(operator.mass.sum() * np.maximum(squares, 0))
+        """Diffusion distances."""
+        chain, loads = self._chain, self._resolved(first, second)
+        doubled = Kernels(chain, 2 * self._time, self._integrator.tol, self._solver)
+        found = distances(partial(doubled._read, decaying=True), chain.pencil, *loads)
+        found[cdist(first.points, second.points, "chebyshev") == 0] = 0
+        return found * np.sqrt(chain.operator.mass.sum() / chain.pencil.mass.sum())
 
-    def _pieces(self, located: Located) -> np.ndarray:
-        loads = self._chain.operator.restricted(located.loads)
-        pieces, totals = self._chain.pencil.piece, loads.sum(axis=1)
-        # A point on an absorbing wall has no load, and belongs with a piece that leaks.
-        leaky = self._chain.pencil.closed.argmin()
-        return np.where(totals > 0, pieces[loads.argmax(axis=1)], leaky)
+    def block(self, sources: Located, targets: Located) -> Block:
+        """The kernel from `sources`."""
+        loads = self._resolved(sources, sources)[0]
+        return self._read(loads, self._chain.operator.restricted(targets.loads))
 
-    def block(self, sources: Located, targets: Located, decaying: bool = False) -> Block:
-        """The kernel from `sources`; if `decaying`, less its equilibrium."""
+    def _resolved(self, first: Located, second: Located) -> tuple[sp.csr_array, sp.csr_array]:
+        """The loads on the free nodes, with a warning if the time is too short for their cells."""
         operator = self._chain.operator
-        check_resolution(operator, sources.loads, sources.points, self._time)
-        loads, readings = operator.restricted(sources.loads), operator.restricted(targets.loads)
-        if self._solver != "chebyshev" and len(sources.points):
+        check_resolution(operator, first.loads, first.points, self._time)
+        loads = operator.restricted(first.loads)
+        return loads, loads if first is second else operator.restricted(second.loads)
+
+    def _read(self, loads: sp.csr_array, readings: sp.csr_array, decaying: bool = False) -> Block:
+        if self._solver != "chebyshev" and loads.shape[0]:
             if (block := self._from_modes(loads, readings, decaying)) is not None:
                 logger.debug("The kernel comes from the spectrum")
                 return block
@@ -105,9 +90,7 @@ class Kernels:
         block = Block(np.empty((count, readings.shape[0])), np.empty(count), np.empty(count))
         times = np.array([self._time])
         for _, which, states in self._integrator.blocks(self._chain.pencil, loads, times, decaying):
-            block.values[which] = (readings @ states[0].T).T
-            block.own[which] = loads[which].multiply(states[0]).sum(axis=1)
-            block.peaks[which] = np.abs(states[0]).max(axis=1)
+            record(block, which, states[0], loads, readings)
         return block
 
     def _from_modes(
@@ -137,7 +120,9 @@ class Kernels:
                 rows = worst[np.linspace(0, len(worst) - 1, CHECKED).astype(int)]
                 if not self._agrees(loads[rows], at_sources[rows] @ vectors, decaying):
                     return None
-                return Block(at_sources @ (readings @ vectors.T).T, own, _peaks(at_sources, vectors))
+                return Block(
+                    at_sources @ (readings @ vectors.T).T, own, _peaks(at_sources, vectors)
+                )
             count = 2 * len(rates)
         return None
 

@@ -19,8 +19,9 @@ BATCH, LAST = 7, 2.0
 MOST_TIMES = 35
 # More labels than this would not change the choice.
 SCORED = 5000
-# Efron's weight for errors on held-out labels; the rest is for errors on those that trained.
-HELD_OUT = 0.632
+# Holding a label out costs a class about 1/count of what it knows. So errors on the labels that
+# trained count too, with this weight over the class's count.
+TRAINED = 2.0
 # Shares of the data that differ by less than this are alike.
 ALIKE = 0.01
 
@@ -93,7 +94,6 @@ class Labels:
         errors, lost, cuts = np.transpose(scores)
         fair = errors <= errors.min() + np.sqrt(errors.min()) / 4
         fair &= lost <= lost[fair].min() + ALIKE
-        # Among equals, the last time reaches furthest.
         best = np.flatnonzero(fair & (cuts <= cuts[fair].min() * (1 + 1e-9)))
         return choices[best[len(best) // 2]]
 
@@ -124,15 +124,15 @@ class Labels:
             fields += part
             own_fold[:, :, here] = [(readings[here] @ each.T).T for each in part]
             trained[:, here] = np.bincount(codes, folds != fold, len(self.counts))[:, None]
-        scores = []
+        scores, counts = [], self.counts[truth]
+        trust = np.where(counts > 1, np.minimum(TRAINED / counts, 0.5), 1)
         for field, own in zip(fields, own_fold, strict=True):
             noise, seen = self.noise(field), (readings @ field.T).T
             for balanced in balances:
                 says = self.says(balanced)[:, None]
                 fitted = winners(seen, says, noise)
                 held_out = winners(seen - own, 1 / np.maximum(trained, 1) if balanced else 1, noise)
-                held_out = np.where(self.counts[truth] > 1, held_out, fitted)
-                errors = HELD_OUT * (held_out != truth) + (1 - HELD_OUT) * (fitted != truth)
+                errors = (1 - trust) * (held_out != truth) + trust * (fitted != truth)
                 parts = winners(field, says, noise)
                 scores.append((errors.sum(), chain.presence[parts < 0].sum(), self._cut(parts)))
         return scores
@@ -145,7 +145,9 @@ class Labels:
         """The sum over the classes of what leaves each, for each unit of its mass."""
         links, slots = self.chain.links, len(self.counts) + 1
         ends = [parts[end] + 1 for end in links.coords]
-        cut = sum(np.bincount(end, links.data * (ends[0] != ends[1]), slots) for end in ends)
+        cut = np.bincount(
+            np.concatenate(ends), np.tile(links.data * (ends[0] != ends[1]), 2), slots
+        )
         masses = np.bincount(parts + 1, self.chain.pencil.mass, slots)
         present = np.r_[False, self.counts > 0]
         if not masses[present].all():

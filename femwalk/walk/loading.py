@@ -25,8 +25,8 @@ from femwalk.walk.walk import Walk
 def load(folder: PathLike) -> Any:
     """The `Transition` or `Evolution` in a result folder, with a walk that can go on."""
     summary = read_summary(folder)
-    if summary.get("kind") == "density":
-        raise InputError(f"{folder} holds a density, and not a walk. Use Field.read.")
+    if summary.get("kind") in ("density", "smooth"):
+        raise InputError(f"{folder} holds a field, and not a walk. Use Field.read.")
     try:
         reader = {"transition": _transition, "evolution": _evolution}[summary["kind"]]
         return reader(Path(folder).expanduser(), summary)

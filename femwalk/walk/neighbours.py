@@ -12,7 +12,10 @@ from femwalk.geometry.points import as_numbers, as_positive
 
 Cost = Callable[[np.ndarray], np.ndarray]
 
-NEIGHBOURS = 10
+# The default, until ln n is more: about so many neighbours keep n even points connected.
+NEIGHBOURS = 8
+# Along a curve, one chance gap is enough to cut the graph, unless it has more.
+ON_CURVES = 24
 # A local ε gives the last neighbour the weight exp(−REACH).
 REACH = 4.0
 # A full graph holds the square of this many weights: 2.4 GB.
@@ -73,6 +76,9 @@ class Neighbourhood:
         if not self._precomputed:
             self._index(rows, metric)
         self._links = self._nearest(rows, own=True)
+        if neighbors == "auto" and not sp.issparse(rows) and _on_curves(self._links[0]):
+            self._count = max(self._count, min(ON_CURVES, self._size // 10))
+            self._links = self._nearest(rows, own=True)
         self.epsilon = self._chosen(epsilon)
 
     def _index(self, places: np.ndarray, metric: Any) -> None:
@@ -96,7 +102,10 @@ class Neighbourhood:
         if sp.issparse(rows):
             entries = rows.tocoo()
             kept = (entries.row != entries.col) | (not own)
-            row, lengths = entries.row[kept], np.bincount(entries.row[kept], minlength=rows.shape[0])
+            row, lengths = (
+                entries.row[kept],
+                np.bincount(entries.row[kept], minlength=rows.shape[0]),
+            )
             slot = np.arange(len(row)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
             distances = np.full((rows.shape[0], max(lengths.max(), 1)), np.inf)
             places = np.zeros(distances.shape, int)
@@ -181,6 +190,14 @@ class Neighbourhood:
         return self._matrix(values, places)
 
 
+def _on_curves(distances: np.ndarray) -> bool:
+    """Whether the distance grows with the number of neighbours as in under 1.5 dimensions."""
+    half = distances.shape[1] // 2
+    return bool(
+        half and np.median(distances[:, 2 * half - 1] - 2 ** (1 / 1.5) * distances[:, half - 1]) > 0
+    )
+
+
 def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows in the order that they first come, and the number of each row's."""
     keys = np.ascontiguousarray(rows + 0.0).view(np.dtype((np.void, 8 * rows.shape[1]))).ravel()
@@ -191,7 +208,7 @@ def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _as_count(neighbors: int | str | None, size: int, sparse: bool) -> int:
     if isinstance(neighbors, str) and neighbors == "auto":
         # A small set must still be able to fall apart into groups.
-        return size if sparse else min(NEIGHBOURS, max(2, size // 4))
+        return size if sparse else min(max(NEIGHBOURS, int(np.log(size)) + 1), max(2, size // 4))
     if neighbors is None:
         if size > MOST_FOR_FULL and not sparse:
             raise InputError(

@@ -24,7 +24,7 @@ def as_prior(given: ArrayLike | None, count: int) -> np.ndarray:
 
 
 def backward(kernel: np.ndarray, errors: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Bayes' rule on `kernel` `(starts, m)`, each of whose rows is good to its entry in `errors`."""
+    """Bayes' rule on `kernel` `(starts, m)`, whose rows are good to within `errors`."""
     joint = np.maximum(kernel, 0) * prior[:, None]
     totals = joint.sum(axis=0)
     lost = totals <= MARGIN * (errors @ prior)

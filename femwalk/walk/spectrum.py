@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 
-
 @dataclass(frozen=True, eq=False)
 class Spectrum:
     """The slowest solutions of K v = λ M v, with vᵀ M v = 1.

@@ -63,7 +63,9 @@ def save_transition(
         "axes": result._axes,
         "method": result._settings,
     }
-    with _folder(folder, summary, result.plot if picture else None, "walk.png") as draft:
+    with folder_with_picture(
+        folder, summary, result.plot if picture else None, "walk.png"
+    ) as draft:
         _write_series(draft, walk, np.reshape(result.times, -1), partial(_arrays, result), format)
         if format == "tif":
             result.probability.save(draft / "probability.tif", resolution=resolution)
@@ -90,7 +92,9 @@ def save_evolution(
         summary["books"] = None
         warn(f"the field is saved without its books: {error}")
     values = result.values.reshape(len(times), -1)
-    with _folder(folder, summary, result.plot if picture else None, "walk.png") as draft:
+    with folder_with_picture(
+        folder, summary, result.plot if picture else None, "walk.png"
+    ) as draft:
         _write_series(draft, walk, times, lambda step: {result.name: values[step]}, format)
         if format == "tif":
             result.save(draft / f"{result.name}.tif", resolution=resolution)
@@ -100,9 +104,9 @@ def save_density(estimate: FromField, marks: Marks, folder: PathLike, warnings: 
     """Write an estimate to `folder`, with its picture."""
     mesh = estimate.field.mesh
     field = estimate.on(mesh)
-    summary = {"kind": "density", **_mesh_summary(mesh), "mass": float(field.integral())}
+    summary = {"kind": "density", **mesh_summary(mesh), "mass": float(field.integral())}
     summary |= {"settings": estimate.settings, "warnings": warnings}
-    with _folder(
+    with folder_with_picture(
         folder, summary, partial(draw, marks.added_to(field._scene())), "density.png"
     ) as draft:
         field.save(draft / DENSITY_FILE)
@@ -148,7 +152,7 @@ def _plain_books(entry: Any) -> Any:
     return {name: _plain_books(each) for name, each in entry.items()}
 
 
-def _mesh_summary(mesh: Mesh) -> dict[str, Any]:
+def mesh_summary(mesh: Mesh) -> dict[str, Any]:
     """What every summary tells of its mesh."""
     return {
         "nodes": len(mesh.points),
@@ -162,7 +166,7 @@ def _mesh_summary(mesh: Mesh) -> dict[str, Any]:
 
 
 @contextmanager
-def _folder(
+def folder_with_picture(
     folder: PathLike, summary: dict[str, Any], plot: Callable[[Path], None] | None, picture: str
 ) -> Iterator[Path]:
     """A result folder that also gets a picture. No fault in drawing may cost the numbers."""
@@ -200,7 +204,7 @@ def _summary(kind: str, walk: "Walk", times: np.ndarray, warnings: Sequence[str]
     model = walk.model
     return {
         "kind": kind,
-        **_mesh_summary(walk.mesh),
+        **mesh_summary(walk.mesh),
         "model": walk._law.name,
         "exponents": None if model is None else [float(model.a), float(model.b)],
         "rate": walk.rate,

@@ -7,7 +7,7 @@ from femwalk.walk.chain import Chain
 
 # A mode is minor if this much of it lies on less than the least share of the data: it describes a
 # few outliers, or the empty space that a floor fills.
-BULK, LEAST_SHARE = 0.8, 0.005
+BULK, LEAST_SHARE, FEW = 0.8, 0.01, 5
 # No more minor modes than this are looked through.
 MOST_MINOR = 200
 GAP_MODES = 12
@@ -62,3 +62,8 @@ def map_modes(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> Modes:
     basis = np.linalg.qr(np.c_[shares[order], np.eye(still)[:, :-1]])[0].T[1:]
     turned = basis * np.sign(basis.diagonal())[:, None] @ vectors[order]
     return rates[1:], np.sqrt(mass.sum()) * np.vstack([turned, vectors[still:]])
+
+
+def least_share(rows: np.ndarray | None) -> float:
+    """The least share of these rows that is more than a few outliers."""
+    return LEAST_SHARE if rows is None else float(np.clip(FEW / len(rows), LEAST_SHARE, 0.1))

@@ -22,18 +22,17 @@ from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.metric import Metric
 from femwalk.geometry.points import as_points, as_positive, frozen
-from femwalk.numerics.eigen import slowest_modes
 from femwalk.numerics.integrator import Integrator
+from femwalk.walk.chain import MeshChain
 from femwalk.walk.evolution import Evolution, evolve
 from femwalk.walk.fitting import Fitter
-from femwalk.walk.chain import MeshChain
 from femwalk.walk.kernels import Kernels, Located
 from femwalk.walk.labels import labelled_time
-from femwalk.walk.posterior import as_prior, backward
-from femwalk.walk.structure import gap_time
 from femwalk.walk.marks import Marks
 from femwalk.walk.mesh_error import mesh_error
+from femwalk.walk.posterior import as_prior, backward
 from femwalk.walk.spectrum import Spectrum
+from femwalk.walk.structure import gap_time
 from femwalk.walk.timing import as_times, check_resolution, check_survivors, ladder
 from femwalk.walk.transition import Transition
 

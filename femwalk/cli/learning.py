@@ -1,0 +1,226 @@
+"""The commands that learn from a table."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from femwalk.cli import inputs
+from femwalk.errors import InputError, note, recording, warn
+from femwalk.fem.field import Field
+from femwalk.formats.files import replacing
+from femwalk.formats.folder import check_destination
+from femwalk.formats.sheet import Sheet
+from femwalk.geometry.domain import Domain
+from femwalk.geometry.frame import DEGREE
+from femwalk.learn.classifier import WalkClassifier
+from femwalk.learn.clustering import WalkClustering
+from femwalk.learn.diffusion_map import DiffusionMap
+from femwalk.learn.regressor import WalkRegressor
+from femwalk.view.draw import draw
+from femwalk.view.scene import Dots
+from femwalk.walk.storage import check_format, folder_with_picture, mesh_summary
+from femwalk.walk.walk import Walk
+
+# Labels that often stand for "none", but can be classes.
+DOUBTFUL = ("-1", "na", "n/a", "nan", "null", "none", "?")
+
+
+class Job:
+    """A table, its rows `X` as an estimator takes them, and the `settings` that all share."""
+
+    def __init__(self, options: Namespace, reserved: str | None) -> None:
+        self._options = options
+        shape = None if options.domain is None else inputs.read_shape(options)
+        self.sheet = sheet = Sheet(
+            options.table,
+            inputs.column_names(options),
+            [reserved] if reserved else [],
+            None if shape is None else inputs.coordinates(shape),
+            shape is not None and shape.geographic,
+        )
+        self.X, angular = sheet.features, sheet.angular and not options.planar
+        if options.standardize:
+            if shape is not None or options.prior is not None:
+                raise InputError("--standardize would move the rows off the domain or the prior.")
+            self.X = (self.X - self.X.mean(axis=0)) / np.where(
+                np.ptp(self.X, axis=0), self.X.std(axis=0), 1
+            )
+        elif shape is None and angular and (options.method == "graph" or self.X.shape[1] > 3):
+            self.X = _on_the_globe(self.X)
+        elif shape is None and (angular or options.crs or options.unit):
+            geographic = False if options.planar else (angular and not options.crs) or None
+            shape = Domain.around(self.X, geographic=geographic, crs=options.crs, unit=options.unit)
+        if options.size is not None and shape is None:
+            raise InputError("--size goes with --domain. Without one, use --max-nodes.")
+        self.settings: dict[str, Any] = {
+            "domain": shape and inputs.sized(shape, options),
+            "method": options.method,
+            "prior": options.prior and inputs.read_value(options.prior, shape, None),
+            "neighbors": "auto" if options.neighbors is None else options.neighbors,
+            "max_nodes": options.max_nodes,
+        }
+        if options.prior_weight is not None:
+            self.settings["prior_weight"] = options.prior_weight
+
+    def dots(self, model: Any, values: np.ndarray, scores: np.ndarray | None, **more: Any) -> Dots:
+        """The rows in the plane of their own coordinates, or else of their principal axes."""
+        X, names, walk = self.sheet.features, tuple(self.sheet.names), model.walk_
+        if X.shape[1] == 1:
+            return Dots(np.c_[X, np.arange(len(X))], values, (*names, "row"), aspect=None, **more)
+        if X.shape[1] > 2:
+            centred = self.X - self.X.mean(axis=0)
+            plane = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+            return Dots(plane, values, ("principal axis 1", "principal axis 2"), **more)
+        if self._options.standardize or not isinstance(walk, Walk) or walk.mesh.dim != 2:
+            return Dots(X, values, names, aspect=None if self.X is not X else 1.0, **more)
+        mesh, zones = walk.mesh, None
+        if scores is not None:
+            sums = scores[mesh.cells].sum(axis=1)
+            zones = np.where(sums.any(axis=1), sums.argmax(axis=1), -1)
+        ground = mesh._scene()
+        aspect = ground.scales[1] / ground.scales[0]
+        return Dots(
+            mesh._wrapped(X), values, names, aspect=aspect, ground=ground, zones=zones, **more
+        )
+
+    def finish(self, model: Any, added: dict[str, np.ndarray], dots: Dots) -> None:
+        """Write the table and its picture."""
+        note(f"{repr(model.walk_).strip('<>')}; t = {model.t_:.4g}")
+        output = Path(self._options.output)
+        with replacing(output) as draft:
+            self.sheet.write(draft, added)
+        draw(dots, output.with_suffix(".png"))
+        note(f"wrote {output}; the picture is {output.with_suffix('.png')}")
+
+
+def _on_the_globe(rows: np.ndarray) -> np.ndarray:
+    """Longitudes and latitudes as places in space, in km, before any other columns."""
+    east, north = np.radians(rows[:, :2].T)
+    places = np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+    return np.c_[np.degrees(DEGREE) / 1000 * places, rows[:, 2:]]
+
+
+def _check_table(options: Namespace) -> None:
+    output = Path(options.output).expanduser()
+    if output.suffix.lower() != ".csv" or output.is_dir():
+        raise InputError(f"the output is a table, so name a .csv file; got {options.output}.")
+    if output.exists() and Path(options.table).exists() and output.samefile(options.table):
+        raise InputError(f"{options.output} is the input. Write to another file.")
+
+
+def _time(options: Namespace) -> float | str:
+    return "auto" if options.time is None else options.time
+
+
+def embed(options: Namespace) -> None:
+    """`femwalk embed`."""
+    _check_table(options)
+    job = Job(options, options.colour)
+    model = DiffusionMap(
+        options.components, t=_time(options), drop_repeats=options.drop_repeats, **job.settings
+    )
+    found = model.fit_transform(job.X)
+    note("eigenvalues: " + ", ".join(f"{each:.6g}" for each in model.eigenvalues_))
+    rows = np.flatnonzero(job.sheet.complete) + 1
+    axes = ("coordinate 1", "coordinate 2" if found.shape[1] > 1 else "row")
+    dots = Dots(np.c_[found, rows][:, :2], rows, axes, "Diffusion map", "row", aspect=None)
+    if options.colour:
+        try:
+            values = job.sheet.numbers(options.colour)[job.sheet.complete]
+            dots = replace(dots, values=values, label=options.colour)
+        except InputError:
+            names, codes = np.unique(job.sheet.text(options.colour), return_inverse=True)
+            dots = replace(dots, values=codes, names=names.tolist(), label=options.colour)
+    job.finish(model, {f"coordinate_{n + 1}": each for n, each in enumerate(found.T)}, dots)
+
+
+def cluster(options: Namespace) -> None:
+    """`femwalk cluster`."""
+    _check_table(options)
+    job = Job(options, None)
+    model = WalkClustering("auto" if options.clusters is None else options.clusters, **job.settings)
+    labels = model.fit(job.X).labels_
+    sizes = np.bincount(labels[labels >= 0], minlength=model.n_clusters_)
+    note(f"clusters: {model.n_clusters_}, of {', '.join(f'{size:,}' for size in sizes)} rows")
+    names = [f"{number} ({size:,} rows)" for number, size in enumerate(sizes)]
+    job.finish(
+        model, {"cluster": labels}, job.dots(model, labels, None, names=names, label="cluster")
+    )
+
+
+def classify(options: Namespace) -> None:
+    """`femwalk classify`."""
+    _check_table(options)
+    job = Job(options, options.label)
+    text = job.sheet.text(options.label)
+    known = (text != "") & (text != (options.unlabelled or "").strip())
+    if not known.any():
+        raise InputError(f"{options.table}: no row has a label in the column {options.label!r}.")
+    names, codes = np.unique(text[known], return_inverse=True)
+    for name in names:
+        if name.lower() in DOUBTFUL and options.unlabelled is None:
+            warn(f"{name!r} is taken as a class. If it means no label, add --unlabelled={name}.")
+    if len(names) < 2:
+        raise InputError(f"{options.table}: only one class has labels, {names[0]!r}.")
+    y = np.full(len(text), -1)
+    y[known] = codes
+    note(f"labels: {known.sum():,} rows in {len(names):,} classes")
+    model = WalkClassifier(t=_time(options), **job.settings).fit(job.X, y)
+    found, chances = model.transduction_, model._chances(model._space.loads(job.X) @ model._scores)
+    added = {"predicted": names[found]}
+    added |= {f"probability_{name}": each for name, each in zip(names, chances[0].T, strict=True)}
+    style = {"names": names.tolist(), "label": options.label, "ringed": known}
+    job.finish(model, added, job.dots(model, found, model._scores, **style))
+
+
+def smooth(options: Namespace) -> None:
+    """`femwalk smooth`."""
+    check_destination(options.output)
+    job = Job(options, options.value)
+    values = job.sheet.numbers(options.value)[job.sheet.complete]
+    known, width = ~np.isnan(values), job.X.shape[1]
+    if known.sum() < 2:
+        raise InputError(f"{options.table}: fewer than two rows have a value of {options.value!r}.")
+    if not known.all():
+        note(f"{(~known).sum():,} rows have no {options.value}, and are only predicted")
+    domain = job.settings["domain"]
+    check_format(options.format, domain.dim if domain else width, width, options.resolution)
+    with recording() as warnings:
+        model = WalkRegressor(options.kernel, t=_time(options), **job.settings)
+        mean, std = model.fit(job.X[known], values[known]).predict(job.X, return_std=True)
+    note(f"{repr(model.walk_).strip('<>')}; t = {model.t_:.4g}, noise {model.noise_:.3g}")
+    nu = model.nu_ if options.kernel == "matern" else None
+    chosen = {"t": model.t_, "nu": nu, "noise": model.noise_, "modes": model.n_modes_}
+    summary = {"kind": "smooth", "kernel": options.kernel, "settings": chosen, "warnings": warnings}
+    # A mesh that is not in the table's own coordinates is of no use to others.
+    own = (
+        isinstance(model.walk_, Walk) and model._space.reduction is None and not options.standardize
+    )
+    if options.format == "tif" and not own:
+        raise InputError("the format 'tif' needs a mesh in the table's own two coordinates.")
+    picture: Any = job.dots(model, mean, None, label=f"smoothed {options.value}")
+    if own:
+        mesh = model.field_.mesh
+        summary |= mesh_summary(mesh)
+        fields = {"prediction": model.field_, "std": model.std_}
+        picture = _smoothed(model.field_, model.std_, options.value, mesh._wrapped(job.X[known]))
+    with folder_with_picture(
+        options.output, summary, lambda path: draw(picture, path), "smooth.png"
+    ) as draft:
+        job.sheet.write(draft / "table.csv", {"prediction": mean, "std": std})
+        for name, field in fields.items() if own else ():
+            field.save(draft / f"{name}.vtu")
+            if options.format == "tif":
+                field.save(draft / f"{name}.tif", resolution=options.resolution)
+    note(f"wrote {options.output}; the picture is {Path(options.output, 'smooth.png')}")
+
+
+def _smoothed(mean: Field, std: Field, name: str, samples: np.ndarray) -> Any:
+    panels = [
+        each._scene().panels[0]._replace(title=title)
+        for each, title in ((mean, name), (std, "its standard deviation"))
+    ]
+    return mean.mesh._scene(panels=panels, fields=2, label=name, samples=samples[:2000])

@@ -1,0 +1,71 @@
+"""What the estimators share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from femwalk.errors import InputError
+from femwalk.geometry.points import as_positive
+from femwalk.learn.space import Space, build_space
+
+SHARED = """domain : Domain or Mesh, optional
+        Where walkers can go. By default it is a box round the data.
+    method : "auto", "mesh" or "graph"
+        "auto" takes the mesh for a domain or a prior, and for up to three columns unless the rows
+        lie on a curve or a sheet. "mesh" projects more columns on two or three principal axes.
+    prior : anything that a density can be, optional
+    prior_weight : float
+        The prior's share of the mass; 1 means the prior alone.
+    model : str or Model
+        The model of a walk on a mesh; see `Walk`.
+    neighbors : int, "auto" or None
+        The neighbours of each row on a graph; see `GraphWalk.from_points`.
+    max_nodes : int, optional
+        The budget of a mesh. By default it grows with the rows, up to 20,000."""
+
+
+class WalkEstimator(BaseEstimator):
+    """An estimator that builds a walk on its rows, and keeps it as `walk_`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("(shared parameters)", SHARED)
+
+    def _rows(self, X: Any, *, fitting: bool = False, fewest: int = 1) -> np.ndarray:
+        if not fitting:
+            check_is_fitted(self, "t_")
+        try:
+            return validate_data(self, X, reset=fitting, dtype=float, ensure_min_samples=fewest)
+        except ValueError as error:
+            raise InputError(
+                f"{_place_of_gap(X)}{str(error).splitlines()[0]}{_hint(error)}"
+            ) from None
+
+    def _training_rows(self, X: Any) -> np.ndarray:
+        given = self.domain is not None or self.prior is not None
+        return self._rows(X, fitting=True, fewest=1 if given else 2)
+
+    def _build(self, X: np.ndarray | None, *, sampled: bool = True) -> Space:
+        self._space = build_space(self, X, sampled=sampled)
+        self.walk_ = self._space.walk
+        return self._space
+
+
+def as_time(t: float | str) -> float | None:
+    """The checked time; None stands for "auto"."""
+    return None if isinstance(t, str) and t == "auto" else as_positive(t, "t, unless 'auto',")
+
+
+def _place_of_gap(X: Any) -> str:
+    try:
+        row, column = np.argwhere(~np.isfinite(np.asarray(X).astype(complex)))[0]
+    except (TypeError, ValueError, IndexError):
+        return ""
+    return f"row {row}, column {column}: "
+
+
+def _hint(error: ValueError) -> str:
+    """The line of scikit-learn's message that says how to reshape."""
+    return "".join(f" {line}" for line in str(error).splitlines() if line.startswith("Reshape"))

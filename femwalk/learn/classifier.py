@@ -1,0 +1,178 @@
+"""The classifier of Szummer and Jaakkola, on a continuous or a discrete walk."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d
+
+from femwalk.errors import InputError, warn
+from femwalk.fem.field import Field
+from femwalk.geometry.points import as_numbers, as_positive
+from femwalk.learn.base import WalkEstimator, as_time
+from femwalk.learn.training import by_em, by_labels, by_margin, read_out
+from femwalk.walk.labels import Labels, encoded, unlabelled
+from femwalk.walk.walk import Walk
+
+WEIGHTS = ("margin", "labels", "em")
+
+
+class WalkClassifier(ClassifierMixin, WalkEstimator):
+    """P(y | x) = Σ_i P(y | start i) P(start i | x), where the unlabelled rows shape the walk.
+
+    Parameters
+    ----------
+    weights : "margin", "labels" or "em"
+        How P(y | start) is set. With "labels" the starts are the labelled rows, each with its own
+        label. With the others every node is a start, trained for the labels' largest average
+        margin or, by EM, for their likelihood.
+    t : float or "auto"
+        The time of the walks from the labels. "auto" is as in `Walk.suggest_time`.
+    readout : float
+        The time of the walks from trained starts, as a share of `t`. At 1, as in the paper, a
+        small class beside a large one is washed out.
+    isolation : float
+        For "margin": within a class, a label's say falls with this power of the class's field at
+        it, so that one alone in a group of its own is heard. At 0, as in the paper, all are equal.
+    balanced : bool or "auto"
+        Whether each class has the same say, or each label. "auto" is chosen with the time.
+    unlabelled : a label, or None
+        What marks an unlabelled row, beside None and NaN. Give None if −1 is a class.
+    alpha : float
+        How much of the density's effect is taken out, from 0 to 1.
+    (shared parameters)
+
+    Attributes
+    ----------
+    classes_, class_prior_ : (classes,) arrays
+        The prior is each class's share of the labels. A point that no label reaches gets it.
+    transduction_ : (n,) array
+        The class of each training row; a labelled one keeps its label.
+    probability_ : Field
+        On a mesh, the probability of each class everywhere.
+    walk_, t_, balanced_
+    """
+
+    def __init__(
+        self,
+        weights: str = "margin",
+        *,
+        t: float | str = "auto",
+        readout: float = 0.25,
+        isolation: float = 0.5,
+        balanced: bool | str = "auto",
+        unlabelled: Any = -1,
+        alpha: float = 0.0,
+        domain: Any = None,
+        method: str = "auto",
+        prior: Any = None,
+        prior_weight: float = 0.5,
+        model: Any = "diffusion-map",
+        neighbors: int | str | None = "auto",
+        max_nodes: int | None = None,
+    ) -> None:
+        self.weights, self.t, self.readout, self.balanced = weights, t, readout, balanced
+        self.unlabelled, self.alpha, self.domain, self.method = unlabelled, alpha, domain, method
+        self.prior, self.prior_weight, self.model = prior, prior_weight, model
+        self.isolation, self.neighbors, self.max_nodes = isolation, neighbors, max_nodes
+
+    def fit(self, X: Any, y: Any) -> "WalkClassifier":
+        """Learn from the rows `X`, of which `y` labels some or all."""
+        if self.weights not in WEIGHTS:
+            raise InputError(f"unknown weights {self.weights!r}. Use one of: {', '.join(WEIGHTS)}.")
+        if self.balanced not in (True, False, "auto"):
+            raise InputError(f"balanced must be True, False or 'auto'; got {self.balanced!r}.")
+        time, readout = as_time(self.t), as_positive(self.readout, "readout")
+        isolation = as_positive(self.isolation, "isolation", or_zero=True)
+        rows = self._training_rows(X)
+        y, known = self._labels(y, len(rows))
+        self.classes_, codes = encoded(y[known])
+        self._check_classes(y)
+        self.class_prior_ = np.bincount(codes) / len(codes)
+        space = self._build(rows)
+        loads = space.loads(rows)
+        placed = loads[known].sum(axis=1) > 0
+        if not placed.any():
+            raise InputError("every labelled row is outside the domain, or far from the others.")
+        labels = Labels(space.chain, loads[known][placed], codes[placed], len(self.classes_))
+        if not labels.counts.all():
+            warn(
+                f"every row of the class {self.classes_.tolist()[labels.counts.argmin()]!r} is "
+                "outside the domain, or far from the others, so no point will get that class."
+            )
+        self.t_, self.balanced_ = choice = labels.choose(
+            None if time is None else np.array([time]),
+            (True, False) if self.balanced == "auto" else (bool(self.balanced),),
+        )
+        if self.weights == "labels":
+            self._scores = by_labels(labels, choice).T
+        else:
+            starts = (
+                by_em(labels, choice)
+                if self.weights == "em"
+                else by_margin(labels, choice, isolation)
+            )
+            self._scores = read_out(space.chain, starts, readout * self.t_).T
+        if isinstance(space.walk, Walk):
+            chances = self._chances(self._scores)[0].T
+            self.probability_ = Field(space.walk.mesh, chances, axes=["class"], name="chance")
+        found = np.empty(len(rows), int)
+        found[known], found[~known] = codes, self._reported(loads[~known] @ self._scores).argmax(1)
+        self.transduction_ = self.classes_[found]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, `(m, classes)`, at any rows."""
+        rows = self._rows(X)
+        return self._reported(self._space.loads(rows) @ self._scores)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class at any rows."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the labelled rows; NaN, with a warning, if there are none."""
+        rows = self._rows(X)
+        y, known = self._labels(y, len(rows))
+        if not known.any():
+            warn("none of the rows has a label, so there is no score.")
+            return np.nan
+        found = self._reported(self._space.loads(rows[known]) @ self._scores).argmax(axis=1)
+        weights = None if sample_weight is None else as_numbers(sample_weight, "weights")[known]
+        return float(np.average(self.classes_[found] == y[known], weights=weights))
+
+    def _labels(self, y: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        if y is None:
+            raise InputError("WalkClassifier requires y to be passed, but the target y is None.")
+        y = np.asarray(y)
+        if y.shape not in ((rows,), (rows, 1)):
+            raise InputError(f"X has {rows:,} rows, but y has shape {y.shape}.")
+        y = y[column_or_1d(np.arange(rows).reshape(y.shape), warn=True)].reshape(-1)
+        return y, ~unlabelled(y, self.unlabelled)
+
+    def _check_classes(self, y: np.ndarray) -> None:
+        classes = self.classes_
+        if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+            raise InputError("y contains infinity, which is no label.")
+        if classes.dtype.kind == "f" and type_of_target(classes) == "continuous":
+            raise InputError("y is continuous, and not labels. For values use WalkRegressor.")
+        if len(classes) == 1:
+            hint = " If -1 is a class, give unlabelled=None." * ("-1" in y.astype(str))
+            warn(f"only one class has labels, {classes.tolist()[0]!r}.{hint}")
+
+    def _chances(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        totals = scores.sum(axis=1, keepdims=True)
+        lost = totals <= 0
+        return np.where(lost, self.class_prior_, scores / np.where(lost, 1, totals)), lost
+
+    def _reported(self, scores: np.ndarray) -> np.ndarray:
+        chances, lost = self._chances(scores)
+        if lost.any():
+            warn(
+                f"no label reaches {lost.sum():,} of {len(lost):,} rows, so they get the class "
+                "priors. They are cut off from the labelled rows, or outside the domain, or t is "
+                "too short."
+            )
+        return chances

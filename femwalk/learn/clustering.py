@@ -1,0 +1,155 @@
+"""Clusters that a walker seldom leaves."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.linalg import qr
+from sklearn.base import ClusterMixin
+
+from femwalk.errors import InputError, note, warn
+from femwalk.learn.base import WalkEstimator
+from femwalk.walk.chain import Chain
+from femwalk.walk.structure import least_share, major_modes
+
+# On a plain strip the second rate is 4 times the first. A gap must be wider to mean a bottleneck.
+WIDE = 6.0
+# A narrower gap counts if the slow modes are about constant on the clusters, which then explain
+# this share of every mixture of them. On a plain strip they explain 8/π² = 0.81.
+NARROW, FLAT = 2.0, 0.9
+ROUNDS = 30
+
+
+class WalkClustering(ClusterMixin, WalkEstimator):
+    """Groups between which a walker passes far more slowly than it mixes within each.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        "auto" counts the slow modes below a gap in the spectrum, and gives 1 if there is no gap.
+        A few outliers do not count as a cluster.
+    max_clusters : int
+        The most that "auto" looks for, beyond the pieces that are wholly cut off.
+    alpha : float
+        How much of the density's effect is taken out, from 0 to 1.
+    (shared parameters)
+
+    Attributes
+    ----------
+    labels_ : (n,) array
+        From 0 for the largest cluster; −1 for a row out of reach.
+    n_clusters_ : int
+    rates_ : array
+        The slowest decay rates, from which the clusters were counted.
+    walk_, t_
+        `t_` is a time in the gap: by then a walker has mixed in its cluster, and seldom left it.
+    """
+
+    labels_: np.ndarray
+    n_clusters_: int
+    _scores: np.ndarray
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        max_clusters: int = 20,
+        alpha: float = 0.0,
+        domain: Any = None,
+        method: str = "auto",
+        prior: Any = None,
+        prior_weight: float = 0.5,
+        model: Any = "diffusion-map",
+        neighbors: int | str | None = "auto",
+        max_nodes: int | None = None,
+    ) -> None:
+        self.n_clusters, self.max_clusters, self.alpha = n_clusters, max_clusters, alpha
+        self.domain, self.method, self.model = domain, method, model
+        self.prior, self.prior_weight = prior, prior_weight
+        self.neighbors, self.max_nodes = neighbors, max_nodes
+
+    def fit(self, X: Any, y: Any = None) -> "WalkClustering":
+        """Find the clusters."""
+        auto = isinstance(self.n_clusters, str) and self.n_clusters == "auto"
+        most = self.max_clusters if auto else self.n_clusters
+        if not isinstance(most, Integral) or int(most) < 1:
+            name = "max_clusters" if auto else "n_clusters, unless 'auto',"
+            raise InputError(f"{name} must be a positive whole number; got {most!r}.")
+        rows, count = self._training_rows(X), int(most)
+        if not auto and count > (distinct := len(np.unique(rows, axis=0))):
+            raise InputError(f"{count} clusters need more than {distinct} distinct rows.")
+        chain, least = self._build(rows).chain, least_share(rows)
+        pieces = int((np.bincount(chain.pencil.piece, chain.presence) >= least).sum())
+        if auto:
+            count = max(min(count, len(rows) // 3), pieces, 1)
+        rates, vectors = major_modes(chain, max(count, pieces) + 1, min(least, 0.25 / count))
+        if auto:
+            count = _count(chain, rates, vectors)
+        elif len(rates) < count:
+            rates, vectors = chain.modes(count + 1)
+        if count < pieces:
+            warn(
+                f"the data fall into {pieces} separate pieces, so {count} clusters join some of "
+                "them arbitrarily."
+            )
+        scores = _memberships(chain, vectors[:count])
+        sizes = np.bincount(scores.argmax(axis=0), chain.presence, count)
+        self._scores = scores[np.argsort(-sizes, kind="stable")].T
+        self.n_clusters_, self.rates_ = count, np.array(rates)
+        fast = rates[min(count, len(rates) - 1)] or 1 / chain.step
+        self.t_ = float(1 / np.sqrt(fast * max(rates[count - 1], fast / 100)))
+        self.labels_ = self._labelled(rows)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The cluster of any rows; −1, with a warning, for one out of reach."""
+        return self._labelled(self._rows(X))
+
+    def _labelled(self, rows: np.ndarray) -> np.ndarray:
+        loads = self._space.placed(rows, "their cluster is -1")
+        return np.where(loads.sum(axis=1) > 0, (loads @ self._scores).argmax(axis=1), -1)
+
+
+def _memberships(chain: Chain, vectors: np.ndarray) -> np.ndarray:
+    """Mixtures of the slow modes, each of which is largest on one cluster.
+
+    A pivoted QR factorisation finds a node for each (Damle, Minden and Ying, 2019), with no random
+    start. The modes are then turned to fit the clusters' indicators (Yu and Shi, 2003).
+    """
+    mass, count = chain.pencil.mass, len(vectors)
+    held = np.minimum(
+        chain.presence
+        / np.quantile(chain.presence, 0.2, weights=chain.presence, method="inverted_cdf"),
+        1,
+    )
+    targets = vectors[:, qr(vectors * held, mode="r", pivoting=True)[1][:count]]
+    parts = np.full(chain.size, -1)
+    for _ in range(ROUNDS):
+        left, _, right = np.linalg.svd(targets)
+        scores = (left @ right).T @ vectors
+        parts, before = scores.argmax(axis=0), parts
+        if (parts == before).all():
+            break
+        targets = _overlaps(mass, vectors, parts)
+    return scores
+
+
+def _overlaps(mass: np.ndarray, vectors: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The inner products of the modes with the clusters' indicators, at unit length."""
+    masses = np.bincount(parts, mass, len(vectors))
+    sums = np.array([np.bincount(parts, mass * vector, len(vectors)) for vector in vectors])
+    return sums / np.sqrt(np.where(masses > 0, masses, 1))
+
+
+def _count(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> int:
+    """The modes below the last wide gap; failing that, the widest gap that parts the data well."""
+    rates = np.maximum(rates, 1e-13 / chain.step)
+    gaps = np.r_[0, 0, rates[2:] / rates[1:-1]]  # by the number of modes below
+    if (gaps > WIDE).any():
+        return int(np.flatnonzero(gaps > WIDE)[-1])
+    for count in np.argsort(-gaps)[: (gaps > NARROW).sum()].tolist():
+        parts = _memberships(chain, vectors[:count]).argmax(axis=0)
+        if np.linalg.norm(_overlaps(chain.pencil.mass, vectors[:count], parts), -2) ** 2 > FLAT:
+            return count
+    note("the spectrum has no gap, so there is one cluster; to part the data, give a number")
+    return max(1, int((rates <= 1e-13 / chain.step).sum()))

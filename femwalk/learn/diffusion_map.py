@@ -1,0 +1,164 @@
+"""Coordinates from the slow modes of a walk."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from femwalk.errors import InputError, note, warn
+from femwalk.fem.field import Field
+from femwalk.learn.base import WalkEstimator, as_time
+from femwalk.walk.graph import GraphWalk
+from femwalk.walk.structure import least_share, major_modes, map_modes
+
+# A coordinate repeats earlier ones if they predict all but this share of its spread.
+NEW = 0.5
+# For each new coordinate wanted, at most this many are looked through.
+LOOKED_THROUGH = 12
+# The prediction is tried at this many places, from this share of them round each.
+TRIED, NEAR = 2000, 0.02
+
+
+class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstimator):
+    """The map in which distance is diffusion distance, cut to its slowest coordinates.
+
+    Modes that concern only a few outliers, or empty space, are passed over.
+
+    Parameters
+    ----------
+    n_components : int
+    t : float or "auto"
+        The time, or the steps on a graph. "auto" is that in which the last coordinate fades to 1/e.
+    alpha : float
+        How much of the density's effect is taken out, from 0 to 1.
+    epsilon : float, "auto" or "local"
+        On a graph; see `GraphWalk.from_points`. "local" suits any density. For the data's true
+        proportions use "auto", `alpha=1` and more `neighbors`.
+    drop_repeats : bool
+        Pass over coordinates that are functions of earlier ones, such as the overtones of a strip.
+    (shared parameters)
+
+    Attributes
+    ----------
+    embedding_ : (n, n_components) array
+    eigenvalues_ : (n_components + 1,) array
+        Those of P: the constant's 1, then one for each coordinate. On a mesh, a step is the time
+        that a walker takes to cross a cell.
+    coordinates_ : Field
+        On a mesh, the map everywhere.
+    walk_, t_
+    """
+
+    embedding_: np.ndarray
+    eigenvalues_: np.ndarray
+    _values: np.ndarray
+    _entering: np.ndarray
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        t: float | str = "auto",
+        alpha: float = 0.0,
+        epsilon: float | str = "local",
+        drop_repeats: bool = False,
+        domain: Any = None,
+        method: str = "auto",
+        prior: Any = None,
+        prior_weight: float = 0.5,
+        model: Any = "diffusion-map",
+        neighbors: int | str | None = "auto",
+        max_nodes: int | None = None,
+    ) -> None:
+        self.n_components, self.t, self.alpha = n_components, t, alpha
+        self.drop_repeats, self.domain, self.method = drop_repeats, domain, method
+        self.prior, self.prior_weight, self.model = prior, prior_weight, model
+        self.epsilon, self.neighbors, self.max_nodes = epsilon, neighbors, max_nodes
+
+    def fit(self, X: Any = None, y: Any = None) -> "DiffusionMap":
+        """Find the map. With a prior or a domain, `X` may be left out."""
+        count, time = self.n_components, as_time(self.t)
+        if not isinstance(count, Integral) or count < 1:
+            raise InputError(f"n_components must be a positive whole number; got {count!r}.")
+        rows = None if X is None else self._training_rows(X)
+        space = self._build(rows)
+        chain, walk = space.chain, space.walk
+        if chain.size <= count:
+            raise InputError(
+                f"{count} coordinates need more than {chain.size} distinct rows or nodes."
+            )
+        rates, vectors = self._modes(least_share(rows))
+        if (rates == 0).any():
+            note(
+                f"the walk has {len(chain.pencil.closed):,} separate pieces, and the first "
+                "coordinates only tell them apart. On a graph, more neighbors may join them."
+            )
+        slowest = rates[rates > 1e-12 / chain.step].max(initial=0)
+        self.t_ = time or float(1 / slowest if slowest else chain.step)
+        if isinstance(walk, GraphWalk):
+            if time is not None and not time.is_integer():
+                raise InputError(f"on a graph t must be a whole number of steps; got {time:g}.")
+            self.t_, self.eigenvalues_ = max(1, round(self.t_)), np.r_[1, 1 - rates]
+            self._values = vectors.T * (1 - rates) ** self.t_
+            # A new point's first step is the one that takes it into the graph.
+            self._entering = (1 - rates) ** (self.t_ - 1) * vectors.T
+        else:
+            self.eigenvalues_ = np.r_[1, np.exp(-rates * chain.step)]
+            self._values = self._entering = vectors.T * np.exp(-rates * self.t_)
+            self.coordinates_ = Field(walk.mesh, self._values.T, axes=["coordinate"], name="map")
+        self._n_features_out = count
+        if rows is None:
+            self.n_features_in_ = self.walk_.mesh.points.shape[1]
+            vars(self).pop("feature_names_in_", None)
+        self.embedding_ = np.empty((0, count)) if rows is None else self._mapped(rows)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Find the map, and return that of `X`."""
+        return self.fit(X).embedding_.copy()
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The map of any rows. One that is out of reach goes to the origin, with a warning."""
+        return self._mapped(self._rows(X))
+
+    def _mapped(self, rows: np.ndarray) -> np.ndarray:
+        loads = self._space.placed(rows, "they go to the map's origin")
+        at_a_node = (np.diff(loads.indptr) == 1)[:, None]
+        return np.where(at_a_node, loads @ self._values, loads @ self._entering)
+
+    def _modes(self, least: float) -> tuple[np.ndarray, np.ndarray]:
+        chain, count = self._space.chain, self.n_components
+        asked = count * (4 if self.drop_repeats else 1)
+        while True:
+            rates, vectors = map_modes(chain, *major_modes(chain, asked + 1, least))
+            if len(rates) < count:
+                rates, vectors = map_modes(chain, *chain.modes(count + 1))
+            new = _new(vectors, chain.presence, count) if self.drop_repeats else list(range(count))
+            if len(new) == count or asked >= min(LOOKED_THROUGH * count, chain.size):
+                break
+            asked = LOOKED_THROUGH * count
+        if len(new) < count:
+            warn(
+                f"only {len(new)} of the first {len(rates)} coordinates are new, so the data have "
+                "no more dimensions. The others in the map are repeats."
+            )
+            new += [each for each in range(len(rates)) if each not in new][: count - len(new)]
+        return rates[new], vectors[new]
+
+
+def _new(vectors: np.ndarray, presence: np.ndarray, count: int) -> list[int]:
+    """Up to `count` coordinates, none of which its neighbours in the earlier ones predict."""
+    places = np.unique(np.searchsorted(np.cumsum(presence), (np.arange(TRIED) + 0.5) / TRIED))
+    values, kept = vectors[:, places].T, [0]
+    nearest = min(len(places) - 1, max(3, int(NEAR * len(places))))
+    for number in range(1, len(vectors)):
+        if len(kept) == count:
+            break
+        known = values[:, kept]
+        near = KDTree(known).query(known, list(range(2, nearest + 2)))[1]
+        value = values[:, number]
+        if np.std(value - value[near].mean(axis=1)) > NEW * np.std(value):
+            kept.append(number)
+    return kept

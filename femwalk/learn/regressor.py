@@ -1,0 +1,145 @@
+"""Gaussian-process regression with a walk's own kernels."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import column_or_1d
+
+from femwalk.errors import InputError
+from femwalk.fem.field import Field
+from femwalk.geometry.points import as_numbers, as_positive
+from femwalk.learn.base import WalkEstimator, as_time
+from femwalk.learn.process import Process, Search
+from femwalk.walk.walk import Walk
+
+KERNELS = ("matern", "heat")
+SMOOTHNESSES = (0.5, 1.0, 1.5, 2.5, 5.0)
+# Rows predicted at once.
+CHUNK = 4096
+
+
+class WalkRegressor(RegressorMixin, WalkEstimator):
+    """A Gaussian process that smooths round walls and along surfaces, and not across them.
+
+    Its covariance is Σ_j S(λ_j) v_j(x) v_j(y) over the walk's slow modes, with S = exp(−λ t) for
+    the heat kernel, and S = (1 + λ t / ν)^−(ν + d/2) for the Matérn kernel. √(2 D t) is the length
+    scale of both. The mean is an unknown constant. The density is uniform, but for any prior.
+
+    Parameters
+    ----------
+    kernel : "matern" or "heat"
+    t, nu, noise : float or "auto"
+        The time, the Matérn smoothness, and the standard deviation of the noise. "auto" is the
+        value with the largest marginal likelihood; predictions average the kernels by theirs.
+    through_walls : bool
+        Add, as far as the likelihood asks for it, the steady field of a smooth flow through the
+        walls. Without it every prediction is level where it meets a wall.
+    n_modes : int or "auto"
+        "auto" takes as many as the data can show, up to 1,024. Finer detail counts as noise.
+    (shared parameters)
+
+    Attributes
+    ----------
+    field_, std_ : Field
+        On a mesh, the prediction and its standard deviation everywhere.
+    walk_, t_, nu_, noise_, n_modes_, log_marginal_likelihood_
+    """
+
+    _process: Process
+    _spread: float
+
+    def __init__(
+        self,
+        kernel: str = "matern",
+        *,
+        t: float | str = "auto",
+        nu: float | str = "auto",
+        noise: float | str = "auto",
+        through_walls: bool = True,
+        n_modes: int | str = "auto",
+        domain: Any = None,
+        method: str = "auto",
+        prior: Any = None,
+        prior_weight: float = 1.0,
+        model: Any = "yeang-szummer",
+        neighbors: int | str | None = "auto",
+        max_nodes: int | None = None,
+    ) -> None:
+        self.kernel, self.t, self.nu, self.noise, self.n_modes = kernel, t, nu, noise, n_modes
+        self.domain, self.method, self.model = domain, method, model
+        self.prior, self.prior_weight, self.through_walls = prior, prior_weight, through_walls
+        self.neighbors, self.max_nodes = neighbors, max_nodes
+
+    def fit(self, X: Any, y: Any) -> "WalkRegressor":
+        """Learn from the values `y` at the rows `X`."""
+        if self.kernel not in KERNELS:
+            raise InputError(f"unknown kernel {self.kernel!r}. Use one of: {', '.join(KERNELS)}.")
+        time, nu, noise, modes = as_time(self.t), *map(self._given, ("nu", "noise", "n_modes"))
+        rows = self._rows(X, fitting=True, fewest=2)
+        y = _as_values(y, len(rows))
+        space = self._build(rows, sampled=False)
+        loads = space.loads(rows) if space.box is None else space.placed(rows, "they are left out")
+        placed = loads.sum(axis=1) > 0
+        if placed.sum() < 2:
+            raise InputError("fewer than two rows are inside the domain.")
+        loads, y, chain = loads[placed], y[placed], space.chain
+        self._spread = float(np.ptp(y)) or 1.0
+        search = Search(
+            [np.inf] if self.kernel == "heat" else [nu] if nu else SMOOTHNESSES,
+            time,
+            noise and (noise / self._spread) ** 2,
+            None if modes is None else int(modes),
+            bool(self.through_walls),
+        )
+        self._process = process = search.run(chain, loads, y / self._spread)
+        vectors, evidence = process.vectors, process.best.evidence
+        self.t_, self.nu_, self.n_modes_ = process.best.time, process.best.nu, len(vectors)
+        self.noise_ = self._spread * float(np.sqrt(evidence.scale * evidence.ratio))
+        self.log_marginal_likelihood_ = evidence.log - (len(y) - 1) * np.log(self._spread)
+        if isinstance(space.walk, Walk):
+            mean, std = self._at(vectors.T, True)
+            self.field_ = Field(space.walk.mesh, mean, name="prediction")
+            self.std_ = Field(space.walk.mesh, std, name="std")
+            self.field_._levelled = self.std_._levelled = True
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The prediction at any rows, and with `return_std` its standard deviation, less noise.
+
+        A row that is out of reach gets the mean and the prior's deviation, with a warning.
+        """
+        rows = self._rows(X)
+        loads = self._space.placed(rows, "they get the mean")
+        starts = range(0, len(rows), CHUNK)
+        mean, std = np.hstack(
+            [self._at(loads[i : i + CHUNK] @ self._process.vectors.T, return_std) for i in starts]
+        )
+        lost = loads.sum(axis=1) == 0
+        if return_std:
+            return mean, np.hypot(std, lost * self._spread * np.sqrt(self._process.unknown))
+        return mean
+
+    def _given(self, name: str) -> float | None:
+        value = getattr(self, name)
+        if isinstance(value, str) and value == "auto":
+            return None
+        return as_positive(value, f"{name}, unless 'auto',")
+
+    def _at(self, features: np.ndarray, with_std: bool) -> np.ndarray:
+        mean, variance = self._process.posterior.at(features, with_std)
+        return self._spread * np.array([mean, np.sqrt(variance)])
+
+
+def _as_values(y: Any, rows: int) -> np.ndarray:
+    if y is None:
+        raise InputError("WalkRegressor requires y to be passed, but the target y is None.")
+    values = as_numbers(y, "y")
+    if values.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"X has {rows:,} rows, but y has shape {values.shape}.")
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"y contains NaN or infinity, first in row {np.isfinite(values).argmin()}. "
+            "Leave such rows out."
+        )
+    return column_or_1d(values, warn=True)

@@ -1,0 +1,79 @@
+"""Kernels and distances between loads, from any way to find the fields that the loads become."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from femwalk.numerics.pencil import Pencil
+
+# The fields held at once: 32 MB of them, and no more than stay in a processor's cache.
+BLOCK_VALUES, BLOCK_WIDTH = 1 << 22, 64
+# A squared distance below this share of its terms is rounding.
+ROUNDING = 1e-13
+
+
+class Block(NamedTuple):
+    """The kernel `(sources, targets)`, each source's with itself, and the peak of its field."""
+
+    values: np.ndarray
+    own: np.ndarray
+    peaks: np.ndarray
+
+
+Reader = Callable[[sp.csr_array, sp.csr_array], Block]
+
+
+def read(
+    walked: Callable[[np.ndarray], np.ndarray], sources: sp.csr_array, targets: sp.csr_array
+) -> Block:
+    """The fields that `walked` makes of `sources`, read at `targets`, a few at a time."""
+    count, size = sources.shape
+    block = Block(np.empty((count, targets.shape[0])), np.empty(count), np.empty(count))
+    width = int(np.clip(BLOCK_VALUES // size, 1, BLOCK_WIDTH))
+    for first in range(0, count, width):
+        which = slice(first, first + width)
+        record(block, which, walked(sources[which].toarray()), sources, targets)
+    return block
+
+
+def record(
+    block: Block, which: slice, fields: np.ndarray, sources: sp.csr_array, targets: sp.csr_array
+) -> None:
+    """Enter the `fields` of some sources in `block`."""
+    block.values[which] = (targets @ fields.T).T
+    block.own[which] = sources[which].multiply(fields).sum(axis=1)
+    block.peaks[which] = np.abs(fields).max(axis=1)
+
+
+def with_diagonals(
+    reader: Reader, first: sp.csr_array, second: sp.csr_array
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """k(x, y), k(x, x) and k(y, y)."""
+    block = reader(first, second)
+    if first is second:
+        return (block.values + block.values.T) / 2, block.own, block.own
+    return block.values, block.own, reader(second, second[:0]).own
+
+
+def distances(
+    reader: Reader, pencil: Pencil, first: sp.csr_array, second: sp.csr_array
+) -> np.ndarray:
+    """Diffusion distances, from a `reader` of the kernel at twice the time, less its equilibrium.
+
+    The equilibrium is added apart, as its rounding would drown the late distances.
+    """
+    squares = _squares(*with_diagonals(reader, first, second))
+    if len(pencil.closed) > 1:
+        levels = pencil.closed / np.sqrt(np.bincount(pencil.piece, pencil.mass))
+        ends = sp.csr_array((levels[pencil.piece], (np.arange(len(pencil.mass)), pencil.piece)))
+        a, b = first @ ends, second @ ends
+        squares += _squares((a @ b.T).toarray(), a.power(2).sum(axis=1), b.power(2).sum(axis=1))
+    return np.sqrt(pencil.mass.sum() * squares)
+
+
+def _squares(values: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    terms = np.abs(own)[:, None] + np.abs(other)
+    squares = terms - 2 * values
+    return squares * (squares > ROUNDING * terms)
