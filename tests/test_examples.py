@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.integrate import quad
+from scipy.ndimage import binary_dilation, label
+from scipy.stats import spearmanr
 
 import femwalk as fw
 from femwalk.cli.main import main
@@ -70,6 +72,33 @@ def test_the_heat_that_enters_the_bracket_leaves_it_in_the_end():
     assert result.flow["xmin"][-1] < -10
     assert result.flow["boundary"][-1] == pytest.approx(0, abs=1e-3)
     assert result[-1]([0.1, 0.02, 0.01]) > result[-1]([0.1, 0.08, 0.01]) > 20
+
+
+def test_the_roll_unrolls_round_its_hole_and_the_images_make_a_circle():
+    names = example("unroll.py")
+    for found in (names["sheet"], names["with_strays"]):
+        assert abs(spearmanr(found[:, 0], names["along"])[0]) > 0.99
+    empty, count = label(~binary_dilation(np.pad(np.histogram2d(*names["sheet"].T, 30)[0], 3)))
+    assert count == 2 and (empty == 2).sum() > 50  # the outside, and one hole
+    circle = names["circle"] @ [1, 1j]
+    assert np.abs(circle).std() < 0.1 * np.abs(circle).mean()
+    turns = np.angle(np.roll(ordered := circle[np.argsort(names["angles"])], 1) / ordered)
+    np.testing.assert_allclose([abs(turns.sum()), np.abs(turns).sum()], 2 * np.pi, rtol=0.01)
+
+
+def test_clusters_have_unit_eigenvalues_and_the_graph_nears_the_mesh():
+    names = example("clusters.py")
+    assert np.isclose(names["eigenvalues"], 1).sum() == names["counted"] == 4
+    assert names["errors"][0] > names["errors"][1] > names["errors"][2] < 0.04
+
+
+def test_the_heat_kernel_beats_the_gaussian_in_an_svm():
+    heat, gauss = example("svm.py")["scores"]
+    assert heat > 0.99 > gauss
+
+
+def test_each_prior_puts_the_classifier_right():
+    assert list(example("priors.py")["answers"].values()) == ["lower"] + 4 * ["upper"]
 
 
 def test_the_readme_runs():

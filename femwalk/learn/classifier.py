@@ -34,7 +34,8 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
         small class beside a large one is washed out.
     isolation : float
         For "margin": within a class, a label's say falls with this power of the class's field at
-        it, so that one alone in a group of its own is heard. At 0, as in the paper, all are equal.
+        it, so that one alone in a group of its own is heard. The power fades beyond ten labels a
+        class. At 0, as in the paper, all are equal.
     balanced : bool or "auto"
         Whether each class has the same say, or each label. "auto" is chosen with the time.
     unlabelled : a label, or None

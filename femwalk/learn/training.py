@@ -8,6 +8,8 @@ from femwalk.walk.posterior import MARGIN
 
 # EM stops once a round adds less than this to the mean log likelihood of the labels.
 EM_GAIN, EM_ROUNDS = 1e-3, 50
+# Among more labels than this in a class, an isolated one is likelier noise than a group of its own.
+FEW = 10
 
 
 def by_labels(labels: Labels, choice: Choice) -> np.ndarray:
@@ -20,7 +22,9 @@ def by_margin(labels: Labels, choice: Choice, isolation: float) -> np.ndarray:
     fields, codes = by_labels(labels, choice), labels.codes
     if isolation and labels.counts.max() > 1:
         crowding = _own(labels, fields)
-        weights = (crowding / crowding.max() + 1e-12) ** -isolation
+        weights = (crowding / crowding.max() + 1e-12) ** (
+            -isolation * np.minimum(FEW / labels.counts[codes], 1)
+        )
         totals = labels.says(choice.balanced) * labels.counts
         weights *= totals[codes] / np.bincount(codes, weights)[codes]
         fields = _fields(labels, weights, choice.time)

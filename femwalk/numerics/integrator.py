@@ -86,6 +86,8 @@ class Integrator:
                     block -= pencil.equilibrium(block) * pencil.mass
                 with one_blas_thread:
                     states = self._run(pencil, block, times[when])
+                for state in states if decaying else ():
+                    pencil.deflate(state)
                 yield when, which, states
 
     def _run(self, pencil: Pencil, loads: np.ndarray, times: np.ndarray) -> np.ndarray:

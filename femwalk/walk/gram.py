@@ -76,4 +76,4 @@ def distances(
 def _squares(values: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
     terms = np.abs(own)[:, None] + np.abs(other)
     squares = terms - 2 * values
-    return squares * (squares > ROUNDING * terms)
+    return np.where(squares > ROUNDING * terms, squares, 0)

@@ -11,6 +11,8 @@ BULK, LEAST_SHARE, FEW = 0.8, 0.01, 5
 # No more minor modes than this are looked through.
 MOST_MINOR = 200
 GAP_MODES = 12
+# After so many of its own times, a mode has 5% of its size left.
+MIXED = 3.0
 
 
 def major_modes(chain: Chain, count: int, least: float = LEAST_SHARE) -> Modes:
@@ -43,7 +45,10 @@ def _share(chain: Chain, vector: np.ndarray) -> float:
 def gap_time(chain: Chain) -> float:
     """The time at which the modes above the widest gap have faded, and those below have not."""
     rates = major_modes(chain, int(chain.pencil.closed.sum()) + GAP_MODES)[0]
-    rates = rates[rates > 1e-14 / chain.step]
+    still = rates < 1e-14 / chain.step
+    rates = rates[~still]
+    if still.sum() > 1 and len(rates):  # no gap is wider than that of separate pieces
+        return float(MIXED / rates[0])
     if len(rates) < 2:
         return float(1 / rates[0]) if len(rates) else chain.step
     gap = int((rates[1:] / rates[:-1]).argmax())

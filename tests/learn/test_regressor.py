@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+import femwalk as fw
+
+LINE = fw.Domain.box([0], [1]).mesh(0.001)
+RANDOM = np.random.default_rng(0)
+X = RANDOM.random((40, 1))
+Y = np.sin(7 * X[:, 0]) + RANDOM.normal(0, 0.1, 40) + 100
+
+
+def kriged(spectrum, at):
+    """Ordinary kriging with the unit interval's cosines, at the likeliest ratio of the noise."""
+    waves = np.pi * np.arange(60)
+
+    def kernel(a, b):
+        return np.cos(a * waves) * spectrum(waves**2) * np.where(waves, 2, 1) @ np.cos(b * waves).T
+
+    fits = []
+    for ratio in np.geomspace(1e-6, 1, 600):
+        inverse = np.linalg.inv(kernel(X, X) + ratio * np.eye(40))
+        mean = inverse.sum(axis=0) @ Y / inverse.sum()
+        scale = (Y - mean) @ inverse @ (Y - mean) / 39
+        log = np.linalg.slogdet(inverse)[1] - np.log(inverse.sum()) - 39 * np.log(scale)
+        fits.append((log, ratio, mean, scale, inverse))
+    _, ratio, mean, scale, inverse = max(fits, key=lambda fit: fit[0])
+    gains = kernel(at, X) @ inverse
+    variance = (kernel(at, at) - gains @ kernel(X, at)).diagonal()
+    variance = variance + (1 - gains.sum(axis=1)) ** 2 / inverse.sum()
+    return mean + gains @ (Y - mean), np.sqrt(scale * variance), np.sqrt(scale * ratio)
+
+
+@pytest.mark.parametrize(
+    ("options", "spectrum"),
+    [
+        ({"kernel": "heat"}, lambda rate: np.exp(-0.02 * rate)),
+        ({"nu": 1.5}, lambda rate: (1 + 0.02 * rate / 1.5) ** -2),
+    ],
+)
+def test_a_fixed_kernel_gives_ordinary_kriging(options, spectrum):
+    model = fw.WalkRegressor(t=0.02, through_walls=False, n_modes=60, domain=LINE, **options)
+    at = np.linspace(0, 1, 9)[:, None]
+    (mean, std), exact = model.fit(X, Y).predict(at, return_std=True), kriged(spectrum, at)
+    np.testing.assert_allclose(mean, exact[0], atol=3e-3)
+    np.testing.assert_allclose(std, exact[1], rtol=0.02)
+    assert model.noise_ == pytest.approx(exact[2], rel=0.01)
+
+
+def test_the_time_and_noise_of_a_drawn_process_are_found_and_its_errors_are_as_stated():
+    random, waves, scores, times, noises = (
+        np.random.default_rng(1),
+        np.pi * np.arange(60),
+        [],
+        [],
+        [],
+    )
+    for _ in range(8):
+        x = random.random((400, 1))
+        truth = np.cos(x * waves) @ (random.normal(size=60) * np.exp(-0.001 * waves**2 / 2))
+        y = truth + random.normal(0, 0.3, 400)
+        model = fw.WalkRegressor("heat", domain=LINE).fit(x[:200], y[:200])
+        mean, std = model.predict(x[200:], return_std=True)
+        scores.append((mean - truth[200:]) / std)
+        times.append(model.t_)
+        noises.append(model.noise_)
+    assert np.median(times) == pytest.approx(0.001, rel=0.25)
+    assert np.mean(noises) == pytest.approx(0.3, rel=0.05)
+    assert np.std(scores) == pytest.approx(1, abs=0.15)
+
+
+def test_values_do_not_leak_across_a_slit_and_slopes_reach_the_walls():
+    slit = fw.Domain.box([-1, -1], [1, 1]) - fw.Domain.box([0, -0.02], [2, 0.02])
+    points = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    points = points[slit.contains(points) & (np.linalg.norm(points, axis=1) > 0.2)]
+    truth, mesh, errors = np.arctan2(points[:, 1], -points[:, 0]), slit.mesh(0.05), {}
+    for name, options in {
+        "walls": {"domain": mesh},
+        "level": {"domain": mesh, "through_walls": False},
+        "box": {},
+    }.items():
+        model = fw.WalkRegressor(**options).fit(points[:60], truth[:60])
+        errors[name] = np.std(model.predict(points) - truth)
+    assert errors["walls"] < errors["level"] < errors["box"] / 5
+
+
+def test_a_harmonic_is_recovered_on_a_sphere():
+    points = np.random.default_rng(0).normal(size=(400, 3))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    truth, sphere = points[:, 0] * points[:, 2], fw.Domain.ball([0, 0, 0], 1).surface().mesh(0.1)
+    model = fw.WalkRegressor(domain=sphere).fit(points[:50], truth[:50])
+    np.testing.assert_allclose(model.predict(points), truth, atol=0.01)
+
+
+def test_a_point_outside_gets_the_mean_and_a_wide_error():
+    model = fw.WalkRegressor(domain=LINE).fit(X, Y)
+    with pytest.warns(fw.FemwalkWarning, match="outside the domain"):
+        mean, std = model.predict([[3], [0.5]], return_std=True)
+    assert abs(mean[0] - 100) < 2 * std[0] and std[0] > 5 * std[1]
+
+
+def test_constant_values_stay_constant():
+    mean, std = fw.WalkRegressor().fit(X, np.full(40, 7.0)).predict(X + 0.01, return_std=True)
+    np.testing.assert_allclose([mean - 7, std], 0, atol=1e-9)

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from scipy.stats import spearmanr
+from sklearn.datasets import make_blobs, make_circles, make_swiss_roll
+from sklearn.metrics import adjusted_rand_score
+
+import femwalk as fw
+
+RANDOM = np.random.default_rng(0)
+
+
+def agreement(a, b):
+    return abs(spearmanr(a, b)[0])
+
+
+@pytest.mark.parametrize("noise", [0, 0.4])
+def test_a_swiss_roll_unrolls_with_new_points_too(noise):
+    rows, along = make_swiss_roll(2500, noise=noise, random_state=0)
+    model = fw.DiffusionMap().fit(rows[:2000])
+    assert agreement(model.embedding_[:, 0], along[:2000]) > 0.99
+    assert agreement(model.transform(rows[2000:])[:, 0], along[2000:]) > 0.99
+
+
+def test_the_map_on_a_graph_is_that_of_its_matrix():
+    rows = RANDOM.normal(size=(80, 5))
+    model = fw.DiffusionMap(3, t=2).fit(rows)
+    steps = model.walk_.matrix.toarray()
+    np.testing.assert_allclose(model.eigenvalues_, np.sort(np.linalg.eigvals(steps).real)[:-5:-1])
+    np.testing.assert_allclose(steps @ model.embedding_, model.eigenvalues_[1:] * model.embedding_)
+    squares = model.walk_.stationary @ model.embedding_**2
+    np.testing.assert_allclose(squares, model.eigenvalues_[1:] ** 4)
+
+
+def test_a_prior_alone_has_a_map_whose_overtones_can_be_dropped():
+    strip, points = fw.Domain.box([0, 0], [3.5, 1]).mesh(0.05), RANDOM.random((50, 2)) * [3.5, 1]
+    for drop, waves in ((False, [2 / 3.5, 0]), (True, [0, 1])):
+        model = fw.DiffusionMap(t=0.1, drop_repeats=drop, domain=strip, prior=1.0).fit()
+        waves = np.pi * np.array(waves)
+        exact = np.sqrt(2) * np.exp(-0.1 * waves @ waves) * np.cos(points @ waves)
+        np.testing.assert_allclose(np.abs(model.transform(points)[:, 1]), np.abs(exact), atol=0.01)
+
+
+def test_a_gaussian_prior_needs_no_domain_and_maps_to_a_straight_line():
+    model = fw.DiffusionMap(1, method="mesh", prior=fw.Gaussians([[3.0]], 4.0)).fit()
+    x = np.linspace(0, 6, 20)[:, None]
+    assert abs(np.corrcoef(model.transform(x)[:, 0], x[:, 0])[0, 1]) > 0.9999
+
+
+@pytest.mark.parametrize("method", ["mesh", "graph"])
+def test_a_few_outliers_take_over_neither_the_map_nor_the_clusters(method):
+    band = RANDOM.random((600, 2)) * [6, 1]
+    outliers = [[-4, 5], [9, -4], [9.1, -4], [3, 7], [3, 7.1], [3.1, 7]]
+    found = fw.DiffusionMap(method=method).fit_transform(np.r_[band, outliers])[:600]
+    assert agreement(found[:, 0], band[:, 0]) > 0.99
+    assert (
+        fw.WalkClustering(method=method)
+        .fit(np.r_[band, band + np.array([0, 2]), outliers])
+        .n_clusters_
+        == 2
+    )
+
+
+@pytest.mark.parametrize(("count", "dim"), [(1, 2), (1, 8), (3, 1), (5, 2), (25, 30)])
+def test_separate_clusters_are_counted_and_new_points_join_them(count, dim):
+    centres = 14 * np.eye(count, dim) if dim >= count else 9 * np.c_[:count] ** np.r_[1, 0.5][:dim]
+    rows, truth = make_blobs(120 * count, centers=centres, random_state=1)
+    model = fw.WalkClustering().fit(rows[::2])
+    assert model.n_clusters_ == count
+    assert adjusted_rand_score(model.predict(rows), truth) > 0.99
+
+
+def test_rings_are_clusters_and_a_given_number_is_kept():
+    rows, truth = make_circles(500, noise=0.04, factor=0.5, random_state=0)
+    assert adjusted_rand_score(fw.WalkClustering().fit_predict(rows), truth) == 1
+    sizes = np.bincount(fw.WalkClustering(4, method="graph").fit_predict(rows))
+    assert len(sizes) == 4 and (np.diff(sizes) <= 0).all() and sizes.min() > 20
+
+
+def test_the_heat_kernel_is_gaussian_far_from_walls_and_positive_on_a_graph():
+    walk, x = fw.Walk(fw.Domain.box([-5], [5]).mesh(0.01), 4.0), np.c_[-1:1:7j]
+    np.testing.assert_allclose(
+        fw.HeatKernel(walk, 4)(x, x[:2]), np.exp(-((x - x[:2].T) ** 2)), atol=1e-4
+    )
+    rows = RANDOM.normal(size=(60, 5))
+    gram = fw.HeatKernel(fw.GraphWalk.from_points(rows[:50]), 1.5)(rows, rows)
+    np.testing.assert_allclose(gram.diagonal(), 1)
+    assert np.linalg.eigvalsh(gram).min() > -1e-12
