@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from femwalk.walk.evolution import Evolution
     from femwalk.walk.graph import GraphWalk
     from femwalk.walk.loading import load
+    from femwalk.walk.paths.export import save_paths
     from femwalk.walk.spectrum import Spectrum
     from femwalk.walk.transition import Transition
     from femwalk.walk.walk import Walk
@@ -64,6 +65,7 @@ __all__ = [
     "WalkClustering",
     "WalkRegressor",
     "load",
+    "save_paths",
 ]
 
 _HOMES = {
@@ -96,6 +98,7 @@ _HOMES = {
     "WalkClustering": "learn.clustering",
     "WalkRegressor": "learn.regressor",
     "load": "walk.loading",
+    "save_paths": "walk.paths.export",
 }
 
 

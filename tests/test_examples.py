@@ -101,6 +101,30 @@ def test_each_prior_puts_the_classifier_right():
     assert list(example("priors.py")["answers"].values()) == ["lower"] + 4 * ["upper"]
 
 
+def test_on_the_papers_line_equation_17_is_equation_30_and_the_lattice_is_the_walk():
+    gaps = example("paper_line.py")["gaps"]
+    assert gaps.pop((-0.1, "eq. 17", "discrete walk")) == pytest.approx(0.59, abs=0.01)
+    assert max(gaps.values()) < 1e-3
+
+
+def test_finite_differences_near_the_papers_roll_as_their_grid_is_refined():
+    errors = np.array(example("paper_roll.py")["errors"])
+    assert (np.diff(errors, axis=0) < 0).all() and errors[-1].max() < 0.01
+
+
+def test_sums_over_paths_near_the_heat_kernel_at_first_order():
+    names = example("paper_theorems.py")
+    for errors in (names["flat"], names["curved"]):
+        order = -np.polyfit(np.log(names["slices"]), np.log(errors), 1)[0]
+        assert order == pytest.approx(1, abs=0.1) and errors[-1] < 0.01
+
+
+def test_the_route_across_the_lake_goes_round_the_island():
+    names = example("routes.py")
+    assert np.abs(names["route"][:, 1] - 46).max() > 0.01
+    assert np.isfinite(names["time"](names["route"])).all()
+
+
 def test_the_readme_runs():
     text, names = (ROOT / "README.md").read_text(), {}
     exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from femwalk.cli import inputs
+from femwalk.cli import inputs, passage
 from femwalk.cli.demos import swiss_roll
 from femwalk.density.medium import DensityMedium
 from femwalk.errors import FemwalkError, InputError, note, recording, warn
@@ -19,7 +19,7 @@ from femwalk.geometry.mesh import CELL_NAMES, Mesh
 from femwalk.geometry.points import show
 from femwalk.walk.fitting import Fitter
 from femwalk.walk.marks import Marks
-from femwalk.walk.storage import check_format, save_density, save_transition
+from femwalk.walk.storage import Extras, check_format, save_density, save_transition
 from femwalk.walk.timing import as_times
 from femwalk.walk.transition import Transition
 from femwalk.walk.walk import Walk
@@ -41,6 +41,7 @@ def walk(options: Namespace) -> None:
     check_format(options.format, shape.dim, inputs.coordinates(shape), options.resolution)
     sources, maker = inputs.read_sources(options, shape), _maker(options, shape)
     stations = None if options.at is None else inputs.read_stations(options, shape)
+    targets = passage.read_targets(options, shape)
     times = None if options.time is None else as_times(np.concatenate(options.time))
     where = inputs.sized(shape, options)
     if isinstance(where, Mesh):  # before the time that a density takes
@@ -63,7 +64,18 @@ def walk(options: Namespace) -> None:
     result = walk.transition(source, times, tol=options.tol, estimate_error=options.estimate_error)
     if result.mesh_error is not None:
         note(f"the mesh's error in φ is at most about {np.max(result.mesh_error):.2%}")
-    save_transition(result, options.output, options.format, True, options.resolution, stations)
+    extras = Extras()
+    if stations is not None:
+        columns = result.probability._columns(stations.points)
+        extras.files["stations.csv"] = partial(stations.write, values=columns)
+    if options.absorbing:
+        shares = walk.absorbed(sources, np.reshape(result.times, -1), tol=options.tol)
+        extras.summary["absorbed"] = {name: each.tolist() for name, each in shares.items()}
+    if targets:
+        passage.add_passage(extras, result, targets)
+    if options.paths is not None:
+        passage.add_paths(extras, result, options.paths, options.seed)
+    save_transition(result, options.output, options.format, True, options.resolution, extras)
     _report(result, options.output)
 
 

@@ -115,6 +115,12 @@ def _add_walk(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="solve again on a finer mesh, to report the mesh's error",
     )
+    group.add_argument("--paths", type=int, metavar="N", help="random paths from each source")
+    group.add_argument("--seed", type=int, default=0, help="of the paths; default: 0")
+    group.add_argument(
+        "--target", action="append", default=[], metavar="WHERE",
+        help="find how soon walkers get to a named wall or region, a file's shape, or X,Y[,Z],R",
+    )  # fmt: skip
     group = parser.add_argument_group("output")
     group.add_argument(
         "--format",

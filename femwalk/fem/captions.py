@@ -9,8 +9,10 @@ SYMBOLS = {"phi": "φ", "psi": "ψ"}
 PER_MEASURE = ("probability", "psi", "amount", "density")
 
 
-def label(name: str, mesh: Mesh) -> str:
+def label(name: str, mesh: Mesh, time_unit: str | None = None) -> str:
     """A field's symbol, with its unit where that is known."""
+    if name == "hitting time":
+        return "mean time to the target" + f" ({time_unit})" * bool(time_unit)
     per = mesh._frame.power(mesh.dim) if name in PER_MEASURE else ""
     return SYMBOLS.get(name, name) + f" (per {per})" * bool(per)
 

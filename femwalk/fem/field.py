@@ -152,7 +152,7 @@ class Field:
             else:
                 part[:] = 0
                 for nodes, weights in zip(location.nodes.T, location.weights.T, strict=True):
-                    part += self.values[..., nodes] * weights
+                    part += np.where(weights != 0, self.values[..., nodes], 0) * weights
             part[..., location.cells < 0] = np.nan
         return result[..., 0][()] if np.ndim(points) < 2 and len(rows) == 1 else result
 
@@ -248,9 +248,12 @@ class Field:
             (grid.point_data if self.location == "node" else grid.cell_data)[name] = values.copy()
         return grid
 
-    def plot(self, file: PathLike | None = None) -> None:
-        """Draw the field, on the screen or to an image file; each leading index has a panel."""
-        draw(self._scene(), file)
+    def plot(self, file: PathLike | None = None, *, paths: ArrayLike | None = None) -> None:
+        """Draw the field, on the screen or to an image file; each leading index has a panel.
+
+        A path `(m, D)`, or the first 50 of `paths` `(n, m, D)`, is drawn over it.
+        """
+        draw(self._scene(self.mesh._shown(paths)), file)
 
     def _caption(self, index: tuple[int, ...], style: str = ",.6g") -> str:
         """Which field `index` picks: its place on each axis, and its time."""
@@ -262,17 +265,20 @@ class Field:
             words.append(time_caption(float(time), self.time_unit, style))
         return ", ".join(words)
 
-    def _scene(self) -> Scene:
+    def _scene(self, paths: np.ndarray | None = None) -> Scene:
         indices = list(np.ndindex(self.values.shape[:-1]))
-        levels = (float(self.values.min()), float(self.values.max())) if self._levelled else None
+        finite = self.values[np.isfinite(self.values)]
+        levels = (
+            (float(finite.min()), float(finite.max())) if self._levelled and finite.size else None
+        )
         panels = [
-            Panel(self.values[indices[i]], self._caption(indices[i]), levels=levels)
+            Panel(self.values[indices[i]], self._caption(indices[i]), levels=levels, paths=paths)
             for i in spread_out(len(indices))
         ]
         return self.mesh._scene(
             panels=panels,
             fields=len(indices),
-            label=label(self.name, self.mesh),
+            label=label(self.name, self.mesh, self.time_unit),
             on_cells=self.location == "cell",
         )
 

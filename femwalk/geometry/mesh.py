@@ -18,6 +18,7 @@ from femwalk.geometry.intake import mended, read_mended
 from femwalk.geometry.locator import Location, Locator
 from femwalk.geometry.metric import Metric, metric_at
 from femwalk.geometry.points import as_points, call_on_points, frozen, show
+from femwalk.geometry.polylines import SHOWN, as_paths
 from femwalk.geometry.refine import Halving
 from femwalk.geometry.repair import as_cells
 from femwalk.geometry.shape import Shape
@@ -281,6 +282,13 @@ class Mesh:
             frame.axis_names(self.points.shape[1]),
             **content,
         )
+
+    def _shown(self, paths: Any) -> np.ndarray | None:
+        """The first of a user's paths, to draw on this mesh."""
+        if paths is None:
+            return None
+        lines = as_paths(paths, self.points.shape[1])[:SHOWN]
+        return self._wrapped(lines.reshape(-1, lines.shape[2])).reshape(lines.shape)
 
     def _under(self, metric: Metric | None) -> "Mesh":
         """This mesh with `metric` in place of its own, if one is given."""

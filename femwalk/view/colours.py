@@ -16,6 +16,9 @@ SOURCE_COLOUR, INK = "#00d0e8", "#303030"
 SAMPLE_COLOUR, MESH_COLOUR = "#146c60", "#dfe8f0"
 
 
+PATH_COLOUR = "#12a5c9"
+
+
 def colour_map(panel: Panel) -> Colormap:
     """The map that suits the panel's values."""
     return DIVERGING if panel.limits[0] < 0 else SEQUENTIAL

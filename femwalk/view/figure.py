@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from femwalk.view.colours import (
     INK,
+    PATH_COLOUR,
     SAMPLE_COLOUR,
     SEQUENTIAL,
     SHELLS,
@@ -87,6 +88,12 @@ def _curves(scene: Scene, axes: Axes) -> None:
     if scene.samples is not None and len(scene.samples):
         rug = scene.samples[:, 0], np.zeros(len(scene.samples))
         axes.scatter(*rug, marker="|", c=SAMPLE_COLOUR, linewidths=0.4, label="samples")
+    traced = [panel.paths for panel in scene.panels if panel.paths is not None]
+    if traced:  # on a line, paths climb with time
+        paths, clock = max(traced, key=lambda each: each.shape[1]), axes.twinx()
+        shares = np.broadcast_to(np.linspace(0, 1, paths.shape[1])[:, None], paths.shape)
+        clock.add_collection(_lines(np.concatenate([paths, shares], axis=2)))
+        clock.set(ylim=(0, 1), ylabel="share of the paths' time")
     axes.update_datalim([(x[0], 0)])
     axes.autoscale_view()
     axes.set_xlabel(scene.axis_names[0], parse_math=False)
@@ -94,6 +101,12 @@ def _curves(scene: Scene, axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     if axes.get_legend_handles_labels()[0]:
         axes.legend(frameon=False, fontsize=9)
+
+
+def _lines(paths: np.ndarray) -> LineCollection:
+    few = len(paths) < 3 and paths.shape[1] < 2000
+    width, opacity = (1.4, 1.0) if few else (0.5, 0.75 if len(paths) < 12 else 0.45)
+    return LineCollection(list(paths), colors=PATH_COLOUR, lw=width, alpha=opacity, label="paths")
 
 
 def _panels(scene: Scene, figure: Figure) -> None:
@@ -186,6 +199,8 @@ def _map(
             list(scene.borders), colors="#8a8a8a", linewidths=0.5, label="regions"
         )
         axes.add_collection(borders)
+    if panel.paths is not None:
+        axes.add_collection(_lines(panel.paths))
     if panel.sources is not None:
         axes.scatter(*panel.sources.T, **SOURCE_STYLE)
     if scene.samples is not None and len(scene.samples):

@@ -6,7 +6,15 @@ import numpy as np
 import pyvista as pv
 from scipy import ndimage
 
-from femwalk.view.colours import INK, MESH_COLOUR, SHELLS, SOURCE_COLOUR, colour_map, wall_colour
+from femwalk.view.colours import (
+    INK,
+    MESH_COLOUR,
+    PATH_COLOUR,
+    SHELLS,
+    SOURCE_COLOUR,
+    colour_map,
+    wall_colour,
+)
 from femwalk.view.grid import surface_above, to_grid
 from femwalk.view.opengl import opengl
 from femwalk.view.scene import Panel, Scene
@@ -115,6 +123,12 @@ def _add_panel(plotter: Any, scene: Scene, panel: Panel, annotate: bool) -> None
             show_scalar_bar=annotate,
             scalar_bar_args={"title": f"{scene.label} {panel.title}", "n_labels": 3, "fmt": "%.2g"},
         )
+    paths = [] if panel.paths is None or (plane and not annotate) else list(panel.paths)
+    for path in paths:
+        path = scene.placed(path[~np.isnan(path).any(axis=1)])
+        if len(path) > 1 and np.ptp(path, axis=0).any():  # a tube, so that a surface cannot hide it
+            tube = pv.lines_from_points(path).tube(radius=0.005 / len(paths) ** 0.3, n_sides=6)
+            plotter.add_mesh(tube, color=PATH_COLOUR, ambient=0.4)
     direction = panel.side * OBLIQUE
     if panel.sources is not None:
         sources = scene.placed(panel.sources)

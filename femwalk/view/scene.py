@@ -28,6 +28,7 @@ class Panel(NamedTuple):
     side: int = 1  # −1 shows a solid from behind
     # The range of a field such as a temperature, whose level matters and not where most of it is.
     levels: tuple[float, float] | None = None
+    paths: np.ndarray | None = None  # (n, m, D), with NaN after each one's end
 
     @property
     def limits(self) -> tuple[float, float]:

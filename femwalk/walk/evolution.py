@@ -115,8 +115,8 @@ class Evolution(Field):
         else:
             save_evolution(self, path, format, picture, resolution)
 
-    def _scene(self) -> Scene:
-        return self.walk._marks.added_to(super()._scene())
+    def _scene(self, paths: np.ndarray | None = None) -> Scene:
+        return self.walk._marks.added_to(super()._scene(paths))
 
 
 def evolve(

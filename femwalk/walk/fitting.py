@@ -4,9 +4,7 @@ from collections.abc import Callable
 from numbers import Integral
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from femwalk.density.base import Constant, Density
@@ -15,6 +13,7 @@ from femwalk.density.region import Region
 from femwalk.errors import InputError, muted, warn
 from femwalk.fem.field import Field
 from femwalk.geometry.domain import Domain
+from femwalk.geometry.grading import graded
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.mesher import MesherError
 from femwalk.geometry.metric import Metric
@@ -151,14 +150,7 @@ class Plan:
 
     def _limited(self, values: np.ndarray, slope: float) -> np.ndarray:
         """The largest values under `values` that change by at most `slope` along any edge."""
-        count = len(values)
-        # They are distances from one more node, which is joined to each by its value.
-        ends = np.r_[
-            self._edges, self._edges[:, ::-1], np.c_[np.full(count, count), np.arange(count)]
-        ]
-        weights = np.r_[slope * self._lengths, slope * self._lengths, values + 1e-300]
-        graph = sp.csr_array((weights, tuple(ends.T)), shape=(count + 1, count + 1))
-        return dijkstra(graph, indices=count)[:count]
+        return graded(values, self._edges, slope * self._lengths)
 
     def _sizes(self, nodes: float) -> np.ndarray:
         pilot, dim = self._pilot, self._pilot.dim

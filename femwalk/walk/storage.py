@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,9 +21,9 @@ from femwalk.formats.mesh_writer import write_mesh, write_pvd, write_step, write
 from femwalk.geometry.mesh import Mesh
 from femwalk.view.draw import draw
 from femwalk.walk.marks import Marks
+from femwalk.walk.paths.export import save_paths
 
 if TYPE_CHECKING:
-    from femwalk.formats.tables import Stations
     from femwalk.walk.evolution import Evolution
     from femwalk.walk.transition import Transition
     from femwalk.walk.walk import Walk
@@ -33,6 +33,16 @@ logger = logging.getLogger(__name__)
 FORMATS = ("vtu", "xdmf", "tif")
 MESH_FILE, DENSITY_FILE = "mesh.vtu", "density.vtu"
 CELL_ARRAYS = ("femwalk:density", "femwalk:capacity", "femwalk:conductivity")
+
+
+@dataclass
+class Extras:
+    """More for a result folder: paths to its last time, entries, and writers of files by name."""
+
+    paths: np.ndarray | None = None
+    summary: dict[str, Any] = field(default_factory=dict)
+    files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+    pictures: dict[str, Callable[[Path], None]] = field(default_factory=dict)
 
 
 def step_file(step: int) -> str:
@@ -51,10 +61,10 @@ def save_transition(
     format: str,
     picture: bool,
     resolution: float | None,
-    stations: "Stations | None" = None,
+    extras: Extras | None = None,
 ) -> None:
-    """Write `result` to `folder`, with the probability at any `stations`."""
-    walk, sources = result.walk, result.sources
+    """Write `result` to `folder`."""
+    walk, sources, extras = result.walk, result.sources, extras or Extras()
     check_format(format, walk.mesh.dim, walk.mesh.points.shape[1], resolution)
     summary = _summary("transition", walk, result.times, result.warnings) | {
         "sources": None if sources is None else np.atleast_2d(sources).tolist(),
@@ -62,16 +72,23 @@ def save_transition(
         "mesh_error": None if result._errors is None else result._errors.tolist(),
         "axes": result._axes,
         "method": result._settings,
+        **extras.summary,
     }
-    with folder_with_picture(
-        folder, summary, result.plot if picture else None, "walk.png"
-    ) as draft:
+
+    def plot(path: Path) -> None:
+        result.plot(path, paths=extras.paths)
+        for name, drawing in extras.pictures.items():
+            drawing(path.with_name(name))
+
+    with folder_with_picture(folder, summary, plot if picture else None, "walk.png") as draft:
         _write_series(draft, walk, np.reshape(result.times, -1), partial(_arrays, result), format)
         if format == "tif":
             result.probability.save(draft / "probability.tif", resolution=resolution)
             result.probability.save(draft / "contours.geojson")
-        if stations is not None:
-            stations.write(draft / "stations.csv", result.probability._columns(stations.points))
+        if extras.paths is not None:
+            save_paths(draft / "paths.vtu", extras.paths, np.max(result.times))
+        for name, write in extras.files.items():
+            write(draft / name)
 
 
 def save_evolution(

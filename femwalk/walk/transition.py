@@ -6,12 +6,14 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from femwalk.errors import InputError
 from femwalk.fem.captions import label, time_caption
 from femwalk.fem.field import Field
 from femwalk.formats.files import PathLike
 from femwalk.geometry.points import frozen, show
+from femwalk.geometry.polylines import as_paths
 from femwalk.view.draw import draw
 from femwalk.view.scene import MOST_PANELS, Panel, Scene, spread_out
 
@@ -116,12 +118,15 @@ class Transition:
 
         save_transition(self, folder, format, picture, resolution)
 
-    def plot(self, file: PathLike | None = None, *, field: str = "psi") -> None:
+    def plot(
+        self, file: PathLike | None = None, *, field: str = "psi", paths: ArrayLike | None = None
+    ) -> None:
         """Draw "psi", "probability" or "phi", on the screen or to an image file.
 
         Each time and source has a panel with its own colour scale. Of very many, some are shown.
+        `paths` are taken to run to the last time, and each panel has them up to its own.
         """
-        draw(self._scene(field), file)
+        draw(self._scene(field, paths), file)
 
     @property
     def _axes(self) -> list[str]:
@@ -167,7 +172,15 @@ class Transition:
             return field.values
         return field.values[mesh.cells] * field._sharpening()
 
-    def _scene(self, name: str) -> Scene:
+    def _from(self, source: int, paths: ArrayLike | None) -> np.ndarray | None:
+        """Those of `paths` that start nearer to this source than to any other."""
+        if paths is None or self._sources is None:
+            return None
+        lines = as_paths(paths, self._sources.shape[1])
+        gaps = self.walk.mesh._frame.distance(lines[:, :1], self._sources)
+        return lines[gaps[:, source] <= gaps.min(axis=1)]
+
+    def _scene(self, name: str, paths: ArrayLike | None = None) -> Scene:
         if name not in FIELDS:
             raise InputError(f"unknown field {name!r}. Use one of: {', '.join(FIELDS)}.")
         mesh, times = self.walk.mesh, self._times.reshape(-1)
@@ -180,11 +193,16 @@ class Transition:
             point = None if self._sources is None else np.atleast_2d(self._sources)[source]
             origin = f"from {show(point, 7)}, " if point is not None and len(self._phi) > 1 else ""
             marks = None if point is None else mesh._wrapped(point[None])
+            lines = mesh._shown(paths if len(self._phi) == 1 else self._from(source, paths))
             for step in steps:
                 values = self._drawn(name, self._phi[source, step])
-                panels.append(
-                    Panel(values, origin + time_caption(times[step], self.walk.time_unit), marks)
+                panel = Panel(
+                    values, origin + time_caption(times[step], self.walk.time_unit), marks
                 )
+                if lines is not None:
+                    reached = round((lines.shape[1] - 1) * times[step] / times.max())
+                    panel = panel._replace(paths=lines[:, : reached + 1])
+                panels.append(panel)
         return mesh._scene(
             panels=panels,
             columns=len(steps) if len(sources) > 1 and len(steps) > 1 else None,

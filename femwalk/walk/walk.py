@@ -17,11 +17,13 @@ from femwalk.errors import InputError, muted, recording
 from femwalk.fem.field import Field
 from femwalk.fem.model import Law, Model, as_model
 from femwalk.fem.operator import Operator
+from femwalk.fem.passage import Passage, as_target, fates, remaining
 from femwalk.fem.walls import Boundary, as_conditions, tabulated
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.metric import Metric
 from femwalk.geometry.points import as_points, as_positive, frozen
+from femwalk.geometry.polylines import as_paths
 from femwalk.numerics.integrator import Integrator
 from femwalk.walk.chain import MeshChain
 from femwalk.walk.evolution import Evolution, evolve
@@ -30,6 +32,8 @@ from femwalk.walk.kernels import Kernels, Located
 from femwalk.walk.labels import labelled_time
 from femwalk.walk.marks import Marks
 from femwalk.walk.mesh_error import mesh_error
+from femwalk.walk.paths.action import action, least_action_path
+from femwalk.walk.paths.sampling import as_count, sample_paths
 from femwalk.walk.posterior import as_prior, backward
 from femwalk.walk.spectrum import Spectrum
 from femwalk.walk.structure import gap_time
@@ -395,6 +399,114 @@ class Walk:
         loads = self._operator.restricted(_located(self.mesh, X, "X").loads)
         return labelled_time(self._chain, loads, labels)
 
+    def sample_paths(
+        self,
+        source: ArrayLike | Density | Field,
+        t: float,
+        n: int,
+        *,
+        end: ArrayLike | None = None,
+        steps: int = 100,
+        seed: int | np.random.Generator | None = None,
+    ) -> np.ndarray:
+        """`n` random paths, `(n, steps + 1, D)`, at equal times from 0 to `t`; NaN once absorbed.
+
+        Parameters
+        ----------
+        source : a point, a point for each path, or a density to draw the starts from
+        end : a point, optional
+            The paths are then bridges: those of the walkers that are there at `t`.
+        steps : int
+            The resolution of the output, and not the accuracy. Walkers go round an island even
+            where a straight line between two outputs crosses it.
+        """
+        time, count = as_positive(t, "t"), as_count(n, "n")
+        return sample_paths(
+            self._operator, source, time, count, end, as_count(steps, "steps"), seed
+        )
+
+    def action(self, path: ArrayLike, t: float) -> Any:
+        """S = ∫ |ẋ|² / 4D dt along `(m, D)` points, evenly spaced from 0 to `t` (eq. 23, 28).
+
+        The path has the weight exp(−S). Paths `(n, m, D)` give `n` values: NaN for one that ends
+        in NaN, and infinity, with a warning, for one that crosses a hole.
+        """
+        paths, time = as_paths(path, self.mesh.points.shape[1], "path"), as_positive(t, "t")
+        values = np.array([action(self._operator, each, time) for each in paths])
+        return values if np.ndim(path) == 3 else float(values[0])
+
+    def least_action_path(
+        self, start: ArrayLike, end: ArrayLike, *, steps: int = 200
+    ) -> np.ndarray:
+        """The path with the least action, as `(steps + 1, D)` points at equal times.
+
+        It is the geodesic of the metric over D, whatever the time, and so keeps to where walkers
+        are fast. It knows nothing of the drift that a varying κ gives.
+        """
+        return least_action_path(self._operator, start, end, as_count(steps, "steps"))
+
+    def hitting_time(self, target: Any) -> Field:
+        """From each point, the mean time until a walker reaches `target` or a wall absorbs it.
+
+        A target is the name of a wall or a region, "boundary" for every wall, a `Domain`, a rule
+        on points, or a list of those. The time is infinite where neither can happen.
+        """
+        times = Passage(self._operator, [as_target(self.mesh, target, "the target")]).times()
+        return self._levels(times, "hitting time")
+
+    def hitting_probability(self, target: Any, avoid: Any = None) -> Field:
+        """From each point, the chance of reaching `target` before `avoid` or absorption.
+
+        To avoid "boundary" is to avoid the walls that are not in the target.
+        """
+        targets = [as_target(self.mesh, target, "the target")]
+        if avoid is not None:
+            targets.append(as_target(self.mesh, avoid, "avoid", targets[0].nodes))
+            if not (targets[0].nodes & ~targets[1].nodes).any():
+                raise InputError("the whole target lies in what is to be avoided.")
+        return self._levels(Passage(self._operator, targets).chances(), "hitting chance")
+
+    def survival(
+        self,
+        source: ArrayLike | Density | Field,
+        t: ArrayLike,
+        *,
+        target: Any = None,
+        tol: float = 1e-6,
+    ) -> np.ndarray:
+        """The chance `([S,] [T])` that by `t` a walker is neither absorbed nor has met `target`."""
+        points, loads = _start(self.mesh, source)
+        times, operator = as_times(t, closed=True), self._operator
+        pencil, rest = operator.pencil, operator.free
+        if target is not None:
+            passage = Passage(operator, [as_target(self.mesh, target, "the target")])
+            pencil, rest = passage.pencil, passage.rest
+        ones = np.ones((1, len(rest)))
+        return _shaped(remaining(pencil, loads[:, rest], ones, times, tol)[0], points, times)
+
+    def absorbed(
+        self, source: ArrayLike | Density | Field, t: ArrayLike = np.inf, *, tol: float = 1e-6
+    ) -> dict[str, np.ndarray]:
+        """The share `([S,] [T])` of walkers that each named wall has taken by `t`.
+
+        "boundary" is all walls together. Walls that reflect are left out.
+        """
+        points, loads = _start(self.mesh, source)
+        times, operator, chances = as_times(t, closed=True), self._operator, fates(self._operator)
+        values = np.array(list(chances.values()))
+        later = remaining(
+            operator.pencil, loads[:, operator.free], values[:, operator.free], times, tol
+        )
+        shares = np.clip((loads @ values.T).T[..., None] - later, 0, 1)
+        return {
+            name: _shaped(each, points, times) for name, each in zip(chances, shares, strict=True)
+        }
+
+    def _levels(self, values: np.ndarray, name: str) -> Field:
+        field = Field(self.mesh, values, name=name, time_unit=self.time_unit)
+        field._levelled = True
+        return field
+
     def _kernels(self, t: float, tol: float, solver: str = "auto") -> Kernels:
         time = as_times(t)
         if time.ndim:
@@ -443,10 +555,15 @@ def _located(mesh: Mesh, given: Any, name: str) -> Located:
     return Located(points, mesh._locate_inside(points, what).matrix(len(mesh.points)))
 
 
+def _shaped(values: np.ndarray, points: np.ndarray | None, times: np.ndarray) -> np.ndarray:
+    """`(S, T)` values, without the axes that the arguments did not have."""
+    return values.reshape((*(() if points is None else points.shape[:-1]), *times.shape))[()]
+
+
 def _start(mesh: Mesh, source: Any) -> tuple[np.ndarray | None, sp.csr_array]:
     """The source's points, shaped as given or None for a density, and its loads."""
-    if isinstance(source, Density):
-        load = source._bound(mesh)._project(mesh).load()
+    if isinstance(source, Density) or callable(source):
+        load = as_density(source)._bound(mesh)._project(mesh).load()
         if not load.any():
             raise InputError("the source density is zero throughout the domain.")
         return None, sp.csr_array(load[None] / load.sum())

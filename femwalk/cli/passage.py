@@ -1,0 +1,75 @@
+"""What `femwalk walk` adds for --paths and --target."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from femwalk.errors import InputError, note
+from femwalk.geometry.domain import Domain
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import show
+from femwalk.view.draw import draw
+from femwalk.walk.storage import Extras
+from femwalk.walk.transition import Transition
+
+PATH_STEPS, CURVE_TIMES = 400, 60
+
+
+def read_targets(options: Namespace, shape: Domain | Mesh) -> list[Any]:
+    """Each --target: a ball X,Y[,Z],R, a file with an outline or a solid, or a name."""
+    frame: dict[str, Any] = {"geographic": shape.geographic, "crs": shape.crs, "unit": shape.unit}
+    targets: list[Any] = []
+    for text in map(str.strip, options.target):
+        if Path(text).is_file():
+            targets.append(Domain.read(text, geographic=False if options.planar else None))
+        elif "," not in text:
+            targets.append(text)
+        else:
+            try:
+                *centre, radius = map(float, text.split(","))
+            except ValueError:
+                raise InputError(f"--target {text} is no file, and no ball X,Y[,Z],R.") from None
+            if len(centre) != len(options.source[0]):
+                raise InputError(f"--target {text} needs a centre and then a radius.")
+            targets.append(Domain.ball(centre, radius, **frame))
+    return targets
+
+
+def add_paths(extras: Extras, result: Transition, count: int, seed: int) -> None:
+    """Sample `count` paths from each source, to the last time."""
+    starts = np.atleast_2d(np.asarray(result.sources)).repeat(max(count, 0), axis=0)
+    extras.paths = result.walk.sample_paths(
+        starts, np.max(result.times), len(starts) or count, steps=PATH_STEPS, seed=seed
+    )
+    extras.summary["seed"] = seed
+
+
+def add_passage(extras: Extras, result: Transition, targets: list[Any]) -> None:
+    """Find when and whether walkers reach the `targets`."""
+    from femwalk.formats.tables import station_table  # pandas is slow to import
+
+    walk, sources = result.walk, np.atleast_2d(np.asarray(result.sources))
+    time, chance = walk.hitting_time(targets), walk.hitting_probability(targets)
+    means, chances = time(sources), chance(sources)
+    for source, mean, share in zip(sources, means, chances, strict=True):
+        lost = " to that or to absorption" * bool(np.isfinite(mean) and share < 1 - 1e-6)
+        note(
+            f"from {show(source)}, {share:.1%} reach the target; the mean time{lost} is {mean:.4g}"
+        )
+    last = max(np.max(result.times), 3 * means[np.isfinite(means)].max(initial=0))
+    times = np.linspace(0, last, CURVE_TIMES + 1)
+    curves = walk.survival(sources, times, target=targets)
+    names = ["survival"] if len(sources) == 1 else [f"survival_{n}" for n in range(len(sources))]
+    table = station_table(None, {"time": times}, dict(zip(names, curves, strict=True)))
+    extras.summary["target"] = {
+        "probability": chances.tolist(),
+        "mean_time": [each if np.isfinite(each) else "inf" for each in means.tolist()],
+    }
+    extras.files["hitting_time.vtu"] = time.save
+    extras.files["hitting_probability.vtu"] = chance.save
+    extras.files["survival.csv"] = lambda path: table.to_csv(path, index=False)
+    scene = time._scene()
+    scene.panels[0] = scene.panels[0]._replace(sources=walk.mesh._wrapped(sources))
+    extras.pictures["hitting_time.png"] = lambda path: draw(scene, path)

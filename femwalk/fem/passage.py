@@ -1,0 +1,196 @@
+"""First passage: how soon walkers reach a target, whether they do, and which wall takes them."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from femwalk.errors import InputError
+from femwalk.fem.forms import wall_mass
+from femwalk.fem.operator import Operator
+from femwalk.fem.walls import EVERY_WALL, Fixed, Robin
+from femwalk.geometry.domain import Domain
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import call_on_points
+from femwalk.geometry.simplices import volumes
+from femwalk.geometry.topology import find_rows
+from femwalk.numerics.factor import one_blas_thread
+from femwalk.numerics.forcing import steady
+from femwalk.numerics.integrator import Integrator
+from femwalk.numerics.pencil import Pencil
+
+TOL = 1e-10
+# A target's border is found on each edge to one part in 2^this.
+HALVINGS = 12
+
+
+class Target(NamedTuple):
+    """The nodes in a target, and tests for the parts of it whose border may cut through cells."""
+
+    nodes: np.ndarray
+    tests: list[Any]
+
+
+def as_target(mesh: Mesh, given: Any, name: str, spared: np.ndarray | None = None) -> Target:
+    """The target that a name, a `Domain`, a rule, or a list of those stands for.
+
+    "boundary" leaves out the facets whose nodes are all `spared`.
+    """
+    nodes, tests = np.zeros(len(mesh.points), bool), []
+    for part in given if isinstance(given, list | tuple | set) else [given]:
+        if isinstance(part, str | int):
+            rows = _named(mesh, str(part), name)
+            if spared is not None and part == EVERY_WALL:
+                rows = rows[~spared[rows].all(axis=1)]
+            nodes[rows] = True
+            continue
+        if isinstance(part, Domain):
+            test: Any = part._on(mesh, name).contains
+        elif callable(part):
+            test = partial(_passing, part, name)
+        else:
+            raise InputError(
+                f"{name} is the name of a wall or a region, a Domain, a rule, or a list of those; "
+                f"got {part!r}. For a point, use a small Domain.ball."
+            )
+        if not (inside := test(mesh.points)).any():
+            raise InputError(
+                f"{name} holds no node of the mesh: it lies outside, or is smaller than the cells. "
+                "For a small one, mesh the domain with conform=."
+            )
+        nodes |= inside
+        tests.append(test)
+    if not nodes.any():
+        raise InputError(f"{name} is empty.")
+    return Target(nodes, tests)
+
+
+def _passing(rule: Any, name: str, points: np.ndarray) -> np.ndarray:
+    return call_on_points(rule, points.copy(), name) != 0
+
+
+def _named(mesh: Mesh, part: str, name: str) -> np.ndarray:
+    if part in mesh.boundaries:
+        return mesh.boundaries[part]
+    if part in mesh.regions:
+        return mesh.cells[mesh.regions[part]]
+    if part != EVERY_WALL:
+        known = ", ".join([*mesh.boundaries, *mesh.regions, f"{EVERY_WALL} (every wall)"])
+        raise InputError(f"{name}: there is no wall or region {part!r}. The names are: {known}.")
+    if not len(mesh._walls):
+        raise InputError(f"{name}: the mesh is closed, and has no wall.")
+    return mesh._walls
+
+
+class Passage:
+    """The walk that stops in the `targets`. `rest` are the nodes where it goes on."""
+
+    def __init__(self, operator: Operator, targets: list[Target]) -> None:
+        self._operator, self._targets = operator, targets
+        pencil, free = operator.pencil, operator.free
+        stopped = np.any([target.nodes for target in targets], axis=0)
+        going = ~stopped[free]
+        self.rest, rows = free[going], pencil.stiffness[going]
+        links = sp.coo_array(rows[:, ~going])
+        ends = free[~going][links.col]
+        # An edge that meets the border after a share of its length conducts that much better.
+        shares = self._shares(self.rest[links.row], ends)
+        count = len(self.rest)
+        plain = np.bincount(links.row, -links.data, count)
+        gained = np.maximum(np.bincount(links.row, -links.data / shares, count) - plain, 0)
+        stiffness = sp.csr_array(rows[:, going] + sp.diags_array(gained, dtype=float))
+        self.pencil = Pencil(pencil.mass[going], stiffness, pencil.leak[going] + plain + gained)
+        shape = (count, len(stopped))
+        extra = np.abs(links.data) * (1 / shares - 1)
+        extra *= (gained / np.maximum(np.bincount(links.row, extra, count), 1e-300))[links.row]
+        self._exits = sp.csr_array((extra - links.data, (links.row, ends)), shape=shape)
+        self._exits -= operator.coupling[self.rest]
+
+    def _shares(self, outside: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        points = self._operator.mesh.points
+        starts, spans = points[outside], points[inside] - points[outside]
+        tests = [test for target in self._targets for test in target.tests]
+        shares = np.ones(len(starts))
+        for power in range(1, HALVINGS + 1) if tests and len(starts) else ():
+            trial = shares - 0.5**power
+            within = np.any([test(starts + trial[:, None] * spans) for test in tests], axis=0)
+            shares = np.where(within, trial, shares)
+        return shares
+
+    def times(self) -> np.ndarray:
+        """The mean time to stop or be absorbed, from each node."""
+        times = np.zeros(len(self._operator.mass))
+        if len(self.rest):
+            closed = self.pencil.closed[self.pencil.piece]
+            times[self.rest] = np.where(
+                closed, np.inf, np.maximum(self._solved(self.pencil.mass * ~closed), 0)
+            )
+        return times
+
+    def chances(self) -> np.ndarray:
+        """The chance of stopping in the first target. A node in two counts for half."""
+        counts = np.sum([target.nodes for target in self._targets], axis=0)
+        values = self._targets[0].nodes / np.maximum(counts, 1)
+        if len(self.rest):
+            values[self.rest] = np.clip(self._solved(self._exits @ values), 0, 1)
+        return values
+
+    def _solved(self, load: np.ndarray) -> np.ndarray:
+        with one_blas_thread:
+            return steady(self.pencil, load[None], TOL)[0]
+
+
+def remaining(
+    pencil: Pencil, loads: sp.csr_array, values: np.ndarray, times: np.ndarray, tol: float
+) -> np.ndarray:
+    """The sum of each row of `values` over the walkers that are left: `(rows, loads, times)`.
+
+    The kernel is symmetric, so it is the values that are spread, whatever the number of loads.
+    """
+    times, integrator = times.reshape(-1), Integrator(tol=tol)
+    found = np.zeros((len(values), loads.shape[0], len(times)))
+    if not values.any():
+        return found
+    starts = values * pencil.mass
+    ends = np.broadcast_to(pencil.equilibrium(starts), values.shape)
+    for moment, fields in ((0, values), (np.inf, ends)):
+        found[..., times == moment] = (loads @ fields.T).T[..., None]
+    running = np.flatnonzero((times > 0) & (times < np.inf))
+    running = running[np.argsort(times[running])]
+    for when, which, states in integrator.blocks(pencil, sp.csr_array(starts), times[running]):
+        for column, fields in zip(running[when], states, strict=True):
+            found[which, :, column] = (loads @ fields.T).T
+    return np.clip(found, 0, 1)
+
+
+def fates(operator: Operator) -> dict[str, np.ndarray]:
+    """For each named wall that takes walkers, the chance from each node that it does in the end."""
+    mesh, nodes = operator.mesh, len(operator.mass)
+    lossy = [
+        (f, c) for f, c in operator.walls if isinstance(c, Fixed) or (isinstance(c, Robin) and c.h)
+    ]
+
+    def losses(wall: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The area of absorbing wall at each node, and the load of the leaky walls."""
+        held, load = np.zeros((2, nodes))
+        for facets, condition in lossy:
+            facets = facets if wall is None else facets[find_rows(facets, wall) >= 0]
+            if not len(facets):
+                continue
+            flat = mesh._flat_facets(facets)
+            if isinstance(condition, Robin):
+                load += condition.h * wall_mass(facets, flat, nodes).sum(axis=1)
+            else:
+                np.add.at(held, facets, volumes(flat)[:, None])
+        return held, load
+
+    whole = "every wall" if EVERY_WALL in mesh.boundaries else EVERY_WALL
+    parts = {whole: losses(None)} | {name: losses(f) for name, f in mesh.boundaries.items()}
+    parts = {name: each for name, each in parts.items() if name == whole or np.any(each)}
+    held, loads = np.array(list(parts.values())).swapaxes(0, 1)
+    values = held / np.where(held[0] > 0, held[0], 1)
+    with one_blas_thread:
+        loads = (loads - (operator.coupling @ values.T).T)[:, operator.free]
+        values[:, operator.free] = steady(operator.pencil, loads, TOL)
+    return dict(zip(parts, values, strict=True))

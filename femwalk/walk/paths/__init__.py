@@ -1,0 +1,1 @@
+"""Single walkers: the ways that they take, and when they arrive."""

@@ -1,0 +1,28 @@
+"""Paths as files."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from femwalk.errors import InputError
+from femwalk.formats.files import PathLike
+from femwalk.formats.mesh_record import MeshRecord
+from femwalk.geometry.points import as_positive
+from femwalk.geometry.polylines import as_paths, segments
+
+
+def save_paths(file: PathLike, paths: ArrayLike, t: float = 1.0) -> None:
+    """Write one path `(m, D)`, or paths `(n, m, D)` that run from 0 to `t`, as lines.
+
+    A `.vtu`, `.vtk`, `.xdmf` or `.msh` file has each point's `time` and each segment's `path`.
+    An absorbed walker's path ends with its last point.
+    """
+    from femwalk.formats.mesh_writer import write_mesh  # meshio is slow to import
+
+    lines = as_paths(paths, np.shape(paths)[-1] if np.ndim(paths) > 1 else 1)
+    points, cells, (number, step) = segments(lines)
+    if not len(cells) or lines.shape[2] > 3:
+        raise InputError("there is no path with two points in 1, 2 or 3 dimensions to save.")
+    record = MeshRecord(points, cells)
+    record.node_data["time"] = step * as_positive(t, "t") / (lines.shape[1] - 1)
+    record.cell_data["path"] = number[cells[:, 0]].astype(float)
+    write_mesh(file, record)

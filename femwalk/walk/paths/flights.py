@@ -1,0 +1,203 @@
+"""Walkers that fly in straight lines from cell to cell.
+
+A walker's route depends on κ alone, and D only sets its clock. So each flight has a Gaussian
+momentum and lasts a `length` that suits the place, and is a ray of Hamilton's equations with the
+potential −log κ: it bends or turns back where κ or the metric changes, and is mirrored by walls.
+That keeps the equilibrium exactly, and needs no sign of the stiffness matrix. The clock runs at
+length / 2D along the ray.
+
+A place is the weights N_i of a cell's corners. A momentum is a linear function's values there.
+"""
+
+import logging
+from typing import Protocol
+
+import numpy as np
+
+from femwalk.walk.paths.terrain import Terrain
+
+logger = logging.getLogger(__name__)
+
+# A flight that ends at the next output is no shorter than this share of a usual one's time.
+SHORTEST = 0.02
+# A ray that is caught between facets by rounding is given up after so many of them.
+MOST_CROSSINGS = 1000
+
+
+class Guide(Protocol):
+    """What draws walkers towards an end."""
+
+    def longest(self, clock: np.ndarray) -> np.ndarray:
+        """The most time that a flight may take."""
+
+    def steer(
+        self, flock: "Flock", rows: np.ndarray, kicks: np.ndarray, spans: np.ndarray
+    ) -> np.ndarray:
+        """The momenta for flights that take the times `spans`, from standard normal `kicks`."""
+
+
+class Flock:
+    """The walkers still under way, along the last axis. Time is in units of the output's step."""
+
+    _STATE = (
+        "number",
+        "cell",
+        "place",
+        "momentum",
+        "velocity",
+        "length",
+        "left",
+        "clock",
+        "due",
+        "crossed",
+    )
+
+    def __init__(
+        self,
+        terrain: Terrain,
+        cells: np.ndarray,
+        places: np.ndarray,
+        interval: float,
+        random: np.random.Generator,
+        guide: Guide | None,
+    ) -> None:
+        self.terrain, self._random, self._guide = terrain, random, guide
+        self._pace = terrain.slowness / interval / 2
+        count = len(cells)
+        self.number, self.cell, self.place = np.arange(count), cells.copy(), places.T.copy()
+        self.momentum, self.velocity = np.zeros((2, *self.place.shape))
+        self.length, self.left, self.clock = np.zeros((3, count))
+        self.due, self.crossed = np.ones(count, int), np.zeros(count, int)
+
+    def points(self, rows: np.ndarray) -> np.ndarray:
+        """Where some walkers are, `(m, D)`."""
+        corners = self.terrain.mesh.points[self.terrain.corners[:, self.cell[rows]]]
+        return np.einsum("km,kmx->mx", self.place[:, rows], corners)
+
+    def fill(self, paths: np.ndarray, progress: tuple[float, float]) -> None:
+        """Enter each walker's place at each output after the first. One that is absorbed stops."""
+        paths[:, 0] = self.points(self.number)
+        last, turn = paths.shape[1] - 1, 0
+        while last and len(self.number):
+            if not turn % 64:
+                done = 1 - (last - self.clock).sum() / (last * len(paths))
+                logger.debug("Walking", extra={"progress": progress[0] + done * progress[1]})
+            turn += 1
+            self._launch(np.flatnonzero(self.left <= 0))
+            hit, sides, arrived = self._advance()
+            paths[self.number[arrived], self.due[arrived]] = self.points(arrived)
+            self.clock[arrived] = self.due[arrived]
+            self.due[arrived] += 1
+            going = self.due <= last
+            going[self._cross(hit, sides)] = False
+            if not going.all():
+                for name in self._STATE:
+                    setattr(self, name, getattr(self, name).compress(going, axis=-1))
+
+    def _launch(self, rows: np.ndarray) -> None:
+        terrain, cells = self.terrain, self.cell[rows]
+        lengths = terrain.flights_at(cells, self.place.take(rows, axis=1))
+        pace, clock = self._pace[cells], self.clock[rows]
+        spans, ahead = np.minimum(pace * lengths**2, 1), self.due[rows] - clock
+        if self._guide is not None:
+            spans = np.minimum(spans, self._guide.longest(clock))
+        # Flights end on outputs: part of a straight flight would have too little variance.
+        spans = np.maximum(ahead / np.ceil(np.maximum(ahead / spans - 1e-6, 1)), SHORTEST * spans)
+        self.length[rows] = self.left[rows] = np.sqrt(spans / pace)
+        kicks = self._random.standard_normal((terrain.mesh.dim, len(rows)))
+        if self._guide is None:
+            momenta = self.momenta(cells, kicks)
+        else:
+            momenta = self._guide.steer(self, rows, kicks, spans)
+        self.momentum[:, rows], self.velocity[:, rows] = momenta, self._velocities(cells, momenta)
+        self.crossed[rows] = 0
+
+    def momenta(self, cells: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """The momenta of `vectors` `(d, m)` in the cells' flat copies."""
+        momenta = np.zeros((len(vectors) + 1, len(cells)))
+        np.einsum("xem,xm->em", self.terrain.flat.take(cells, axis=2), vectors, out=momenta[1:])
+        return momenta
+
+    def _velocities(self, cells: np.ndarray, momenta: np.ndarray) -> np.ndarray:
+        return np.einsum("ijm,jm->im", self.terrain.inverse.take(cells, axis=2), momenta)
+
+    def _advance(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Fly on to a facet, an output or the flight's end. Returns who met the first two."""
+        nearness = -self.velocity / np.maximum(self.place, 1e-100)
+        nearest = nearness.max(axis=0)
+        pace = self._pace.take(self.cell) * self.length
+        to_output = (self.due - self.clock) / pace
+        free = np.minimum(self.left, to_output)
+        hit = np.flatnonzero(nearest * free > 1)
+        flown = free
+        flown[hit] = 1 / nearest[hit]
+        self.place += flown * self.velocity
+        self.clock += flown * pace
+        self.left -= flown
+        slack = 1e-7 * self.length
+        self.left[self.left < slack] = 0
+        sides = nearness.take(hit, axis=1).argmax(axis=0)
+        return hit, sides, np.flatnonzero(to_output - flown < slack)
+
+    def _cross(self, rows: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """Take walkers through the facets that they have met, or turn them. Returns the lost."""
+        terrain, width, each = self.terrain, len(self.place), np.arange(len(rows))
+        slots = self.cell[rows] * width + sides
+        beyond, order = terrain.across[slots], terrain.order.take(slots, axis=1)
+        barrier = terrain.barrier[slots]
+        if len(forks := np.flatnonzero(terrain.branching[slots])):
+            beyond[forks], barrier[forks] = self._branches(slots[forks]), 0
+            order[:, forks] = terrain.matching(slots[forks], beyond[forks])
+        self.place[sides, rows] = 0
+        energy = np.einsum(
+            "km,km->m", self.momentum.take(rows, axis=1), self.velocity.take(rows, axis=1)
+        )
+        picks = order * len(self.cell) + rows
+        cells, doors = np.divmod(beyond, width)
+        momenta = self.momentum.take(picks)
+        velocities = self._velocities(cells, momenta)
+        # The momentum along the facet is kept. What energy is left goes into that across it.
+        normals = terrain.inverse[:, doors, cells]
+        steepness, inward = normals[doors, each], velocities[doors, each]
+        squares = (
+            energy - barrier - np.einsum("km,km->m", momenta, velocities) + inward**2 / steepness
+        )
+        change = (np.sqrt(np.maximum(squares, 0) * steepness) - inward) / steepness
+        momenta[doors, each] += change
+        velocities += change * normals
+        through = squares > 0
+        chances = terrain.passing[slots]
+        chances[forks] = 1
+        doubtful = np.flatnonzero(chances < 1)
+        through[doubtful] &= self._random.random(len(doubtful)) < chances[doubtful]
+        self._mirror(rows[~through], sides[~through])
+        moved, places = rows[through], self.place.take(picks[:, through])
+        self.cell[moved], self.place[:, moved] = cells[through], places / places.sum(axis=0)
+        self.momentum[:, moved], self.velocity[:, moved] = (
+            momenta[:, through],
+            velocities[:, through],
+        )
+        self.crossed[rows] += 1
+        self.left[rows[self.crossed[rows] > MOST_CROSSINGS]] = 0
+        return rows[:0] if self._guide is not None else self._lost(rows, terrain.leak[slots])
+
+    def _mirror(self, rows: np.ndarray, sides: np.ndarray) -> None:
+        if len(rows):
+            normals = self.terrain.inverse[:, sides, self.cell[rows]]
+            change = -2 * self.velocity[sides, rows] / normals[sides, np.arange(len(rows))]
+            self.momentum[sides, rows] += change
+            self.velocity[:, rows] += change * normals
+
+    def _branches(self, slots: np.ndarray) -> np.ndarray:
+        """One side of each facet that has more than two, by its share of the conductivity."""
+        doors = self.terrain.doors
+        owners, sides = doors.sides(doors.facet[slots])
+        waits = self._random.exponential(1 / self.terrain.conductivity[sides // doors.width])
+        return sides[np.lexsort((waits, owners))[np.searchsorted(owners, np.arange(len(slots)))]]
+
+    def _lost(self, rows: np.ndarray, leak: np.ndarray) -> np.ndarray:
+        """Who is absorbed. Rays meet a wall at the rate φ κ √(2/π) / length, and h φ must leave."""
+        rows, leak = rows[leak > 0], leak[leak > 0]
+        # The rays that come in are denser than φ at the wall, by half of those that do not return.
+        chances = 1 / (np.sqrt(2 / np.pi) / (leak * self.length[rows]) + 0.5)
+        return rows[self._random.random(len(rows)) < chances]

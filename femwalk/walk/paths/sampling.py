@@ -1,0 +1,106 @@
+"""Random paths."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from femwalk.density.base import Density, as_density
+from femwalk.errors import InputError
+from femwalk.fem.operator import Operator
+from femwalk.geometry.locator import Location
+from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.points import as_points
+from femwalk.numerics.eigen import relaxation_time
+from femwalk.walk.paths.action import one_point
+from femwalk.walk.paths.bridge import Bridge
+from femwalk.walk.paths.flights import Flock
+from femwalk.walk.paths.terrain import Terrain
+
+# Walkers that move at once: enough to hide Python's cost, and few enough for a processor's cache.
+FLOCK = 1 << 14
+# So many moves of one walker take about a quarter of an hour.
+MOST_MOVES = 3e6
+# Values in the result: 4 GB.
+MOST_VALUES = 5e8
+# Leaky walls leave next to no walker after so many relaxation times.
+LIFETIMES = 20
+
+
+def as_count(given: Any, name: str) -> int:
+    """`given` as a whole number above zero."""
+    if not isinstance(given, Integral) or isinstance(given, bool) or int(given) < 1:
+        raise InputError(f"{name} must be a positive whole number; got {given!r}.")
+    return int(given)
+
+
+def sample_paths(
+    operator: Operator, source: Any, time: float, count: int, end: Any, steps: int, seed: Any
+) -> np.ndarray:
+    """Paths `(count, steps + 1, D)`; see `Walk.sample_paths`."""
+    mesh = operator.mesh
+    if count * (steps + 1) * mesh.points.shape[1] > MOST_VALUES:
+        raise InputError(
+            f"{count:,} paths of {steps:,} steps are too many at once. Take them in parts."
+        )
+    try:
+        random = np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"seed must be a whole number, not negative; got {seed!r}.") from None
+    starts, terrain = _starts(mesh, source, count, random, end is not None), Terrain(operator, time)
+    _check_work(operator, terrain, starts, time, end is not None)
+    paths = np.full((count, steps + 1, mesh.points.shape[1]), np.nan)
+    bridge, walked = None, paths
+    if end is not None:
+        points = np.einsum("mk,mkx->mx", starts.weights, mesh.points[starts.nodes])
+        bridge = Bridge(operator, points, one_point(mesh, end, "the end"), time / steps, steps)
+        paths[:, -1], walked = bridge.end, paths[:, :-1]
+    width = -(-count // -(-count // FLOCK))
+    for first in range(0, count, width):
+        rows = slice(first, first + width)
+        flock = Flock(
+            terrain, starts.cells[rows], starts.weights[rows], time / steps, random, bridge
+        )
+        flock.fill(walked[rows], (first / count, width / count))
+    return paths
+
+
+def _starts(
+    mesh: Mesh, source: Any, count: int, random: np.random.Generator, bound: bool
+) -> Location:
+    if not (isinstance(source, Density) or callable(source)):
+        points = as_points(source, "the source", mesh.points.shape[1])
+        if len(points) not in (1, count):
+            raise InputError(
+                f"the source must be one point, or one for each of the {count:,} paths; got "
+                f"{len(points):,}."
+            )
+        found = mesh._locate_inside(points, "the source")
+        return Location(*(np.repeat(each, count // len(points), axis=0) for each in found))
+    if bound:
+        raise InputError("a bridge starts at a point, and not from a density.")
+    loads = as_density(source)._bound(mesh)._project(mesh).corner_loads()
+    if not loads.any():
+        raise InputError("the source density is zero throughout the domain.")
+    cells = random.choice(len(loads), count, p=loads.sum(axis=1) / loads.sum())
+    # In each cell, the linear density with these loads is a mixture of one for each corner.
+    shares = np.maximum(loads[cells] - loads[cells].sum(axis=1, keepdims=True) / (mesh.dim + 2), 0)
+    corners = (shares / random.exponential(size=shares.shape)).argmax(axis=1)
+    weights = random.gamma(1 + np.eye(mesh.dim + 1)[corners])
+    return Location(cells, mesh.cells[cells], weights / weights.sum(axis=1, keepdims=True))
+
+
+def _check_work(
+    operator: Operator, terrain: Terrain, starts: Location, time: float, bound: bool
+) -> None:
+    mesh, pencil = operator.mesh, operator.pencil
+    weights = operator.capacity * mesh._volumes
+    lasting, rate = time, np.average(terrain.moves_per_time(), weights=weights)
+    if not bound and not pencil.closed.any() and time * rate > MOST_MOVES:
+        load = operator.restricted(starts.matrix(len(mesh.points))).sum(axis=0)
+        lasting = min(time, LIFETIMES * relaxation_time(pencil, load[None]))
+    if lasting * rate > MOST_MOVES:
+        raise InputError(
+            f"t = {time:g} would take each walker about {lasting * rate:.2g} moves. Keep t under "
+            f"{MOST_MOVES / rate:.2g}, or use a coarser mesh."
+        )
