@@ -77,6 +77,6 @@ class Bridge:
             vectors = np.einsum("xem,em->xm", flock.terrain.flat[:, :, cells[close]], offsets)
             pull[:, close] = flock.momenta(cells[close], vectors)
         pull -= pull[0]
-        squares = np.einsum("im,ijm,jm->m", pull, flock.terrain.inverse[:, :, cells], pull)
+        squares = np.einsum("im,mij,jm->m", pull, flock.terrain.inverse[cells], pull)
         pull *= STRONGEST / np.sqrt(np.maximum(squares, STRONGEST**2))
         return pull + flock.momenta(cells, kicks * np.sqrt(1 - spans / left))

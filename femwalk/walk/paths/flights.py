@@ -45,6 +45,7 @@ class Flock:
         "place",
         "momentum",
         "velocity",
+        "energy",
         "length",
         "left",
         "clock",
@@ -66,13 +67,15 @@ class Flock:
         count = len(cells)
         self.number, self.cell, self.place = np.arange(count), cells.copy(), places.T.copy()
         self.momentum, self.velocity = np.zeros((2, *self.place.shape))
-        self.length, self.left, self.clock = np.zeros((3, count))
+        self.energy, self.length, self.left, self.clock = np.zeros((4, count))
         self.due, self.crossed = np.ones(count, int), np.zeros(count, int)
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         """Where some walkers are, `(m, D)`."""
         corners = self.terrain.mesh.points[self.terrain.corners[:, self.cell[rows]]]
-        return np.einsum("km,kmx->mx", self.place[:, rows], corners)
+        places = np.maximum(self.place[:, rows], 0)
+        offsets = np.einsum("km,kmx->mx", places / places.sum(axis=0), corners - corners[0])
+        return np.clip(corners[0] + offsets, corners.min(axis=0), corners.max(axis=0))
 
     def fill(self, paths: np.ndarray, progress: tuple[float, float]) -> None:
         """Enter each walker's place at each output after the first. One that is absorbed stops."""
@@ -96,7 +99,8 @@ class Flock:
 
     def _launch(self, rows: np.ndarray) -> None:
         terrain, cells = self.terrain, self.cell[rows]
-        lengths = terrain.flights_at(cells, self.place.take(rows, axis=1))
+        places = np.maximum(self.place.take(rows, axis=1), 0)
+        lengths = terrain.flights_at(cells, places)
         pace, clock = self._pace[cells], self.clock[rows]
         spans, ahead = np.minimum(pace * lengths**2, 1), self.due[rows] - clock
         if self._guide is not None:
@@ -109,8 +113,10 @@ class Flock:
             momenta = self.momenta(cells, kicks)
         else:
             momenta = self._guide.steer(self, rows, kicks, spans)
-        self.momentum[:, rows], self.velocity[:, rows] = momenta, self._velocities(cells, momenta)
-        self.crossed[rows] = 0
+        velocities = self._velocities(cells, momenta)
+        self.momentum[:, rows], self.velocity[:, rows] = momenta, velocities
+        self.energy[rows], self.crossed[rows] = np.einsum("km,km->m", momenta, velocities), 0
+        self.place[:, rows] = places / places.sum(axis=0)
 
     def momenta(self, cells: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """The momenta of `vectors` `(d, m)` in the cells' flat copies."""
@@ -119,74 +125,72 @@ class Flock:
         return momenta
 
     def _velocities(self, cells: np.ndarray, momenta: np.ndarray) -> np.ndarray:
-        return np.einsum("ijm,jm->im", self.terrain.inverse.take(cells, axis=2), momenta)
+        return np.einsum("mij,jm->im", self.terrain.inverse.take(cells, axis=0), momenta, order="C")
 
     def _advance(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Fly on to a facet, an output or the flight's end. Returns who met the first two."""
+        """Fly on to a facet, an output or the flight's end.
+
+        Returns whether each walker met a facet, the side that it heads for, and who met an output.
+        """
         nearness = -self.velocity / np.maximum(self.place, 1e-100)
-        nearest = nearness.max(axis=0)
+        nearest, sides = nearness[0], np.zeros(len(self.cell), int)
+        for side in range(1, len(nearness)):  # argmax is slow along a short axis
+            np.maximum(sides, side * (nearness[side] > nearest), out=sides)
+            nearest = np.maximum(nearest, nearness[side])
         pace = self._pace.take(self.cell) * self.length
-        to_output = (self.due - self.clock) / pace
-        free = np.minimum(self.left, to_output)
-        hit = np.flatnonzero(nearest * free > 1)
-        flown = free
-        flown[hit] = 1 / nearest[hit]
+        to_output, to_facet = (self.due - self.clock) / pace, 1 / np.maximum(nearest, 1e-300)
+        flown = np.minimum(np.minimum(self.left, to_output), to_facet)
         self.place += flown * self.velocity
         self.clock += flown * pace
         self.left -= flown
         slack = 1e-7 * self.length
-        self.left[self.left < slack] = 0
-        sides = nearness.take(hit, axis=1).argmax(axis=0)
-        return hit, sides, np.flatnonzero(to_output - flown < slack)
+        self.left *= self.left >= slack
+        return flown == to_facet, sides, np.flatnonzero(to_output - flown < slack)
 
-    def _cross(self, rows: np.ndarray, sides: np.ndarray) -> np.ndarray:
-        """Take walkers through the facets that they have met, or turn them. Returns the lost."""
-        terrain, width, each = self.terrain, len(self.place), np.arange(len(rows))
-        slots = self.cell[rows] * width + sides
-        beyond, order = terrain.across[slots], terrain.order.take(slots, axis=1)
-        barrier = terrain.barrier[slots]
-        if len(forks := np.flatnonzero(terrain.branching[slots])):
-            beyond[forks], barrier[forks] = self._branches(slots[forks]), 0
+    def _cross(self, hit: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """Take walkers through the facets that they have `hit`, or turn them. Returns the lost.
+
+        Most have hit one, so all go through the same sums, and the others stay as they are.
+        """
+        terrain, (width, count) = self.terrain, self.place.shape
+        each, slots = np.arange(count), self.cell * width + sides
+        ways = np.where(hit, slots, len(terrain.across))
+        beyond = np.where(hit, terrain.across.take(slots), slots)
+        order, barrier = terrain.order.take(ways, axis=0).T, terrain.barrier.take(ways)
+        rare = np.flatnonzero(terrain.rare.take(ways))
+        refused = rare[self._random.random(len(rare)) >= terrain.passing[slots[rare]]]
+        if len(forks := rare[terrain.branching[slots[rare]]]):
+            beyond[forks] = self._branches(slots[forks])
             order[:, forks] = terrain.matching(slots[forks], beyond[forks])
-        self.place[sides, rows] = 0
-        energy = np.einsum(
-            "km,km->m", self.momentum.take(rows, axis=1), self.velocity.take(rows, axis=1)
-        )
-        picks = order * len(self.cell) + rows
-        cells, doors = np.divmod(beyond, width)
-        momenta = self.momentum.take(picks)
-        velocities = self._velocities(cells, momenta)
+        picks, cells = np.multiply(order, count, dtype=int, order="C") + each, beyond // width
+        doors = beyond - cells * width
+        momenta, places = self.momentum.take(picks), self.place.take(picks)
+        velocities, at_door = self._velocities(cells, momenta), doors * count + each
+        normals = terrain.normals.take(beyond, axis=0).T
         # The momentum along the facet is kept. What energy is left goes into that across it.
-        normals = terrain.inverse[:, doors, cells]
-        steepness, inward = normals[doors, each], velocities[doors, each]
-        squares = (
-            energy - barrier - np.einsum("km,km->m", momenta, velocities) + inward**2 / steepness
-        )
-        change = (np.sqrt(np.maximum(squares, 0) * steepness) - inward) / steepness
-        momenta[doors, each] += change
+        steepness, inward = terrain.steepness.take(beyond), velocities.take(at_door)
+        energy = self.energy - barrier
+        squares = (energy - np.einsum("km,km->m", momenta, velocities)) * steepness + inward**2
+        squares[refused] = -1
+        change = hit * (np.sqrt(np.maximum(squares, 0)) - inward) / steepness
+        momenta.ravel()[at_door] += change
         velocities += change * normals
-        through = squares > 0
-        chances = terrain.passing[slots]
-        chances[forks] = 1
-        doubtful = np.flatnonzero(chances < 1)
-        through[doubtful] &= self._random.random(len(doubtful)) < chances[doubtful]
-        self._mirror(rows[~through], sides[~through])
-        moved, places = rows[through], self.place.take(picks[:, through])
-        self.cell[moved], self.place[:, moved] = cells[through], places / places.sum(axis=0)
-        self.momentum[:, moved], self.velocity[:, moved] = (
-            momenta[:, through],
-            velocities[:, through],
-        )
-        self.crossed[rows] += 1
-        self.left[rows[self.crossed[rows] > MOST_CROSSINGS]] = 0
-        return rows[:0] if self._guide is not None else self._lost(rows, terrain.leak[slots])
+        if len(back := np.flatnonzero(hit & (squares <= 0))):
+            self._mirror(back, sides[back])
+            cells[back], energy[back] = self.cell[back], self.energy[back]
+            places[:, back], momenta[:, back] = self.place[:, back], self.momentum[:, back]
+            velocities[:, back] = self.velocity[:, back]
+        self.cell, self.place, self.energy = cells, places, energy
+        self.momentum, self.velocity = momenta, velocities
+        self.crossed += 1
+        self.left *= self.crossed < MOST_CROSSINGS
+        return rare[:0] if self._guide is not None else self._lost(rare, terrain.leak[slots[rare]])
 
     def _mirror(self, rows: np.ndarray, sides: np.ndarray) -> None:
-        if len(rows):
-            normals = self.terrain.inverse[:, sides, self.cell[rows]]
-            change = -2 * self.velocity[sides, rows] / normals[sides, np.arange(len(rows))]
-            self.momentum[sides, rows] += change
-            self.velocity[:, rows] += change * normals
+        slots = self.cell[rows] * len(self.place) + sides
+        change = -2 * self.velocity[sides, rows] / self.terrain.steepness[slots]
+        self.momentum[sides, rows] += change
+        self.velocity[:, rows] += change * self.terrain.normals[slots].T
 
     def _branches(self, slots: np.ndarray) -> np.ndarray:
         """One side of each facet that has more than two, by its share of the conductivity."""

@@ -27,12 +27,14 @@ SHARP, STEEP = 0.3, 1.5
 
 
 class Terrain:
-    """Tables for walkers that go on for `time`. The last axis is over cells, slots or nodes.
+    """Tables for walkers that go on for `time`.
 
     `flat` has each cell's edges as columns, and `inverse` the products ∇N_i·∇N_j. From each slot,
     `across` is the slot beyond, `order` says which old corner each new one is, `barrier` is
     2 log(κ/κ′), `passing` is the chance that a ray may try it, and `leak` is h/κ: infinite on a
     wall that absorbs. `flight` is the standard deviation along each axis of one from each node.
+    `normals` has each slot's row of `inverse`, and `steepness` the entry of its own corner. `rare`
+    marks slots at which chance decides. It, `order` and `barrier` end with a slot for no crossing.
     """
 
     def __init__(self, operator: Operator, time: float) -> None:
@@ -43,9 +45,11 @@ class Terrain:
         self.corners, self.flat = np.ascontiguousarray(mesh.cells.T), mesh._flat
         gradients = np.linalg.inv(mesh._flat.transpose(2, 0, 1))
         gradients = np.concatenate([-gradients.sum(axis=1, keepdims=True), gradients], axis=1)
-        self.inverse = np.ascontiguousarray(np.einsum("cix,cjx->ijc", gradients, gradients))
+        self.inverse = gradients @ gradients.swapaxes(1, 2)
         self.across, slots = doors.across(), np.arange(mesh.cells.size)
-        self.order = self.matching(slots, self.across)
+        self.order = np.c_[self.matching(slots, self.across), : doors.width].T.astype(np.int8, "C")
+        self.normals = self.inverse.reshape(len(slots), -1)
+        self.steepness = np.einsum("cii->ci", self.inverse).ravel()
         logs = np.log(operator.conductivity).repeat(doors.width)
         self.barrier = 2 * (logs - logs[self.across])
         self.branching = doors.counts[doors.facet] > 2
@@ -64,7 +68,9 @@ class Terrain:
         self._sharp[doors.nodes[doors.facet[(jumps > SHARP) | (self.leak > 0)]]] = 1
         self.flight = self._flights(time)
         self.passing = np.where(jumps > STEEP, np.exp(-np.maximum(self.barrier, 0) / 2), 1)
-        self.barrier[jumps > STEEP] = 0
+        self.passing[self.branching] = 1
+        self.barrier = np.r_[np.where((jumps > STEEP) | self.branching, 0, self.barrier), 0]
+        self.rare = np.r_[(self.passing < 1) | self.branching | (self.leak > 0), False]
 
     def flights_at(self, cells: np.ndarray, places: np.ndarray) -> np.ndarray:
         """The length of a flight from each of `places` `(d + 1, m)`.
@@ -88,7 +94,7 @@ class Terrain:
     def _flights(self, time: float) -> np.ndarray:
         mesh, doors = self.mesh, self.doors
         # A cell's size is its least height, on the scale on which a regular cell's is an edge.
-        heights = self.inverse.diagonal().max(axis=1) ** -0.5
+        heights = self.steepness.reshape(mesh.cells.shape).max(axis=1) ** -0.5
         sizes = np.minimum(mesh._sizes, 4 * heights).repeat(doors.width)
         logs = np.log(self.slowness).repeat(doors.width)
         curved = mesh._metric is not None or mesh.dim < mesh.points.shape[1]
