@@ -1,5 +1,6 @@
 """The commands that learn from a table."""
 
+import re
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -111,6 +112,15 @@ def _check_table(options: Namespace) -> None:
         raise InputError(f"{options.output} is the input. Write to another file.")
 
 
+def _classes(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes as typed, and each label's number. Among numbers, 1.0 is 1, but 01 is not."""
+    keys = text
+    if all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.0*)?", each) for each in set(text)):
+        keys = text.astype(float)
+    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+    return text[first], codes
+
+
 def _time(options: Namespace) -> float | str:
     return "auto" if options.time is None else options.time
 
@@ -132,7 +142,7 @@ def embed(options: Namespace) -> None:
             values = job.sheet.numbers(options.colour)[job.sheet.complete]
             dots = replace(dots, values=values, label=options.colour)
         except InputError:
-            names, codes = np.unique(job.sheet.text(options.colour), return_inverse=True)
+            names, codes = _classes(job.sheet.text(options.colour))
             dots = replace(dots, values=codes, names=names.tolist(), label=options.colour)
     job.finish(model, {f"coordinate_{n + 1}": each for n, each in enumerate(found.T)}, dots)
 
@@ -159,7 +169,7 @@ def classify(options: Namespace) -> None:
     known = (text != "") & (text != (options.unlabelled or "").strip())
     if not known.any():
         raise InputError(f"{options.table}: no row has a label in the column {options.label!r}.")
-    names, codes = np.unique(text[known], return_inverse=True)
+    names, codes = _classes(text[known])
     for name in names:
         if name.lower() in DOUBTFUL and options.unlabelled is None:
             warn(f"{name!r} is taken as a class. If it means no label, add --unlabelled={name}.")
@@ -170,6 +180,8 @@ def classify(options: Namespace) -> None:
     note(f"labels: {known.sum():,} rows in {len(names):,} classes")
     model = WalkClassifier(t=_time(options), **job.settings).fit(job.X, y)
     found, chances = model.transduction_, model._chances(model._space.loads(job.X) @ model._scores)
+    if doubted := (chances[0].argmax(axis=1) != found)[known].sum():
+        note(f"{doubted:,} labelled rows keep their label, though another class is likelier there")
     added = {"predicted": names[found]}
     added |= {f"probability_{name}": each for name, each in zip(names, chances[0].T, strict=True)}
     style = {"names": names.tolist(), "label": options.label, "ringed": known}

@@ -1,5 +1,6 @@
 """A table that is read for its features, and written back with more columns."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -41,15 +42,19 @@ class Sheet:
             self.names = tables.usual(self._table.drop(columns=taken), dim, geographic, path)
         else:
             self.names = _features(self._table.drop(columns=taken), path)
+        if (dim is None or geographic) and tables.are_angles(self.names[1::-1]):
+            self.names[:2] = self.names[1::-1]
         values = np.stack([self.numbers(name) for name in self.names], axis=1)
         self.complete = ~np.isnan(values).any(axis=1)
         self.features, self.angular = values[self.complete], tables.are_angles(self.names)
         if not self.complete.any():
             raise InputError(f"{path} has no row with all of {_listed(self.names)}.")
         if not self.complete.all():
+            gappy = [self.names[each] for each in np.flatnonzero(np.isnan(values).any(axis=0))]
             warn(
-                f"{path}: rows with an empty feature get no result: {(~self.complete).sum():,} of "
-                f"{len(values):,}, the first on line {self._table.index[self.complete.argmin()]}."
+                f"{path}: rows with no {_listed(gappy)} get no result: "
+                f"{(~self.complete).sum():,} of {len(values):,}, the first on line "
+                f"{self._table.index[self.complete.argmin()]}."
             )
         note(f"{path}: {len(self.features):,} rows from columns {_listed(self.names)}")
 
@@ -82,15 +87,16 @@ def _features(table: pd.DataFrame, path: Path) -> list[str]:
     if not numeric:
         raise InputError(f"{path} has no column of numbers. Its columns: {_listed(table.columns)}.")
     if others := [name or "(no name)" for name in table.columns if name not in numeric]:
-        note(f"{path}: {_listed(others)} not used, as text or row numbers")
+        note(f"{path}: {_listed(others)} not used, as text, row numbers or mostly empty")
     return numeric
 
 
 def _is_feature(name: str, column: pd.Series) -> bool:
     """Whether most cells are numbers, and not those of the rows."""
-    filled = column[~tables.are_missing(column)]
-    values = pd.to_numeric(filled, errors="coerce").to_numpy(float, na_value=np.nan)
-    return name.lower() not in INDEX_NAMES and 2 * np.isfinite(values).sum() > len(values)
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    counting = len(values) > 9 and (np.diff(values) == 1).all() and values[0] % 1 == 0
+    named = name.lower() in INDEX_NAMES or re.search(r"[_. ][iI][dD]$|[a-z]I[dD]$", name)
+    return not (counting or named) and 2 * np.isfinite(values).sum() > len(values)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -174,6 +174,6 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
             warn(
                 f"no label reaches {lost.sum():,} of {len(lost):,} rows, so they get the class "
                 "priors. They are cut off from the labelled rows, or outside the domain, or t is "
-                "too short."
+                "too short. On a graph, more neighbors may join them."
             )
         return chances

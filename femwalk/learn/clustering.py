@@ -10,7 +10,7 @@ from sklearn.base import ClusterMixin
 from femwalk.errors import InputError, note, warn
 from femwalk.learn.base import WalkEstimator
 from femwalk.walk.chain import Chain
-from femwalk.walk.structure import least_share, major_modes
+from femwalk.walk.structure import major_modes
 
 # On a plain strip the second rate is 4 times the first. A gap must be wider to mean a bottleneck.
 WIDE = 6.0
@@ -18,6 +18,10 @@ WIDE = 6.0
 # this share of every mixture of them. On a plain strip they explain 8/π² = 0.81.
 NARROW, FLAT = 2.0, 0.9
 ROUNDS = 30
+# Pieces of fewer rows than this may be no more than each other's nearest neighbours.
+SHATTERED = 20
+# A cluster has a fiftieth of the rows, within these limits, and at least this share.
+FEWEST_ROWS, LEAST_SHARE = (4, 10), 1e-3
 
 
 class WalkClustering(ClusterMixin, WalkEstimator):
@@ -37,7 +41,7 @@ class WalkClustering(ClusterMixin, WalkEstimator):
     Attributes
     ----------
     labels_ : (n,) array
-        From 0 for the largest cluster; −1 for a row out of reach.
+        From 0 for the largest cluster; −1 for a row out of reach, or in a tiny group apart.
     n_clusters_ : int
     rates_ : array
         The slowest decay rates, from which the clusters were counted.
@@ -78,10 +82,13 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         rows, count = self._training_rows(X), int(most)
         if not auto and count > (distinct := len(np.unique(rows, axis=0))):
             raise InputError(f"{count} clusters need more than {distinct} distinct rows.")
-        chain, least = self._build(rows).chain, least_share(rows)
+        chain = self._build(rows).chain.inhabited
+        least = max(min(np.clip(len(rows) / 50, *FEWEST_ROWS) / len(rows), 0.1), LEAST_SHARE)
         pieces = int((np.bincount(chain.pencil.piece, chain.presence) >= least).sum())
         if auto:
             count = max(min(count, len(rows) // 3), pieces, 1)
+            if pieces > 1 and np.median(np.bincount(chain.pencil.piece)) < SHATTERED:
+                note("the graph falls into many small pieces; if that is wrong, raise neighbors")
         rates, vectors = major_modes(chain, max(count, pieces) + 1, min(least, 0.25 / count))
         if auto:
             count = _count(chain, rates, vectors)
@@ -89,10 +96,12 @@ class WalkClustering(ClusterMixin, WalkEstimator):
             rates, vectors = chain.modes(count + 1)
         if count < pieces:
             warn(
-                f"the data fall into {pieces} separate pieces, so {count} clusters join some of "
-                "them arbitrarily."
+                f"the data fall into {pieces} separate pieces, so {count} clusters join all "
+                "but the largest few in one."
             )
         scores = _memberships(chain, vectors[:count])
+        if count < pieces:
+            scores[0, ~scores.any(axis=0)] = 1
         sizes = np.bincount(scores.argmax(axis=0), chain.presence, count)
         self._scores = scores[np.argsort(-sizes, kind="stable")].T
         self.n_clusters_, self.rates_ = count, np.array(rates)
@@ -107,7 +116,12 @@ class WalkClustering(ClusterMixin, WalkEstimator):
 
     def _labelled(self, rows: np.ndarray) -> np.ndarray:
         loads = self._space.placed(rows, "their cluster is -1")
-        return np.where(loads.sum(axis=1) > 0, (loads @ self._scores).argmax(axis=1), -1)
+        scores = loads @ self._scores
+        if (apart := (loads.sum(axis=1) > 0) & ~scores.any(axis=1)).any():
+            warn(
+                f"{apart.sum():,} rows lie in tiny groups apart from the rest; their cluster is -1."
+            )
+        return np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
 
 
 def _memberships(chain: Chain, vectors: np.ndarray) -> np.ndarray:
@@ -151,5 +165,8 @@ def _count(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> int:
         parts = _memberships(chain, vectors[:count]).argmax(axis=0)
         if np.linalg.norm(_overlaps(chain.pencil.mass, vectors[:count], parts), -2) ** 2 > FLAT:
             return count
-    note("the spectrum has no gap, so there is one cluster; to part the data, give a number")
+    note(
+        f"the first {len(rates) - 1} modes have no gap, so there is one cluster. Give the number "
+        "of clusters, or raise max_clusters."
+    )
     return max(1, int((rates <= 1e-13 / chain.step).sum()))

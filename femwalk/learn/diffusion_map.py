@@ -95,6 +95,8 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
                 f"the walk has {len(chain.pencil.closed):,} separate pieces, and the first "
                 "coordinates only tell them apart. On a graph, more neighbors may join them."
             )
+        if rows is not None and (left := chain.presence[~vectors.any(axis=0)].sum()) > 0:
+            note(f"{left:.1%} of the rows lie in pieces that the map passes over, at its origin")
         slowest = rates[rates > 1e-12 / chain.step].max(initial=0)
         self.t_ = time or float(1 / slowest if slowest else chain.step)
         if isinstance(walk, GraphWalk):

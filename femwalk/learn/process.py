@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.errors import note
 from femwalk.fem.forms import wall_mass
 from femwalk.numerics.evidence import Evidence, Posterior, Regression
 from femwalk.walk.chain import Chain, MeshChain
@@ -16,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 # Modes are doubled from the first number until the last of them show this little beside the noise.
 FIRST_MODES, MOST_MODES, UNSEEN = 128, 1024, 0.02
+# Modes beyond so many for each row only mimic noise.
+MODES_PER_ROW = 1.5
 # Times are tried in steps of this factor, up to so many times the slowest mode's.
 TIME_STEP, LONGEST = 1.3, 20.0
 # Kernels that are averaged lie this many steps apart.
@@ -62,7 +65,8 @@ class Search:
     def run(self, chain: Chain, loads: sp.csr_array, y: np.ndarray) -> Process:
         """The process for the values `y` at the points with these `loads`."""
         # On a mesh, only the slower modes are those of the shape.
-        most = min(MOST_MODES, chain.size // (4 if isinstance(chain, MeshChain) else 1))
+        most = int(np.clip(MODES_PER_ROW * len(y), 2 * FIRST_MODES, MOST_MODES))
+        most = min(most, chain.size // (4 if isinstance(chain, MeshChain) else 1))
         count = max(2, self.modes or min(FIRST_MODES + int(chain.pencil.closed.sum()), most))
         starts: list[tuple[float, Fit | None]] = [(nu, None) for nu in self.smoothnesses]
         while True:
@@ -76,9 +80,13 @@ class Search:
             least = best.evidence.log - UNLIKELY
             variances = best.evidence.variances + best.evidence.share * film.diagonal()
             shown = variances * np.square(features).sum(axis=0) / best.evidence.ratio
-            if self.modes or count >= most or shown[-len(rates) // 10 :].mean() < UNSEEN:
+            if self.modes or shown[-len(rates) // 10 :].mean() < UNSEEN:
                 break
-            count = min(2 * count, most)
+            if count >= most:
+                if count < chain.size:
+                    note(f"detail finer than the {count:,} slowest modes counts as noise")
+                break
+            count = 2 * count if 3 * count < most else most
             # More modes can only help a rougher kernel.
             smoothest = max(fit.nu for fit in fits if fit.evidence.log > least)
             starts = [(fit.nu, fit) for fit in fits if fit.nu <= smoothest]

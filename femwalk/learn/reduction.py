@@ -18,13 +18,19 @@ THIN, NEAREST, TRIED = {2: 0.3, 3: 0.5}, {2: 16, 3: 48}, 500
 
 
 class Reduction(NamedTuple):
-    """A projection on the principal `axes`, which are rows."""
+    """A projection on the principal `axes`, which are rows. The data are within `slack` of them."""
 
     centre: np.ndarray
     axes: np.ndarray
+    slack: float = 0.0
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return (X - self.centre) @ self.axes.T
+
+    def beyond(self, X: np.ndarray) -> np.ndarray:
+        """How much further from the axes each row is than the data allow."""
+        gaps = np.linalg.norm(X - self.centre - self(X) @ self.axes, axis=1)
+        return np.maximum(gaps - self.slack, 0)
 
 
 def reduction(X: np.ndarray) -> Reduction | None:
@@ -42,6 +48,12 @@ def reduction(X: np.ndarray) -> Reduction | None:
     kept /= kept[-1]
     if count == X.shape[1] <= 3:
         return None
+    scaled = offsets / np.where(np.ptp(offsets, axis=0), offsets.std(axis=0), 1)
+    if count < min(3, np.linalg.matrix_rank(scaled - scaled.mean(axis=0), rtol=FLAT)):
+        warn(
+            "some columns vary so little beside the others that they are left out. If their units "
+            "differ, use a StandardScaler (--standardize)."
+        )
     if X.shape[1] > 3 and count > 2:
         count = 2 if kept[1] >= ENOUGH else 3
     message = f"the mesh is on {count} principal axes, with {kept[count - 1]:.1%} of the variance"
@@ -49,9 +61,9 @@ def reduction(X: np.ndarray) -> Reduction | None:
         warn(f"{message}. The method 'graph' keeps all of it.")
     note(message)
     axes = axes[:count]
-    return Reduction(
-        centre, axes * np.sign(axes[np.arange(count), np.abs(axes).argmax(1)])[:, None]
-    )
+    axes *= np.sign(axes[np.arange(count), np.abs(axes).argmax(1)])[:, None]
+    slack = 2 * np.quantile(Reduction(centre, axes).beyond(X), 0.99) + FLAT * limit / 10
+    return Reduction(centre, axes, float(slack))
 
 
 def is_thin(points: np.ndarray) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.fem.field import Field
 from femwalk.geometry.points import as_numbers, as_positive
 from femwalk.learn.base import WalkEstimator, as_time
@@ -15,6 +15,10 @@ from femwalk.walk.walk import Walk
 
 KERNELS = ("matern", "heat")
 SMOOTHNESSES = (0.5, 1.0, 1.5, 2.5, 5.0)
+# No noise is taken as this share of the range of the values.
+EXACT = 1e-6
+# Beyond the data, values may change by this many times their range across the width of the box.
+SLOPE = 1.5
 # Rows predicted at once.
 CHUNK = 4096
 
@@ -48,6 +52,7 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
 
     _process: Process
     _spread: float
+    _entering: float
 
     def __init__(
         self,
@@ -84,11 +89,11 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         if placed.sum() < 2:
             raise InputError("fewer than two rows are inside the domain.")
         loads, y, chain = loads[placed], y[placed], space.chain
-        self._spread = float(np.ptp(y)) or 1.0
+        self._spread, self._entering = float(np.ptp(y)) or 1.0, 0.0
         search = Search(
             [np.inf] if self.kernel == "heat" else [nu] if nu else SMOOTHNESSES,
             time,
-            noise and (noise / self._spread) ** 2,
+            None if noise is None else max(noise / self._spread, EXACT) ** 2,
             None if modes is None else int(modes),
             bool(self.through_walls),
         )
@@ -102,6 +107,10 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
             self.field_ = Field(space.walk.mesh, mean, name="prediction")
             self.std_ = Field(space.walk.mesh, std, name="std")
             self.field_._levelled = self.std_._levelled = True
+        else:  # a new row is only near nodes, so it errs as one does that is read from others
+            steps = space.walk._weights / space.walk._weights.sum(axis=1)[:, None]
+            misses = loads @ (steps @ self._at(vectors.T, False)[0]) - y
+            self._entering = max(float(np.mean(misses**2)) - self.noise_**2, 0)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -115,16 +124,21 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         mean, std = np.hstack(
             [self._at(loads[i : i + CHUNK] @ self._process.vectors.T, return_std) for i in starts]
         )
-        lost = loads.sum(axis=1) == 0
-        if return_std:
-            return mean, np.hypot(std, lost * self._spread * np.sqrt(self._process.unknown))
-        return mean
+        lost, beyond = loads.sum(axis=1) == 0, np.minimum(self._space.beyond(rows), 1)
+        if (held := (beyond > 0) & ~lost).any():
+            warn(
+                f"{held.sum():,} of the {len(rows):,} rows lie beyond the data, and get the value "
+                "at their edge. To predict further out, give a wider domain."
+            )
+        unknown = self._spread**2 * (lost * self._process.unknown + (SLOPE * beyond) ** 2)
+        unknown += self._entering * (np.diff(loads.indptr) > 1)
+        return (mean, np.sqrt(std**2 + unknown)) if return_std else mean
 
     def _given(self, name: str) -> float | None:
         value = getattr(self, name)
         if isinstance(value, str) and value == "auto":
             return None
-        return as_positive(value, f"{name}, unless 'auto',")
+        return as_positive(value, f"{name}, unless 'auto',", or_zero=name == "noise")
 
     def _at(self, features: np.ndarray, with_std: bool) -> np.ndarray:
         mean, variance = self._process.posterior.at(features, with_std)

@@ -51,12 +51,20 @@ class Space:
             return self.walk._entries(X, "X")
         points = X if self.reduction is None else self.reduction(X)
         if self.box is not None:  # what is no further from the box than it is wide goes to its wall
-            inside = np.clip(points, *self.box)
-            near = np.abs(points - inside).max(axis=1) <= np.ptp(self.box, axis=0).max()
-            points = np.where(near[:, None], inside, np.nan)
+            points = np.where(self.beyond(X)[:, None] <= 1, np.clip(points, *self.box), np.nan)
         location = self.walk.mesh._locator.locate(points)
         weights = np.where(location.cells[:, None] >= 0, location.weights, 0)
         return location._replace(weights=weights).matrix(self.chain.size)
+
+    def beyond(self, X: np.ndarray) -> np.ndarray:
+        """How far each row is from the box, as a share of its width."""
+        if self.box is None:
+            return np.zeros(len(X))
+        points, off = (
+            (X, 0) if self.reduction is None else (self.reduction(X), self.reduction.beyond(X))
+        )
+        gaps = np.maximum(np.abs(points - np.clip(points, *self.box)).max(axis=1), off)
+        return gaps / np.ptp(self.box, axis=0).max()
 
     def placed(self, X: np.ndarray, fate: str) -> sp.csr_array:
         """The same, with a warning of the `fate` of rows that are out of reach."""
@@ -84,13 +92,17 @@ def build_space(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> 
     weight = options.prior_weight
     if not (isinstance(weight, Real) and 0 <= float(weight) <= 1):
         raise InputError(f"prior_weight must be a share from 0 to 1; got {weight!r}.")
-    if domain is not None or options.prior is not None:
+    linked = options.neighbors != "auto" or getattr(options, "epsilon", "local") != "local"
+    given = domain is not None or options.prior is not None
+    if linked and (method == "mesh" or (given and method == "auto")):
+        warn("neighbors and epsilon shape a graph, and have no effect on a mesh.")
+    if given:
         if method == "graph":
             raise InputError("a graph knows no domain and no prior. Use method='mesh'.")
         return _given_space(options, X, sampled)
     if X is None:
         raise InputError("with no rows X there must be a prior or a domain.")
-    if method == "graph" or (method == "auto" and X.shape[1] > 3):
+    if method == "graph" or (method == "auto" and (linked or X.shape[1] > 3)):
         return _graph_space(options, X, sampled)
     projection = reduction(X)
     points = X if projection is None else projection(X)
@@ -142,7 +154,9 @@ def _given_space(options: Any, X: np.ndarray | None, sampled: bool) -> Space:
         share = Share(prior, rows * weight, "the prior")
         density = share if weight == 1 else share + Share(density, rows * (1 - weight), "the data")
     fitted = isinstance(domain, Domain)
-    budget = options.max_nodes or (MOST if prior is not None else _budget(rows, FEWEST_IN_DOMAIN))
+    budget = options.max_nodes or _budget(
+        rows, FEWEST_IN_DOMAIN * (2 if prior is not None and sampled else 1)
+    )
     walk = Walk(domain, density, model=_model(options), max_nodes=budget if fitted else None)
     space = Space(walk, None, box)
     if X is not None and not any(isinstance(part, Samples) for part in density._parts()):

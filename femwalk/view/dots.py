@@ -13,6 +13,8 @@ from femwalk.view.scene import Dots
 MOST_IN_LEGEND, LONGEST_NAME = 20, 28
 # Ringed dots show a few given labels. More would hide the rest.
 MOST_RINGED = 200
+# True proportions are kept up to this ratio of the sides.
+THINNEST = 20
 
 
 def compose_dots(dots: Dots, figure: Figure) -> None:
@@ -40,7 +42,8 @@ def compose_dots(dots: Dots, figure: Figure) -> None:
     else:
         colours = np.array([*map(wall_colour, range(len(dots.names))), (0.6, 0.6, 0.6)])
         axes.scatter(x, y, size, colours[dots.values], linewidths=0)
-        names = [name[:LONGEST_NAME] for name in dots.names[:MOST_IN_LEGEND]]
+        count = len(dots.names)
+        names = [name[:LONGEST_NAME] or "(none)" for name in dots.names[:MOST_IN_LEGEND]]
         handles = [axes.scatter([], [], 30, color=colour) for colour in colours[: len(names)]]
         if dots.ringed is not None and 0 < dots.ringed.sum() <= MOST_RINGED:
             ring = dots.ringed
@@ -48,11 +51,19 @@ def compose_dots(dots: Dots, figure: Figure) -> None:
             handles.append(axes.scatter([], [], 60, color="white", edgecolors="black"))
             names.append("labelled")
         legend = axes.legend(
-            handles, names, title=dots.label, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+            handles,
+            names,
+            title=dots.label + f" ({MOST_IN_LEGEND} of {count:,})" * (count > MOST_IN_LEGEND),
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            frameon=False,
         )
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
-    if dots.aspect is not None:
+    if (
+        dots.aspect is not None
+        and np.ptp(x) / THINNEST < np.ptp(y) * dots.aspect < np.ptp(x) * THINNEST
+    ):
         axes.set_aspect(dots.aspect, "box" if dots.ground is not None else "datalim")
     axes.set_xlabel(dots.axis_names[0], parse_math=False)
     axes.set_ylabel(dots.axis_names[1], parse_math=False)

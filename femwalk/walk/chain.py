@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 # Beyond this many steps, a slender graph's factor is cheaper than products.
 LONG_WALK = 2000
+# Space with no data, if it holds under the first share of the walkers, is made this much lighter.
+EMPTY_SHARE, LIGHTER = 0.02, 1e-3
 
 
 class Chain(ABC):
@@ -69,6 +71,11 @@ class Chain(ABC):
         return sp.coo_array(-sp.triu(self.pencil.stiffness, 1))
 
     @property
+    def inhabited(self) -> "Chain":
+        """A chain with about the same slow modes where there are data, and none elsewhere."""
+        return self
+
+    @property
     @abstractmethod
     def step(self) -> float:
         """The time in which a walker typically gets to a neighbouring node."""
@@ -84,7 +91,20 @@ class MeshChain(Chain):
 
     def __init__(self, operator: Operator, density: np.ndarray) -> None:
         super().__init__(operator.pencil, operator.mesh._lumped(density)[operator.free] + 1e-300)
-        self.operator = operator
+        self.operator, self._empty = operator, density == 0
+
+    @cached_property
+    def inhabited(self) -> Chain:
+        operator, pencil = self.operator, self.pencil
+        weights = operator.capacity * operator.mesh._volumes
+        if not 0 < weights[self._empty].sum() < EMPTY_SHARE * weights.sum():
+            return self
+        # Walkers that hurry through empty space have no slow modes there.
+        lighter = operator.capacity * np.where(self._empty, LIGHTER, 1)
+        chain = MeshChain(operator, np.ones(len(weights)))
+        mass = operator.mesh._lumped(lighter)[operator.free]
+        chain.pencil, chain.presence = Pencil(mass, pencil.stiffness, pencil.leak), self.presence
+        return chain
 
     @cached_property
     def links(self) -> sp.coo_array:

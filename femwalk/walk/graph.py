@@ -71,7 +71,8 @@ class GraphWalk:
         Parameters
         ----------
         X : (n, D) array
-            Repeated rows are one place, and share its probability equally.
+            Repeated rows are one place, and share its probability equally, even a chance of
+            staying.
         neighbors : int, "auto" or None
             Two places are linked if either is among the other's nearest. "auto" is ln n but at
             least 8, or 24 along curves, and fewer for a small set.

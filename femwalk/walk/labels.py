@@ -1,6 +1,9 @@
 """Walks from labelled points, and the time that suits them."""
 
 import logging
+from itertools import repeat
+from numbers import Real
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,11 +32,13 @@ ALIKE = 0.01
 def unlabelled(labels: np.ndarray, mark: Any = -1) -> np.ndarray:
     """Which of `labels` are None, NaN or `mark`, even once an array of text has spelt them."""
     if labels.dtype.kind in "biuf":
-        return np.isnan(labels) | (labels == mark if isinstance(mark, int | float) else False)
-    blanks = {"", "None", "nan", "<NA>", "NaT"}
+        return np.isnan(labels) | (labels == mark if isinstance(mark, Real) else False)
+    blanks = {"", "nan", "<NA>", "NaT"}
     if mark is not None:
         blanks |= {str(mark), f"{mark}.0"}
-    return np.isin(labels.astype(str), list(blanks))
+    return np.isin(labels.astype(str), list(blanks)) | np.fromiter(
+        map(is_, labels, repeat(None)), bool
+    )
 
 
 def encoded(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,7 +104,7 @@ class Labels:
 
     def _ladder(self) -> np.ndarray:
         chain = self.chain
-        rates = major_modes(chain, int(chain.pencil.closed.sum()) + 1)[0]
+        rates = major_modes(chain.inhabited, int(chain.pencil.closed.sum()) + 1)[0]
         slowest = rates[rates > 0].min(initial=1 / chain.step)
         count = int(np.clip(np.log2(LAST / slowest / chain.step) + 1.5, 1, MOST_TIMES))
         return chain.step * 2.0 ** np.arange(count)

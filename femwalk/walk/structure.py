@@ -9,7 +9,9 @@ from femwalk.walk.chain import Chain
 # few outliers, or the empty space that a floor fills.
 BULK, LEAST_SHARE, FEW = 0.8, 0.01, 5
 # No more minor modes than this are looked through.
-MOST_MINOR = 200
+MOST_MINOR = 80
+# Small pieces that together hold more than this share of the data are not outliers.
+MOST_APART = 0.05
 GAP_MODES = 12
 # After so many of its own times, a mode has 5% of its size left.
 MIXED = 3.0
@@ -20,31 +22,36 @@ def major_modes(chain: Chain, count: int, least: float = LEAST_SHARE) -> Modes:
 
     Fewer come back if there are no more; with none at all, the minor ones stand in.
     """
-    pieces = int(chain.pencil.closed.sum())
-    small = int((np.bincount(chain.pencil.piece, chain.presence) < least).sum())
-    most = min(chain.size, count + small + MOST_MINOR)
-    asked = min(count + small, most)
+    shares = np.bincount(chain.pencil.piece, chain.presence)
+    if shares[shares < least].sum() > MOST_APART:
+        least = shares.min()
+    # Every piece's constant mode is found, so that the largest can come first.
+    needed = max(count + int((shares < least).sum()), len(shares))
+    asked, most = min(needed, chain.size), min(needed + MOST_MINOR, chain.size)
     while True:
         rates, vectors = chain.modes(asked)
         major = np.array([_share(chain, vector) >= least * BULK for vector in vectors])
         if major.sum() >= count or asked >= most:
             break
         asked = min(2 * asked + 4, most)
-    if major.sum() < min(count, 2) or small == pieces > 1:
-        major[:] = True
-    return rates[major][:count], vectors[major][:count]
+    kept = np.flatnonzero(major | (major.sum() < min(count, 2)))
+    kept = kept[np.lexsort((-((vectors[kept] != 0) @ chain.presence), rates[kept]))][:count]
+    return rates[kept], vectors[kept]
 
 
 def _share(chain: Chain, vector: np.ndarray) -> float:
     """The share of the data where the mode is largest."""
-    order = np.argsort(-np.abs(vector))
+    there = np.flatnonzero(vector)
+    if not np.ptp(vector[there]):  # constant on a piece
+        return float(chain.presence[there].sum())
+    order = there[np.argsort(-np.abs(vector[there]))]
     energy = np.cumsum((chain.pencil.mass * np.square(vector))[order])
     return float(chain.presence[order[: np.searchsorted(energy, BULK) + 1]].sum())
 
 
 def gap_time(chain: Chain) -> float:
     """The time at which the modes above the widest gap have faded, and those below have not."""
-    rates = major_modes(chain, int(chain.pencil.closed.sum()) + GAP_MODES)[0]
+    rates = major_modes(chain.inhabited, int(chain.pencil.closed.sum()) + GAP_MODES)[0]
     still = rates < 1e-14 / chain.step
     rates = rates[~still]
     if still.sum() > 1 and len(rates):  # no gap is wider than that of separate pieces

@@ -57,7 +57,7 @@ def test_cluster_and_embed_use_the_columns_of_numbers_but_not_the_index(capsys):
 def test_longitudes_meet_across_the_date_line(method):
     lon = (np.where(Y, 180, 150) + X[:, 3] + 180) % 360 - 180
     pd.DataFrame({"lat": X[:, 4] + 50, "lon": lon}).to_csv("globe.csv", index=False)
-    out = run(f"cluster globe.csv --method {method} --max-nodes 1500 -o out.csv")
+    out = run(f"cluster globe.csv --columns lat,lon --method {method} --max-nodes 1500 -o out.csv")
     assert pd.crosstab(out.cluster, Y).to_numpy().astype(bool).sum() == 2
 
 
@@ -85,3 +85,11 @@ def test_smooth_writes_fields_and_predicts_rows_with_no_value():
 def test_bad_input_exits_with_one_message(line, message, capsys):
     assert main(line.split()) == 2
     assert message in capsys.readouterr().err
+
+
+def test_numbers_of_rows_and_mostly_empty_columns_are_no_features(capsys):
+    table = pd.DataFrame(X, columns=list("abcde")).assign(sample=np.arange(1000, 1120), tree_id=7)
+    table.assign(age=[3] + 119 * [None], kind=["1", "1.0", "2"] + 117 * [""]).to_csv("t.csv")
+    out = run("classify t.csv --label kind -o out.csv")
+    assert "120 rows from columns a, b, c, d, e\n" in capsys.readouterr().err
+    assert list(out.columns[-2:]) == ["probability_1", "probability_2"]

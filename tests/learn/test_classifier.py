@@ -115,3 +115,8 @@ def test_points_that_no_label_reaches_get_the_class_priors_and_a_warning(weights
         chances = model.predict_proba([[5.5], [900], [0.01]])
     np.testing.assert_allclose(chances[:2], [[0.25, 0.75]] * 2)
     assert chances[2, 0] > 0.5
+
+
+def test_the_word_none_can_be_a_class():
+    names = np.array(["None", "Mild", "Severe", None])[Y]
+    assert fw.WalkClassifier().fit(X, names).classes_.tolist() == ["Mild", "None", "Severe"]

@@ -101,3 +101,24 @@ def test_a_point_outside_gets_the_mean_and_a_wide_error():
 def test_constant_values_stay_constant():
     mean, std = fw.WalkRegressor().fit(X, np.full(40, 7.0)).predict(X + 0.01, return_std=True)
     np.testing.assert_allclose([mean - 7, std], 0, atol=1e-9)
+
+
+def test_beyond_the_data_or_off_their_line_there_is_a_warning_and_a_wide_error():
+    x = np.linspace(0, 1, 30)
+    model = fw.WalkRegressor().fit(np.c_[x, x], 3 * x)
+    with pytest.warns(fw.FemwalkWarning, match="2 of the 3 rows lie beyond the data"):
+        mean, std = model.predict([[1.6, 1.6], [0.9, 0.1], [0.5, 0.5]], return_std=True)
+    assert abs(mean[0] - 4.8) < 2 * std[0] and std[1] > 100 * std[2]
+
+
+def test_errors_at_new_points_of_a_graph_are_about_as_stated():
+    rows = np.random.default_rng(0).uniform(0, 3, (600, 6))
+    truth = np.sin(rows).sum(axis=1)
+    model = fw.WalkRegressor().fit(rows[:300], truth[:300] + RANDOM.normal(0, 0.1, 300))
+    mean, std = model.predict(rows[300:], return_std=True)
+    assert np.std((mean - truth[300:]) / std) == pytest.approx(1, abs=0.35)
+
+
+def test_a_column_that_a_larger_unit_hides_is_reported():
+    with pytest.warns(fw.FemwalkWarning, match="StandardScaler"):
+        fw.WalkRegressor().fit(np.c_[X, 1e4 * RANDOM.random(40)], Y)

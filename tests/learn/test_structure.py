@@ -85,3 +85,10 @@ def test_the_heat_kernel_is_gaussian_far_from_walls_and_positive_on_a_graph():
     gram = fw.HeatKernel(fw.GraphWalk.from_points(rows[:50]), 1.5)(rows, rows)
     np.testing.assert_allclose(gram.diagonal(), 1)
     assert np.linalg.eigvalsh(gram).min() > -1e-12
+
+
+@pytest.mark.parametrize("sizes", [[3000, 100, 100, 20], [1500] + [14] * 25, [30] * 110])
+def test_small_separate_groups_are_clusters_of_their_own(sizes):
+    rows, truth = make_blobs(sizes, 10, center_box=(-30, 30), random_state=0)
+    for count in ("auto", len(sizes)):
+        assert adjusted_rand_score(fw.WalkClustering(count).fit_predict(rows), truth) == 1
