@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/femwalk demo
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2
 
 lint: install
 	$(BIN)/ruff check .
