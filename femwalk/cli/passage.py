@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from femwalk.errors import InputError, note
+from femwalk.errors import InputError, muted, note
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import show
@@ -52,7 +52,10 @@ def add_passage(extras: Extras, result: Transition, targets: list[Any]) -> None:
 
     walk, sources = result.walk, np.atleast_2d(np.asarray(result.sources))
     time, chance = walk.hitting_time(targets), walk.hitting_probability(targets)
-    means, chances = time(sources), chance(sources)
+    arrived = np.zeros(len(sources), bool)
+    for zone in (target for target in targets if isinstance(target, Domain)):
+        arrived |= zone.contains(sources)
+    means, chances = np.where(arrived, 0, time(sources)), np.where(arrived, 1, chance(sources))
     for source, mean, share in zip(sources, means, chances, strict=True):
         lost = " to that or to absorption" * bool(np.isfinite(mean) and share < 1 - 1e-6)
         note(
@@ -60,7 +63,8 @@ def add_passage(extras: Extras, result: Transition, targets: list[Any]) -> None:
         )
     last = max(np.max(result.times), 3 * means[np.isfinite(means)].max(initial=0))
     times = np.linspace(0, last, CURVE_TIMES + 1)
-    curves = walk.survival(sources, times, target=targets)
+    with muted():  # the curve's first times are the program's choice, and may be too short
+        curves = walk.survival(sources, times, target=targets)
     names = ["survival"] if len(sources) == 1 else [f"survival_{n}" for n in range(len(sources))]
     table = station_table(None, {"time": times}, dict(zip(names, curves, strict=True)))
     extras.summary["target"] = {

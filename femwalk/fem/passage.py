@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.forms import wall_mass
 from femwalk.fem.operator import Operator
 from femwalk.fem.walls import EVERY_WALL, Fixed, Robin
@@ -14,15 +14,16 @@ from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import call_on_points
 from femwalk.geometry.simplices import volumes
-from femwalk.geometry.topology import find_rows
+from femwalk.geometry.topology import edges_of, find_rows
 from femwalk.numerics.factor import one_blas_thread
 from femwalk.numerics.forcing import steady
-from femwalk.numerics.integrator import Integrator
 from femwalk.numerics.pencil import Pencil
 
 TOL = 1e-10
 # A target's border is found on each edge to one part in 2^this.
 HALVINGS = 12
+# A target is thin if, for each of its nodes, so many edges pass through it with neither end in it.
+PIERCED = 0.25
 
 
 class Target(NamedTuple):
@@ -59,11 +60,27 @@ def as_target(mesh: Mesh, given: Any, name: str, spared: np.ndarray | None = Non
                 f"{name} holds no node of the mesh: it lies outside, or is smaller than the cells. "
                 "For a small one, mesh the domain with conform=."
             )
+        if _is_thin(mesh, inside, test, part._cells_met(mesh) if isinstance(part, Domain) else []):
+            warn(
+                f"part of {name} is thinner than the cells, so walkers can miss it. Mesh the "
+                "domain with conform=, or more finely.",
+                ResolutionWarning,
+            )
         nodes |= inside
         tests.append(test)
     if not nodes.any():
         raise InputError(f"{name} is empty.")
     return Target(nodes, tests)
+
+
+def _is_thin(mesh: Mesh, inside: np.ndarray, test: Any, met: Any) -> bool:
+    """Whether edges pass through a target, or it meets cells that are far from all its nodes."""
+    near = np.zeros(len(inside), bool)
+    near[mesh.cells[inside[mesh.cells].any(axis=1)]] = True
+    edges = edges_of(mesh.cells[near[mesh.cells].any(axis=1)]).reshape(-1, 2)
+    edges = np.unique(np.sort(edges[~inside[edges].any(axis=1)], axis=1), axis=0)
+    pierced = test(mesh.points[edges].mean(axis=1)).sum() if len(edges) else 0
+    return bool(pierced > 2 + PIERCED * inside.sum() or not near[mesh.cells[met]].any(axis=1).all())
 
 
 def _passing(rule: Any, name: str, points: np.ndarray) -> np.ndarray:
@@ -139,29 +156,6 @@ class Passage:
     def _solved(self, load: np.ndarray) -> np.ndarray:
         with one_blas_thread:
             return steady(self.pencil, load[None], TOL)[0]
-
-
-def remaining(
-    pencil: Pencil, loads: sp.csr_array, values: np.ndarray, times: np.ndarray, tol: float
-) -> np.ndarray:
-    """The sum of each row of `values` over the walkers that are left: `(rows, loads, times)`.
-
-    The kernel is symmetric, so it is the values that are spread, whatever the number of loads.
-    """
-    times, integrator = times.reshape(-1), Integrator(tol=tol)
-    found = np.zeros((len(values), loads.shape[0], len(times)))
-    if not values.any():
-        return found
-    starts = values * pencil.mass
-    ends = np.broadcast_to(pencil.equilibrium(starts), values.shape)
-    for moment, fields in ((0, values), (np.inf, ends)):
-        found[..., times == moment] = (loads @ fields.T).T[..., None]
-    running = np.flatnonzero((times > 0) & (times < np.inf))
-    running = running[np.argsort(times[running])]
-    for when, which, states in integrator.blocks(pencil, sp.csr_array(starts), times[running]):
-        for column, fields in zip(running[when], states, strict=True):
-            found[which, :, column] = (loads @ fields.T).T
-    return np.clip(found, 0, 1)
 
 
 def fates(operator: Operator) -> dict[str, np.ndarray]:

@@ -11,9 +11,16 @@ from femwalk.geometry.points import as_numbers
 SHOWN = 50
 
 
-def as_paths(given: Any, width: int, name: str = "paths") -> np.ndarray:
-    """One path or several as `(n, m, width)`, in which NaN ends a path."""
+def as_paths(given: Any, width: int | None, name: str = "paths") -> np.ndarray:
+    """One path or several as `(n, m, width)`, in which NaN ends a path, as a shorter one."""
+    if isinstance(given, list | tuple) and given and all(_is_path(each) for each in given):
+        most = max(map(len, given))
+        given = [
+            np.pad(as_numbers(each, name), ((0, most - len(each)), (0, 0)), constant_values=np.nan)
+            for each in given
+        ]
     paths = as_numbers(given, name)
+    width = width or (paths.shape[-1] if paths.ndim > 1 else 1)
     shape = paths.shape
     paths = paths[:, None] if paths.ndim == 1 and width == 1 else paths
     paths = paths[None] if paths.ndim == 2 else paths
@@ -23,6 +30,10 @@ def as_paths(given: Any, width: int, name: str = "paths") -> np.ndarray:
             f"got shape {shape}."
         )
     return paths
+
+
+def _is_path(given: Any) -> bool:
+    return as_numbers(given, "a path").ndim == 2
 
 
 def segments(paths: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, ...]]:

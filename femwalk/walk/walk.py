@@ -17,12 +17,12 @@ from femwalk.errors import InputError, muted, recording
 from femwalk.fem.field import Field
 from femwalk.fem.model import Law, Model, as_model
 from femwalk.fem.operator import Operator
-from femwalk.fem.passage import Passage, as_target, fates, remaining
+from femwalk.fem.passage import Passage, as_target
 from femwalk.fem.walls import Boundary, as_conditions, tabulated
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.metric import Metric
-from femwalk.geometry.points import as_points, as_positive, frozen
+from femwalk.geometry.points import as_numbers, as_points, as_positive, frozen
 from femwalk.geometry.polylines import as_paths
 from femwalk.numerics.integrator import Integrator
 from femwalk.walk.chain import MeshChain
@@ -33,6 +33,7 @@ from femwalk.walk.labels import labelled_time
 from femwalk.walk.marks import Marks
 from femwalk.walk.mesh_error import mesh_error
 from femwalk.walk.paths.action import action, least_action_path
+from femwalk.walk.paths.arrival import absorbed, survival
 from femwalk.walk.paths.sampling import as_count, sample_paths
 from femwalk.walk.posterior import as_prior, backward
 from femwalk.walk.spectrum import Spectrum
@@ -429,9 +430,11 @@ class Walk:
         """S = ∫ |ẋ|² / 4D dt along `(m, D)` points, evenly spaced from 0 to `t` (eq. 23, 28).
 
         The path has the weight exp(−S). Paths `(n, m, D)` give `n` values: NaN for one that ends
-        in NaN, and infinity, with a warning, for one that crosses a hole.
+        in NaN, and infinity, with a warning, for one whose straight steps cross a hole. For a
+        sampled path, take more `steps`.
         """
-        paths, time = as_paths(path, self.mesh.points.shape[1], "path"), as_positive(t, "t")
+        paths = as_paths(as_numbers(path, "path"), self.mesh.points.shape[1], "path")
+        time = as_positive(t, "t")
         values = np.array([action(self._operator, each, time) for each in paths])
         return values if np.ndim(path) == 3 else float(values[0])
 
@@ -475,14 +478,7 @@ class Walk:
         tol: float = 1e-6,
     ) -> np.ndarray:
         """The chance `([S,] [T])` that by `t` a walker is neither absorbed nor has met `target`."""
-        points, loads = _start(self.mesh, source)
-        times, operator = as_times(t, closed=True), self._operator
-        pencil, rest = operator.pencil, operator.free
-        if target is not None:
-            passage = Passage(operator, [as_target(self.mesh, target, "the target")])
-            pencil, rest = passage.pencil, passage.rest
-        ones = np.ones((1, len(rest)))
-        return _shaped(remaining(pencil, loads[:, rest], ones, times, tol)[0], points, times)
+        return survival(self._operator, *_start(self.mesh, source), t, target, tol)
 
     def absorbed(
         self, source: ArrayLike | Density | Field, t: ArrayLike = np.inf, *, tol: float = 1e-6
@@ -491,16 +487,7 @@ class Walk:
 
         "boundary" is all walls together. Walls that reflect are left out.
         """
-        points, loads = _start(self.mesh, source)
-        times, operator, chances = as_times(t, closed=True), self._operator, fates(self._operator)
-        values = np.array(list(chances.values()))
-        later = remaining(
-            operator.pencil, loads[:, operator.free], values[:, operator.free], times, tol
-        )
-        shares = np.clip((loads @ values.T).T[..., None] - later, 0, 1)
-        return {
-            name: _shaped(each, points, times) for name, each in zip(chances, shares, strict=True)
-        }
+        return absorbed(self._operator, *_start(self.mesh, source), t, tol)
 
     def _levels(self, values: np.ndarray, name: str) -> Field:
         field = Field(self.mesh, values, name=name, time_unit=self.time_unit)
@@ -553,11 +540,6 @@ def _located(mesh: Mesh, given: Any, name: str) -> Located:
     points = as_points(given, name, mesh.points.shape[1])
     what = name if name.startswith("the ") else f"{name}'s point"
     return Located(points, mesh._locate_inside(points, what).matrix(len(mesh.points)))
-
-
-def _shaped(values: np.ndarray, points: np.ndarray | None, times: np.ndarray) -> np.ndarray:
-    """`(S, T)` values, without the axes that the arguments did not have."""
-    return values.reshape((*(() if points is None else points.shape[:-1]), *times.shape))[()]
 
 
 def _start(mesh: Mesh, source: Any) -> tuple[np.ndarray | None, sp.csr_array]:

@@ -115,3 +115,20 @@ def test_the_command_writes_paths_and_the_passage_to_a_target(tmp_path, monkeypa
     )
     assert set(meshio.read("out/paths.vtu").cell_data["path"][0]) == {0, 1, 2, 3}
     assert (tmp_path / "out/hitting_time.png").exists() and fw.load("out").mass.shape == (1,)
+
+
+def test_near_a_wall_or_a_target_the_start_is_exact_and_early_times_are_flagged():
+    walk, target = Walk(ROD, boundary="absorbing"), Domain.box([0.5012], [0.6])
+    points = [[0.001], [0], [0.501], [0.502]]
+    assert walk.survival(points, 0, target=target).tolist() == [1, 0, 1, 0]
+    assert walk.absorbed(points, 0)["xmin"].tolist() == [0, 1, 0, 0]
+    with pytest.warns(fw.ResolutionWarning, match="too short"):
+        walk.survival([0.001], 1e-7)
+
+
+def test_parts_of_a_target_that_the_mesh_misses_are_reported():
+    walk = Walk(Domain.box([0, 0], [1, 1]).mesh(0.05))
+    speck = Domain.ball([0.9, 0.9], 0.08) | Domain.ball([0.112, 0.113], 0.005)
+    for target in (speck, Domain.box([0.49, -1], [0.51, 2])):
+        with pytest.warns(fw.ResolutionWarning, match="thinner than the cells"):
+            walk.hitting_time(target)

@@ -217,3 +217,36 @@ def test_paths_are_saved_as_lines_and_drawn(dim, tmp_path):
 def test_bad_input_is_named(call, message):
     with pytest.raises(fw.InputError, match=message):
         call(Walk((Domain.box([0], [1]) | Domain.box([2], [3])).mesh(0.05)))
+
+
+def test_a_fast_bridge_keeps_its_pace_and_one_too_short_for_the_mesh_is_brownian():
+    walk = Walk(Domain.box([0, 0], [1, 1]).mesh(0.04))
+    for t, start, end in ((0.012, 0.1, 0.9), (1e-8, 0.4, 0.6)):
+        middles = walk.sample_paths([start, 0.5], t, 1500, end=[end, 0.5], steps=2, seed=0)[:, 1]
+        assert middles.mean(axis=0) == pytest.approx(0.5, abs=0.15 * np.sqrt(t / 2))
+        assert middles.std(axis=0) == pytest.approx(np.sqrt(t / 2), rel=0.08)
+
+
+def test_neither_a_bridge_nor_the_action_passes_through_a_thin_wall():
+    walk = Walk((Domain.box([0, 0], [1, 1]) - Domain.box([0.495, -1], [0.505, 0.9])).mesh(0.05))
+    with pytest.raises(fw.InputError, match="round a wall"):
+        walk.sample_paths([0.45, 0.7], 0.003, 50, end=[0.55, 0.7], seed=0)
+    paths = walk.sample_paths([0.45, 0.6], 0.2, 100, end=[0.55, 0.6], steps=1000, seed=0)
+    assert paths[..., 1].max(axis=1).min() > 0.89
+    with pytest.warns(fw.FemwalkWarning, match="leaves the domain"):
+        assert walk.action([[0.4, 0.1], [0.6, 0.1]], 1) == np.inf
+
+
+def test_a_start_on_an_absorbing_wall_is_the_end_and_paths_may_differ_in_length(halves, tmp_path):
+    paths = Walk(halves, boundary="absorbing").sample_paths([-1, 0.3], 1e-4, 50, seed=0)
+    assert np.isnan(paths[:, 1:]).all() and np.isfinite(paths[:, 0]).all()
+    fw.save_paths(tmp_path / "a.vtu", [np.eye(2), np.arange(8).reshape(4, 2)])
+    assert meshio.read(tmp_path / "a.vtu").cell_data["path"][0].tolist() == [0, 1, 1, 1]
+
+
+def test_the_action_of_a_path_round_a_sharp_cape_is_that_of_the_way_round():
+    walk = Walk((Domain.box([0, 0], [1, 1]) - Domain.box([0.49, -1], [0.51, 0.8])).mesh(0.02))
+    path = walk.least_action_path([0.4, 0.1], [0.6, 0.1], steps=7)
+    assert walk.action(path, 1) == pytest.approx(
+        (2 * np.hypot(0.09, 0.7) + 0.02) ** 2 / 4, rel=1e-3
+    )

@@ -14,8 +14,10 @@ from femwalk.geometry.points import as_points, show
 # D is sampled this often in each cell that a path crosses, and at most so often in a step.
 PER_CELL, MOST_PER_STEP = 24, 20_000
 # A step between two points on a curved wall cuts the corner. It may be off the mesh by this share
-# of a cell.
-CORNER = 0.5
+# of a cell. Unless it comes back beside where it left, it must also keep to this shallow an angle.
+CORNER, SHALLOW = 0.5, 0.15
+# A step that cuts off more, as of a cape, goes round, if it is then about as long as the others.
+DETOUR = 1.05
 
 
 def action(operator: Operator, path: np.ndarray, time: float) -> float:
@@ -31,23 +33,46 @@ def action(operator: Operator, path: np.ndarray, time: float) -> float:
     step, rank = ragged(counts)
     points = path[step] + ((rank + 0.5) / counts[step])[:, None] * steps[step]
     found = mesh._locator.locate(points).cells
+    cutting = np.empty(0, int)
     if len(off := np.flatnonzero(found < 0)):
         nearest = mesh._locator.nearest(points[off])
-        gaps = mesh._frame.distance(points[off], nearest) / sizes[step[off]]
-        if gaps.max() > CORNER:
+        depths = mesh._frame.distance(points[off], nearest)
+        run = np.cumsum(np.diff(off, prepend=-2) > 1) - 1
+        widths = np.bincount(run, (lengths / counts)[step[off]])[run]
+        bounded = np.r_[cells[0], found, cells[-1]]
+        left = mesh.cells[bounded[off[np.searchsorted(run, run)]]]
+        back = mesh.cells[bounded[off[np.searchsorted(run, run, "right") - 1] + 2]]
+        close = (left[:, :, None] == back[:, None]).any(axis=(1, 2))
+        deep = (depths > CORNER * sizes[step[off]]) | (~close & (depths > SHALLOW * widths))
+        cutting, beside = np.unique(step[off[deep]]), mesh._locator.locate(nearest).cells
+        found[off] = np.where(beside < 0, cells[step[off]], beside)
+    slowness = operator.capacity / operator.conductivity
+    costs = np.bincount(step, _squares(mesh, steps[step], points, found) * slowness[found]) / counts
+    usual = np.quantile(costs, 0.9)
+    for each in cutting:
+        reach = lengths[max(each - 2, 0) : each + 3].max()
+        detour = _detour(mesh, slowness, path[each : each + 2], cells[each : each + 2], reach) ** 2
+        if detour > DETOUR**2 * max(costs[each], usual):
             warn(
-                f"the path leaves the domain at {show(points[off[gaps.argmax()]], 6)}, so its "
-                "action is infinite."
+                f"the path leaves the domain after {show(path[each], 6)}, so its action is "
+                "infinite."
             )
             return np.inf
-        found[off] = np.where(
-            (beside := mesh._locator.locate(nearest).cells) < 0, cells[step[off]], beside
-        )
-    costs = (
-        _squares(mesh, steps[step], points, found)
-        * (operator.capacity / operator.conductivity)[found]
-    )
-    return float((costs / counts[step]).sum() * len(steps) / (4 * time))
+        costs[each] = detour
+    return float(costs.sum() * len(steps) / (4 * time))
+
+
+def _detour(
+    mesh: Mesh, slowness: np.ndarray, ends: np.ndarray, cells: np.ndarray, reach: float
+) -> float:
+    """The least length over √D between two points, within `reach` of the first."""
+    near = (mesh._frame.distance(mesh.points, ends[:1]) < 2 * reach)[mesh.cells].any(axis=1)
+    near[np.isin(mesh.cells, mesh.cells[cells]).any(axis=1)] = True
+    metric = None if mesh._metric is None else mesh._metric[near]
+    location = mesh._locator.locate(ends)._replace(cells=(np.cumsum(near) - 1)[cells])
+    patch = mesh._with(cells=mesh.cells[near], metric=metric)
+    found = Geodesics(patch, np.sqrt(slowness[near]), location).shortest()
+    return np.inf if found is None else float(found[1][-1])
 
 
 def _squares(mesh: Mesh, vectors: np.ndarray, points: np.ndarray, cells: np.ndarray) -> np.ndarray:

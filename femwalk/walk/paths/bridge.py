@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.operator import Operator
 from femwalk.geometry.points import show
 from femwalk.geometry.simplices import barycentric
 from femwalk.numerics.integrator import SMALLEST_TOL, Integrator
 from femwalk.walk.paths.flights import Flock
-from femwalk.walk.timing import RESOLVED
+from femwalk.walk.timing import RESOLVED, check_resolution
 
 # The kernel is found at times this factor apart. Its logarithm is about linear in 1/t between.
 RATIO = 1.25
@@ -16,6 +16,11 @@ RATIO = 1.25
 NOISE, UNLIKELY = 10 * SMALLEST_TOL, 1e-9
 # A flight takes at most this share of the time that is left, and drifts at most so many spreads.
 HURRY, STRONGEST = 0.1, 8.0
+# The last flight takes this share of an output's time, or of what the mesh resolves.
+LAST = 1e-3
+# If log h changes by more than the first number across a cell, the mesh distorts its tail. That is
+# made up for as far as the second.
+COARSE, COARSEST = 1.5, 3.0
 
 
 class Bridge:
@@ -39,9 +44,11 @@ class Bridge:
         peaks = kernels.max(axis=1, keepdims=True)
         if not peaks[-1] > 0:
             raise InputError(
-                f"no walker survives to arrive at {show(end)}. Is it on an absorbing wall?"
+                f"no walker survives to arrive at {show(end)}. If it is on an absorbing wall, move "
+                "it a little way in."
             )
-        chances = mesh._locator.locate(starts).matrix(len(mesh.points)) @ kernels[-1] / peaks[-1]
+        origins = mesh._locator.locate(starts)
+        chances = origins.matrix(len(mesh.points)) @ kernels[-1] / peaks[-1]
         if chances.min() < UNLIKELY:
             raise InputError(
                 f"a walker from {show(starts[chances.argmin()])} all but never gets to {show(end)} "
@@ -51,10 +58,27 @@ class Bridge:
         self._logs, self._times = np.log(np.maximum(kernels / peaks, NOISE)), times / interval
         self._held = np.ones(len(mesh.points), bool)
         self._held[operator.free] = False
+        self._near = np.isin(mesh.cells, location.nodes).sum(axis=1) > 0
+        if np.ptp(operator.capacity) or np.ptp(operator.conductivity):
+            check_resolution(operator, load, end[None], time)
+        inner = origins.nodes[~self._held[origins.nodes].any(axis=1)]
+        if (
+            time > first
+            and (change := np.ptp(self._logs[-1, inner], axis=1).max(initial=0)) > COARSE
+        ):
+            warn(
+                f"so fast a bridge needs cells {change / COARSE:.1f} times smaller, or its pace "
+                "and spread are only rough.",
+                ResolutionWarning,
+            )
+
+    def missed(self, cells: np.ndarray) -> np.ndarray:
+        """Which walkers that end in these `cells` were kept from the end by a wall."""
+        return ~self._near[cells]
 
     def longest(self, clock: np.ndarray) -> np.ndarray:
         """The most time that a flight may take."""
-        return HURRY * (self._steps - clock)
+        return np.maximum(HURRY * (self._steps - clock), LAST * min(self._times[0], 1))
 
     def steer(
         self, flock: Flock, rows: np.ndarray, kicks: np.ndarray, spans: np.ndarray
@@ -69,14 +93,20 @@ class Bridge:
         if (walled := self._held[corners].any(axis=0)).any():  # there h itself is linear
             values = np.exp(logs[:, walled]) * ~self._held[corners[:, walled]]
             logs[:, walled] = values / np.maximum((values * places[:, walled]).sum(axis=0), 1e-100)
-        pull = lengths * logs
+        logs -= logs[0]
+        slopes = np.sqrt(
+            np.abs(np.einsum("im,mij,jm->m", logs, flock.terrain.inverse[cells], logs))
+        )
+        # On a mesh a slope p of log h goes with the speed 2D sinh(p h) / h, and not with 2D p.
+        steep = slopes * self._mesh._sizes[cells] * np.sqrt(3 / (len(kicks) + 2)) * ~walled
+        steep = np.clip(steep, 1e-9, COARSEST)
+        pull = logs * np.minimum(lengths * np.sinh(steep) / steep, STRONGEST / (slopes + 1e-300))
         if (close := left < self._times[0]).any():
             points = self._mesh.points[corners[:, close].T]
             aims = barycentric(points, np.broadcast_to(self.end, (len(points), len(self.end))))
-            offsets = (aims.T - places[:, close])[1:] * (spans / left / lengths)[close]
+            offsets = (aims.T - places[:, close])[1:] * (np.minimum(spans / left, 1) / lengths)[
+                close
+            ]
             vectors = np.einsum("xem,em->xm", flock.terrain.flat[:, :, cells[close]], offsets)
             pull[:, close] = flock.momenta(cells[close], vectors)
-        pull -= pull[0]
-        squares = np.einsum("im,mij,jm->m", pull, flock.terrain.inverse[cells], pull)
-        pull *= STRONGEST / np.sqrt(np.maximum(squares, STRONGEST**2))
-        return pull + flock.momenta(cells, kicks * np.sqrt(1 - spans / left))
+        return pull + flock.momenta(cells, kicks * np.sqrt(np.maximum(1 - spans / left, 0)))

@@ -1,6 +1,7 @@
 """Paths as files."""
 
-import numpy as np
+from pathlib import Path
+
 from numpy.typing import ArrayLike
 
 from femwalk.errors import InputError
@@ -9,16 +10,20 @@ from femwalk.formats.mesh_record import MeshRecord
 from femwalk.geometry.points import as_positive
 from femwalk.geometry.polylines import as_paths, segments
 
+SUFFIXES = (".vtu", ".vtk", ".xdmf", ".msh")
+
 
 def save_paths(file: PathLike, paths: ArrayLike, t: float = 1.0) -> None:
     """Write one path `(m, D)`, or paths `(n, m, D)` that run from 0 to `t`, as lines.
 
-    A `.vtu`, `.vtk`, `.xdmf` or `.msh` file has each point's `time` and each segment's `path`.
+    The file, such as a `.vtu`, has each point's `time` and each segment's `path`.
     An absorbed walker's path ends with its last point.
     """
     from femwalk.formats.mesh_writer import write_mesh  # meshio is slow to import
 
-    lines = as_paths(paths, np.shape(paths)[-1] if np.ndim(paths) > 1 else 1)
+    if Path(file).suffix.lower() not in SUFFIXES:
+        raise InputError(f"cannot write paths to {file}. Use one of: {', '.join(SUFFIXES)}.")
+    lines = as_paths(paths, None)
     points, cells, (number, step) = segments(lines)
     if not len(cells) or lines.shape[2] > 3:
         raise InputError("there is no path with two points in 1, 2 or 3 dimensions to save.")

@@ -77,11 +77,11 @@ class Flock:
         offsets = np.einsum("km,kmx->mx", places / places.sum(axis=0), corners - corners[0])
         return np.clip(corners[0] + offsets, corners.min(axis=0), corners.max(axis=0))
 
-    def fill(self, paths: np.ndarray, progress: tuple[float, float]) -> None:
-        """Enter each walker's place at each output after the first. One that is absorbed stops."""
+    def fill(self, paths: np.ndarray, progress: tuple[float, float]) -> np.ndarray:
+        """Enter each walker's place at each output, until it is lost. Returns the last cells."""
         paths[:, 0] = self.points(self.number)
-        last, turn = paths.shape[1] - 1, 0
-        while last and len(self.number):
+        last, turn, ends = paths.shape[1] - 1, 0, self.cell.copy()
+        while len(self.number):
             if not turn % 64:
                 done = 1 - (last - self.clock).sum() / (last * len(paths))
                 logger.debug("Walking", extra={"progress": progress[0] + done * progress[1]})
@@ -94,8 +94,10 @@ class Flock:
             going = self.due <= last
             going[self._cross(hit, sides)] = False
             if not going.all():
+                ends[self.number[~going]] = self.cell[~going]
                 for name in self._STATE:
                     setattr(self, name, getattr(self, name).compress(going, axis=-1))
+        return ends
 
     def _launch(self, rows: np.ndarray) -> None:
         terrain, cells = self.terrain, self.cell[rows]

@@ -10,7 +10,7 @@ from femwalk.errors import InputError
 from femwalk.fem.operator import Operator
 from femwalk.geometry.locator import Location
 from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_points
+from femwalk.geometry.points import as_points, show
 from femwalk.numerics.eigen import relaxation_time
 from femwalk.walk.paths.action import one_point
 from femwalk.walk.paths.bridge import Bridge
@@ -25,6 +25,9 @@ MOST_MOVES = 3e6
 MOST_VALUES = 5e8
 # Leaky walls leave next to no walker after so many relaxation times.
 LIFETIMES = 20
+# Bridges that end behind a wall are drawn again, unless so many do that the rest would be biased.
+TRIES, MOST_MISSED = 6, 0.05
+ON_A_FACET = 1e-9
 
 
 def as_count(given: Any, name: str) -> int:
@@ -50,19 +53,40 @@ def sample_paths(
     starts, terrain = _starts(mesh, source, count, random, end is not None), Terrain(operator, time)
     _check_work(operator, terrain, starts, time, end is not None)
     paths = np.full((count, steps + 1, mesh.points.shape[1]), np.nan)
-    bridge, walked = None, paths
+    points = np.einsum("mk,mkx->mx", starts.weights, mesh.points[starts.nodes])
+    paths[:, 0], bridge = points, None
     if end is not None:
-        points = np.einsum("mk,mkx->mx", starts.weights, mesh.points[starts.nodes])
         bridge = Bridge(operator, points, one_point(mesh, end, "the end"), time / steps, steps)
-        paths[:, -1], walked = bridge.end, paths[:, :-1]
-    width = -(-count // -(-count // FLOCK))
-    for first in range(0, count, width):
-        rows = slice(first, first + width)
-        flock = Flock(
-            terrain, starts.cells[rows], starts.weights[rows], time / steps, random, bridge
-        )
-        flock.fill(walked[rows], (first / count, width / count))
-    return paths
+
+    def walked(rows: np.ndarray) -> np.ndarray:
+        """Fill in these paths, and return their last cells."""
+        cells = [rows[:0]]
+        for first in range(0, len(rows), FLOCK):
+            part = rows[first : first + FLOCK]
+            flock = Flock(
+                terrain, starts.cells[part], starts.weights[part], time / steps, random, bridge
+            )
+            found = np.full((len(part), *paths.shape[1:]), np.nan)
+            cells.append(flock.fill(found, (first / len(rows), len(part) / len(rows))))
+            paths[part] = found
+        return np.concatenate(cells)
+
+    if bridge is None:  # one that starts on an absorbing wall goes nowhere
+        free = operator.restricted(starts.matrix(len(mesh.points))).sum(axis=1)
+        walked(np.flatnonzero((free > ON_A_FACET) | (starts.weights.min(axis=1) > ON_A_FACET)))
+        return paths
+    rows = np.arange(count)
+    for _ in range(TRIES):
+        rows = rows[bridge.missed(walked(rows))]
+        if not len(rows):
+            paths[:, -1] = bridge.end
+            return paths
+        if len(rows) > 2 + MOST_MISSED * count:
+            break
+    raise InputError(
+        f"walkers do not find the way round a wall to {show(bridge.end)} by t = {time:g}. Give "
+        "more time, or use a finer mesh there."
+    )
 
 
 def _starts(
