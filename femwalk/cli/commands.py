@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from femwalk.cli import inputs, passage
-from femwalk.cli.demos import swiss_roll
+from femwalk.cli import demos, inputs, passage
 from femwalk.density.medium import DensityMedium
 from femwalk.errors import FemwalkError, InputError, note, recording, warn
 from femwalk.fem.model import as_model
@@ -28,7 +27,7 @@ from femwalk.walk.walk import Walk
 def demo(options: Namespace) -> None:
     """`femwalk demo`."""
     check_destination(options.output)
-    result = swiss_roll()
+    result = getattr(demos, options.name.replace("-", "_"))()
     _describe(result.walk.mesh)
     result.save(options.output)
     _report(result, options.output)

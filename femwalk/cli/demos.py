@@ -3,9 +3,12 @@
 import numpy as np
 import shapely
 
+from femwalk.density.curves import Curves
 from femwalk.density.region import Region
+from femwalk.density.samples import Samples
 from femwalk.fem.walls import Robin
 from femwalk.geometry.domain import Domain
+from femwalk.geometry.mesh import Mesh
 from femwalk.walk.transition import Transition
 from femwalk.walk.walk import Walk
 
@@ -27,3 +30,47 @@ def swiss_roll() -> Transition:
         focus=source,
     )
     return walk.transition(source, [3333, 20_000])
+
+
+def lake() -> Transition:
+    """A made-up lake with three islands, in km. The walker lingers by two shoals of sightings."""
+    turn = np.linspace(0, 2 * np.pi, 360, endpoint=False)
+
+    def shore(x: float, y: float, radius: float, phase: float) -> shapely.Polygon:
+        waves = sum(np.cos(n * turn + phase * n**2) / (4 * n) for n in (2, 3, 5, 8, 13))
+        ring = radius * (1 + waves) * np.exp(1j * turn)
+        return shapely.Polygon(np.c_[x + 1.35 * ring.real, y + ring.imag])
+
+    water = shore(0, 0, 10, 1)
+    for island in (shore(-0.5, 0.5, 2.6, 2), shore(6.5, 4, 1.1, 3), shore(-5, -5, 0.9, 4)):
+        water -= island
+    random = np.random.default_rng(0)
+    seen = np.r_[random.normal((-7.5, 1), 1.8, (200, 2)), random.normal((6, -3), 2, (160, 2))]
+    sightings = Samples(seen[shapely.contains_xy(water, *seen.T)])
+    source = [-7.5, 1.0]
+    walk = Walk(Domain.polygon(water, unit="km"), sightings, focus=source, max_nodes=10_000)
+    return walk.transition(source, [3, 20, 80, 500])
+
+
+def channel() -> Transition:
+    """A block through which a dense channel winds, and a walk that follows the data."""
+    along = np.linspace(0, 1, 300)
+    turn = 3 * np.pi * along
+    middle = np.c_[0.3 + 3.4 * along, 1 + 0.55 * np.cos(turn), 1 + 0.55 * np.sin(turn)]
+    walk = Walk(Domain.box([0, 0, 0], [4, 2, 2]), Curves([middle], 0.12), model="diffusion-map")
+    return walk.transition(middle[10], [0.05, 0.4, 1.5, 8])
+
+
+def surface() -> Transition:
+    """A ring with a wavy tube, on which distances are measured along the surface."""
+    rounds, across = 240, 72
+    i, j = np.indices((rounds, across)).reshape(2, -1)
+    u, v = 2 * np.pi * i / rounds, 2 * np.pi * j / across
+    tube = 0.36 + 0.1 * np.cos(5 * u)
+    reach = 1 + tube * np.cos(v)
+    points = np.c_[reach * np.cos(u), reach * np.sin(u), tube * np.sin(v)]
+    a, b, c, d = (
+        (i + x) % rounds * across + (j + y) % across for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))
+    )
+    walk = Walk(Mesh(points, np.r_[np.c_[a, b, c], np.c_[a, c, d]]))
+    return walk.transition(points[192 * across + 12], [0.01, 0.05, 0.25, 1.2])

@@ -10,6 +10,7 @@ from femwalk import __version__
 from femwalk.errors import InputError
 
 MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
+DEMOS = ("swiss-roll", "lake", "channel", "surface")
 LEARNING = ("embed", "cluster", "classify", "smooth")
 
 
@@ -175,7 +176,7 @@ def _build() -> argparse.ArgumentParser:
         return sub
 
     demo = command("demo", "run an example and draw it")
-    demo.add_argument("name", nargs="?", choices=["swiss-roll"], default="swiss-roll")
+    demo.add_argument("name", nargs="?", choices=DEMOS, default=DEMOS[0])
     demo.add_argument(
         "-o", "--output", default="out/demo", metavar="DIR", help="default: %(default)s"
     )

@@ -51,6 +51,14 @@ def _working_window(wanted: str | None, display: str | None) -> str | None:
     return done.stdout.split()[-1] if done.returncode == 0 and done.stdout.strip() else None
 
 
+def has_opengl() -> bool:
+    """Whether PyVista can render."""
+    with _LOCK:
+        return (
+            _working_window(os.environ.get(WINDOW_VARIABLE), os.environ.get("DISPLAY")) is not None
+        )
+
+
 @contextmanager
 def opengl() -> Iterator[None]:
     """A block in which PyVista may render, one thread at a time."""
@@ -59,8 +67,9 @@ def opengl() -> Iterator[None]:
         window = _working_window(wanted, os.environ.get("DISPLAY"))
         if window is None:
             raise FemwalkError(
-                "pictures need OpenGL, and this machine has none that works. On Debian or Ubuntu, "
-                "run: sudo apt-get install libegl1 libgl1-mesa-dri (or libosmesa6)"
+                "windows and pictures in 3D need OpenGL, and this machine has none that works. On "
+                "Debian or Ubuntu, run: sudo apt-get install libegl1 libgl1-mesa-dri "
+                "(or libosmesa6)"
             )
         os.environ[WINDOW_VARIABLE] = window  # VTK would first try, and complain of, the others
         try:

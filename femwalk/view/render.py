@@ -15,8 +15,9 @@ from femwalk.view.colours import (
     colour_map,
     wall_colour,
 )
+from femwalk.view.flat import rasterise
 from femwalk.view.grid import surface_above, to_grid
-from femwalk.view.opengl import opengl
+from femwalk.view.opengl import has_opengl, opengl
 from femwalk.view.scene import Panel, Scene
 
 OBLIQUE = np.array([0.62, -0.66, 0.42])
@@ -35,6 +36,8 @@ class Image(NamedTuple):
 
 def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
     """An image of each panel, of `size` pixels. That of a plane mesh is just its bounding box."""
+    if len(scene.extents) == 2 and not has_opengl():
+        return [Image(rasterise(scene, each, size), np.empty((0, 2)), {}) for each in scene.panels]
     images = []
     with opengl():
         plotter = pv.Plotter(

@@ -5,6 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from femwalk.errors import InputError
+from femwalk.fem.field import Field
+from femwalk.formats.files import PathLike
+from femwalk.view.draw import draw
+from femwalk.view.scene import MOST_PANELS, Panel
+
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
@@ -17,3 +23,16 @@ class Spectrum:
 
     eigenvalues: np.ndarray
     functions: Any
+
+    def plot(self, file: PathLike | None = None) -> None:
+        """Draw each mode with its rate, on the screen or to an image file; of many, the slowest."""
+        if not isinstance(self.functions, Field):
+            raise InputError("a graph's modes lie on no mesh. Plot .functions against your points.")
+        panels = [
+            Panel(values, f"mode {number}, λ = {rate:.4g}")
+            for number, (rate, values) in enumerate(
+                zip(self.eigenvalues[:MOST_PANELS], self.functions.values, strict=False)
+            )
+        ]
+        mesh = self.functions.mesh
+        draw(mesh._scene(panels=panels, fields=len(self.eigenvalues), label="mode"), file)

@@ -10,6 +10,7 @@ from reference import grid
 from scipy import ndimage
 
 import femwalk as fw
+from femwalk.cli.main import main
 
 
 def spots(path):
@@ -20,7 +21,9 @@ def spots(path):
     return np.array(markers)[:, ::-1], (blue > green + 0.2) & (blue > red)
 
 
-def test_the_hot_spot_is_under_the_source_in_each_panel(tmp_path):
+@pytest.mark.parametrize("opengl", [True, False])
+def test_the_hot_spot_is_under_the_source_in_each_panel(tmp_path, monkeypatch, opengl):
+    monkeypatch.setattr("femwalk.view.render.has_opengl", lambda: opengl)
     points, cells = grid(2, 40)
     walk = fw.Walk(fw.Mesh(points * [2, 1] + 5e6, cells))
     walk.transition(np.array([[0.5, 0.7], [1.5, 0.3]]) + 5e6, 0.008).plot(tmp_path / "a.png")
@@ -48,7 +51,11 @@ def test_other_dimensions_show_the_source_and_change_with_time(tmp_path, kind):
     assert (imread(tmp_path / "early.png") != imread(tmp_path / "late.png")).mean() > 0.003
 
 
-def test_a_signed_field_is_red_and_blue_and_a_mesh_shows_its_edges(square, tmp_path):
+@pytest.mark.parametrize("opengl", [True, False])
+def test_a_signed_field_is_red_and_blue_and_a_mesh_shows_its_edges(
+    square, tmp_path, monkeypatch, opengl
+):
+    monkeypatch.setattr("femwalk.view.render.has_opengl", lambda: opengl)
     fw.Field(square, square.points[:, 0] - 0.5).plot(tmp_path / "field.png")
     image = imread(tmp_path / "field.png")
     warmth = (image[..., 0] - image[..., 2])[len(image) // 2]
@@ -58,7 +65,7 @@ def test_a_signed_field_is_red_and_blue_and_a_mesh_shows_its_edges(square, tmp_p
     assert ndimage.label(image[len(image) // 2, :, 0] < 0.75)[1] > 40
 
 
-def test_with_no_opengl_the_numbers_are_saved_and_the_cure_is_named(tmp_path):
+def test_with_no_opengl_planes_are_drawn_and_for_surfaces_the_cure_is_named(tmp_path):
     """An X window with no display makes VTK fail as it does with no OpenGL at all."""
     environment = {k: v for k, v in os.environ.items() if "DISPLAY" not in k}
     environment |= {"VTK_DEFAULT_OPENGL_WINDOW": "vtkXOpenGLRenderWindow"}
@@ -66,7 +73,9 @@ def test_with_no_opengl_the_numbers_are_saved_and_the_cure_is_named(tmp_path):
     script = (
         "import femwalk as fw\n"
         "mesh = fw.Mesh([[0, 0], [1, 0], [0, 1]], [[0, 1, 2]])\n"
-        "fw.Walk(mesh).transition([0.2, 0.2], 10).save('out')"
+        "fw.Walk(mesh).transition([0.2, 0.2], 10).save('plane')\n"
+        "mesh = fw.Mesh([[0, 0, 0], [1, 0, 0], [0, 1, 1]], [[0, 1, 2]])\n"
+        "fw.Walk(mesh).transition([0.2, 0.2, 0.2], 10).save('out')"
     )
     done = subprocess.run(
         [sys.executable, "-c", script],
@@ -79,6 +88,22 @@ def test_with_no_opengl_the_numbers_are_saved_and_the_cure_is_named(tmp_path):
     assert "apt-get install libegl1" in done.stderr
     assert fw.load(tmp_path / "out").mass == pytest.approx(1)
     assert not (tmp_path / "out" / "walk.png").exists()
+    assert spots(tmp_path / "plane" / "walk.png")[1].mean() > 0.1
+
+
+def test_the_spectrum_shows_each_mode_with_its_rate(square, tmp_path):
+    fw.Walk(square).spectrum(4).plot(tmp_path / "modes.svg")
+    text = (tmp_path / "modes.svg").read_text()
+    assert "mode 0, λ = 0" in text and "mode 3, λ = 19.7" in text
+
+
+@pytest.mark.parametrize("name", ["lake", "channel", "surface"])
+def test_each_demo_keeps_its_mass_and_shows_its_source_in_four_panels(name, tmp_path):
+    assert main(["demo", name, "-o", str(tmp_path / "out")]) == 0
+    result = fw.load(tmp_path / "out")
+    assert not result.warnings and result.mass == pytest.approx(1)
+    assert (np.diff(result.psi.values.max(axis=1)) < 0).all()
+    assert len(spots(tmp_path / "out" / "walk.png")[0]) >= 5  # with the legend's
 
 
 def test_with_no_screen_plot_asks_for_a_file(square, monkeypatch):
