@@ -93,8 +93,7 @@ def mesh(options: Namespace) -> None:
     """`femwalk mesh`."""
     shape = inputs.read_shape(options)
     check_mesh_path(options.output, shape.dim)
-    if Path(options.output).exists() and Path(options.output).samefile(options.domain):
-        raise InputError(f"{options.output} is the input. Write to another file.")
+    inputs.check_not_input(options.output, options.domain)
     result = shape.mesh(options.size) if isinstance(shape, Domain) else shape
     _describe(result)
     result.save(options.output)
@@ -120,10 +119,7 @@ def density(options: Namespace) -> None:
     shape = None if options.domain is None else inputs.read_shape(options)
     samples, angular = inputs.read_samples(options, shape)
     if shape is None:
-        geographic = False if options.planar else (angular and options.crs is None) or None
-        shape = Domain.around(
-            samples.points, geographic=geographic, crs=options.crs, unit=options.unit
-        )
+        shape = inputs.domain_around(samples.points, angular, options)
     where = inputs.sized(shape, options)
     if isinstance(where, Domain):
         medium = DensityMedium(samples, as_model("yeang-szummer", where.dim))

@@ -49,6 +49,19 @@ def sized(shape: Domain | Mesh, options: Namespace) -> Domain | Mesh:
     return shape.mesh(options.size)
 
 
+def domain_around(points: np.ndarray, angular: bool, options: Namespace) -> Domain:
+    """A domain for points that come with none. `angular` columns are geographic, unless told."""
+    geographic = False if options.planar else (angular and options.crs is None) or None
+    return Domain.around(points, geographic=geographic, crs=options.crs, unit=options.unit)
+
+
+def check_not_input(output: str, given: str) -> None:
+    """Refuse to write over the file that was `given`."""
+    written, read = Path(output).expanduser(), Path(given).expanduser()
+    if written.exists() and read.exists() and written.samefile(read):
+        raise InputError(f"{output} is the input. Write to another file.")
+
+
 def coordinates(shape: Domain | Mesh) -> int:
     """How many coordinates a point of `shape` has."""
     return (shape.bounds if isinstance(shape, Domain) else shape.points).shape[1]

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from femwalk.cli import inputs
-from femwalk.errors import InputError, note, recording, warn
+from femwalk.errors import InputError, muted, note, recording, warn
 from femwalk.fem.field import Field
 from femwalk.formats.files import replacing
 from femwalk.formats.folder import check_destination
 from femwalk.formats.sheet import Sheet
-from femwalk.geometry.domain import Domain
 from femwalk.geometry.frame import DEGREE
 from femwalk.learn.classifier import WalkClassifier
 from femwalk.learn.clustering import WalkClustering
@@ -22,6 +21,7 @@ from femwalk.learn.diffusion_map import DiffusionMap
 from femwalk.learn.regressor import WalkRegressor
 from femwalk.view.draw import draw
 from femwalk.view.scene import Dots
+from femwalk.walk.marks import SHOWN_SAMPLES
 from femwalk.walk.storage import check_format, folder_with_picture, mesh_summary
 from femwalk.walk.walk import Walk
 
@@ -52,8 +52,7 @@ class Job:
         elif shape is None and angular and (options.method == "graph" or self.X.shape[1] > 3):
             self.X = _on_the_globe(self.X)
         elif shape is None and (angular or options.crs or options.unit):
-            geographic = False if options.planar else (angular and not options.crs) or None
-            shape = Domain.around(self.X, geographic=geographic, crs=options.crs, unit=options.unit)
+            shape = inputs.domain_around(self.X, angular, options)
         if options.size is not None and shape is None:
             raise InputError("--size goes with --domain. Without one, use --max-nodes.")
         self.settings: dict[str, Any] = {
@@ -108,8 +107,7 @@ def _check_table(options: Namespace) -> None:
     output = Path(options.output).expanduser()
     if output.suffix.lower() != ".csv" or output.is_dir():
         raise InputError(f"the output is a table, so name a .csv file; got {options.output}.")
-    if output.exists() and Path(options.table).exists() and output.samefile(options.table):
-        raise InputError(f"{options.output} is the input. Write to another file.")
+    inputs.check_not_input(options.output, options.table)
 
 
 def _classes(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -179,11 +177,12 @@ def classify(options: Namespace) -> None:
     y[known] = codes
     note(f"labels: {known.sum():,} rows in {len(names):,} classes")
     model = WalkClassifier(t=_time(options), **job.settings).fit(job.X, y)
-    found, chances = model.transduction_, model._chances(model._space.loads(job.X) @ model._scores)
-    if doubted := (chances[0].argmax(axis=1) != found)[known].sum():
+    with muted():  # the fit has warned of any rows out of reach
+        found, chances = model.transduction_, model.predict_proba(job.X)
+    if doubted := (chances.argmax(axis=1) != found)[known].sum():
         note(f"{doubted:,} labelled rows keep their label, though another class is likelier there")
     added = {"predicted": names[found]}
-    added |= {f"probability_{name}": each for name, each in zip(names, chances[0].T, strict=True)}
+    added |= {f"probability_{name}": each for name, each in zip(names, chances.T, strict=True)}
     style = {"names": names.tolist(), "label": options.label, "ringed": known}
     job.finish(model, added, job.dots(model, found, model._scores, **style))
 
@@ -235,4 +234,4 @@ def _smoothed(mean: Field, std: Field, name: str, samples: np.ndarray) -> Any:
         each._scene().panels[0]._replace(title=title)
         for each, title in ((mean, name), (std, "its standard deviation"))
     ]
-    return mean.mesh._scene(panels=panels, fields=2, label=name, samples=samples[:2000])
+    return mean.mesh._scene(panels=panels, fields=2, label=name, samples=samples[:SHOWN_SAMPLES])

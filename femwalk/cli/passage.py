@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from femwalk.errors import InputError, muted, note
+from femwalk.formats.files import plain_times
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import show
@@ -69,7 +70,7 @@ def add_passage(extras: Extras, result: Transition, targets: list[Any]) -> None:
     table = station_table(None, {"time": times}, dict(zip(names, curves, strict=True)))
     extras.summary["target"] = {
         "probability": chances.tolist(),
-        "mean_time": [each if np.isfinite(each) else "inf" for each in means.tolist()],
+        "mean_time": plain_times(means),
     }
     extras.files["hitting_time.vtu"] = time.save
     extras.files["hitting_probability.vtu"] = chance.save

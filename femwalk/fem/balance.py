@@ -8,7 +8,7 @@ import numpy as np
 
 from femwalk.fem.forms import wall_mass
 from femwalk.fem.operator import Operator
-from femwalk.fem.walls import EVERY_WALL, Fixed, Flux, Robin, values_at
+from femwalk.fem.walls import Fixed, Flux, Robin, name_of_all, values_at
 from femwalk.geometry.simplices import volumes
 from femwalk.geometry.topology import find_rows
 from femwalk.numerics.forcing import driven, steady
@@ -127,4 +127,4 @@ class Balance:
         named = {
             n: flows[:, find_rows(active, f) >= 0].sum(axis=1) for n, f in mesh.boundaries.items()
         }
-        return {"every wall" if EVERY_WALL in named else EVERY_WALL: flows.sum(axis=1)} | named
+        return {name_of_all(mesh): flows.sum(axis=1)} | named

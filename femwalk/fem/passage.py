@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.forms import wall_mass
 from femwalk.fem.operator import Operator
-from femwalk.fem.walls import EVERY_WALL, Fixed, Robin
+from femwalk.fem.walls import EVERY_WALL, Fixed, Robin, name_of_all
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import call_on_points
@@ -179,7 +179,7 @@ def fates(operator: Operator) -> dict[str, np.ndarray]:
                 np.add.at(held, facets, volumes(flat)[:, None])
         return held, load
 
-    whole = "every wall" if EVERY_WALL in mesh.boundaries else EVERY_WALL
+    whole = name_of_all(mesh)
     parts = {whole: losses(None)} | {name: losses(f) for name, f in mesh.boundaries.items()}
     parts = {name: each for name, each in parts.items() if name == whole or np.any(each)}
     held, loads = np.array(list(parts.values())).swapaxes(0, 1)

@@ -126,6 +126,11 @@ def assign(
             yield name, facets, Fixed(0.0) if isinstance(condition, str) else condition
 
 
+def name_of_all(mesh: Mesh) -> str:
+    """The name under which results give all walls together. No wall of the mesh has it."""
+    return "every wall" if EVERY_WALL in mesh.boundaries else EVERY_WALL
+
+
 def _value_name(condition: Active) -> str:
     return fields(condition)[-1].name
 

@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import dijkstra
 from femwalk.geometry.doors import Doors, ragged
 from femwalk.geometry.locator import Location
 from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.simplices import barycentric, closest
+from femwalk.geometry.simplices import barycentric, closest, flat_corners
 
 logger = logging.getLogger(__name__)
 
@@ -43,8 +43,7 @@ class Geodesics:
 
     def __init__(self, mesh: Mesh, slowness: np.ndarray, ends: Location) -> None:
         self._mesh, self._ends, self._doors = mesh, ends, Doors(mesh.cells)
-        corners = np.pad(mesh._flat * slowness, ((0, 0), (1, 0), (0, 0)))
-        self._corners = np.ascontiguousarray(corners.transpose(2, 1, 0))
+        self._corners = flat_corners(mesh._flat * slowness)
         self._charted = mesh._chart.forward(mesh.points)
 
     def shortest(self) -> tuple[np.ndarray, np.ndarray] | None:

@@ -1,6 +1,6 @@
 """Checks on the coordinates and numbers that users give."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,16 @@ def as_positive(given: Any, name: str, *, or_zero: bool = False) -> float:
         kind = "finite number that is not negative" if or_zero else "positive, finite number"
         raise InputError(f"{name} must be a {kind}; got {given!r}.")
     return value
+
+
+def as_count(given: Any, name: str, most: float = np.inf) -> int:
+    """`given` as a whole number from 1 to `most`."""
+    if not isinstance(given, Integral) or isinstance(given, bool) or not 1 <= int(given) <= most:
+        kind = (
+            "positive whole number" if most == np.inf else f"whole number from 1 to {most:,} here"
+        )
+        raise InputError(f"{name} must be a {kind}; got {given!r}.")
+    return int(given)
 
 
 def as_finite(given: Any, name: str) -> float:

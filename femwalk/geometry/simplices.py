@@ -35,6 +35,11 @@ def lay_flat(edges: np.ndarray) -> np.ndarray:
     return flat
 
 
+def flat_corners(flat: np.ndarray) -> np.ndarray:
+    """The corners `(cells, d + 1, d)` of simplices laid flat."""
+    return np.ascontiguousarray(np.pad(flat, ((0, 0), (1, 0), (0, 0))).transpose(2, 1, 0))
+
+
 def volumes(flat: np.ndarray) -> np.ndarray:
     """The measure of each simplex laid flat. That of a point is 1."""
     product = np.ones(flat.shape[2])

@@ -1,6 +1,5 @@
 """Clusters that a walker seldom leaves."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy.linalg import qr
 from sklearn.base import ClusterMixin
 
 from femwalk.errors import InputError, note, warn
+from femwalk.geometry.points import as_count
 from femwalk.learn.base import WalkEstimator
 from femwalk.walk.chain import Chain
 from femwalk.walk.structure import major_modes
@@ -75,11 +75,11 @@ class WalkClustering(ClusterMixin, WalkEstimator):
     def fit(self, X: Any, y: Any = None) -> "WalkClustering":
         """Find the clusters."""
         auto = isinstance(self.n_clusters, str) and self.n_clusters == "auto"
-        most = self.max_clusters if auto else self.n_clusters
-        if not isinstance(most, Integral) or int(most) < 1:
-            name = "max_clusters" if auto else "n_clusters, unless 'auto',"
-            raise InputError(f"{name} must be a positive whole number; got {most!r}.")
-        rows, count = self._training_rows(X), int(most)
+        if auto:
+            count = as_count(self.max_clusters, "max_clusters")
+        else:
+            count = as_count(self.n_clusters, "n_clusters, unless 'auto',")
+        rows = self._training_rows(X)
         if not auto and count > (distinct := len(np.unique(rows, axis=0))):
             raise InputError(f"{count} clusters need more than {distinct} distinct rows.")
         chain = self._build(rows).chain.inhabited

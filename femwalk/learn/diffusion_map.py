@@ -1,6 +1,5 @@
 """Coordinates from the slow modes of a walk."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from femwalk.errors import InputError, note, warn
 from femwalk.fem.field import Field
+from femwalk.geometry.points import as_count
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.walk.graph import GraphWalk
 from femwalk.walk.structure import least_share, major_modes, map_modes
@@ -79,9 +79,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
 
     def fit(self, X: Any = None, y: Any = None) -> "DiffusionMap":
         """Find the map. With a prior or a domain, `X` may be left out."""
-        count, time = self.n_components, as_time(self.t)
-        if not isinstance(count, Integral) or count < 1:
-            raise InputError(f"n_components must be a positive whole number; got {count!r}.")
+        count, time = as_count(self.n_components, "n_components"), as_time(self.t)
         rows = None if X is None else self._training_rows(X)
         space = self._build(rows)
         chain, walk = space.chain, space.walk
@@ -112,8 +110,8 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
             self.coordinates_ = Field(walk.mesh, self._values.T, axes=["coordinate"], name="map")
         self._n_features_out = count
         if rows is None:
-            self.n_features_in_ = self.walk_.mesh.points.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.n_features_in_ = self.coordinates_.mesh.points.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
         self.embedding_ = np.empty((0, count)) if rows is None else self._mapped(rows)
         return self
 

@@ -139,7 +139,7 @@ def _canonical(basis: np.ndarray) -> np.ndarray:
 def relaxation_time(pencil: Pencil, loads: np.ndarray) -> float:
     """Roughly 1/λ for the slowest decaying mode that any of `loads` excites; 0 if none does."""
     resolvent = long_step(pencil)
-    loads = loads - pencil.equilibrium(loads) * pencil.mass
+    loads = pencil.deflated(loads)
     for _ in range(INVERSE_ITERATIONS):
         states = resolvent.solve(pencil, loads)
         states /= np.maximum(np.abs(states).max(axis=1, keepdims=True), np.finfo(float).tiny)

@@ -20,7 +20,7 @@ BALANCED = 1e-6
 
 def steady(pencil: Pencil, loads: np.ndarray, tol: float) -> np.ndarray:
     """The solution of K u = `loads` that has no mean on closed pieces, nor their net load."""
-    loads = loads - pencil.equilibrium(loads) * pencil.mass
+    loads = pencil.deflated(loads)
     states, last = np.zeros_like(loads), np.full(len(loads), np.inf)
     if not loads.any():
         return states

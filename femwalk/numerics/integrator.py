@@ -83,7 +83,7 @@ class Integrator:
                 which = slice(start, min(start + width, count))
                 block = loads[which].toarray()
                 if decaying:
-                    block -= pencil.equilibrium(block) * pencil.mass
+                    block = pencil.deflated(block)
                 with one_blas_thread:
                     states = self._run(pencil, block, times[when])
                 for state in states if decaying else ():

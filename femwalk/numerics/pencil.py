@@ -71,6 +71,10 @@ class Pencil:
             return loads.sum(axis=1, keepdims=True) * level
         return ((self._members @ loads.T).T * level)[:, self.piece]
 
+    def deflated(self, loads: np.ndarray) -> np.ndarray:
+        """`loads`, less the part that never decays."""
+        return loads - self.equilibrium(loads) * self.mass
+
     def deflate(self, states: np.ndarray) -> None:
         """Remove, in place, the part of `states` that never decays."""
         if self.closed.any():

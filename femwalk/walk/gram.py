@@ -47,6 +47,14 @@ def record(
     block.peaks[which] = np.abs(fields).max(axis=1)
 
 
+def between(reader: Reader, first: sp.csr_array, second: sp.csr_array) -> np.ndarray:
+    """k(x, y), with the fewer loads as sources."""
+    if second.shape[0] < first.shape[0]:
+        return reader(second, first).values.T
+    values = reader(first, second).values
+    return (values + values.T) / 2 if first is second else values
+
+
 def with_diagonals(
     reader: Reader, first: sp.csr_array, second: sp.csr_array
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

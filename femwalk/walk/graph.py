@@ -1,7 +1,7 @@
 """The discrete random walk."""
 
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from femwalk.errors import InputError, warn
-from femwalk.geometry.points import as_finite, as_positive, frozen
+from femwalk.geometry.points import as_count, as_finite, as_positive, frozen
 from femwalk.numerics.polynomial import PLAIN_POWER, exponentials, power
 from femwalk.walk.chain import GraphChain
-from femwalk.walk.gram import distances, read, with_diagonals
+from femwalk.walk.gram import between, distances, read, with_diagonals
 from femwalk.walk.labels import labelled_time
 from femwalk.walk.neighbours import Cost, Neighbourhood, as_matrix
 from femwalk.walk.posterior import as_prior, backward
@@ -163,10 +163,7 @@ class GraphWalk:
         """
         first, second = self._pair(X, Y)
         walked = partial(self._walked, steps=_as_steps(t, "t"))
-        if second.shape[0] < first.shape[0]:
-            return read(walked, second, first).values.T
-        values = read(walked, first, second).values
-        return (values + values.T) / 2 if first is second else values
+        return between(partial(read, walked), first, second)
 
     def distance(self, X: Any = None, Y: Any = None, *, t: int) -> np.ndarray:
         """The diffusion distance √Σ_u (Pᵗ_xu − Pᵗ_yu)² / π_u, `(len(X), len(Y))`."""
@@ -188,7 +185,7 @@ class GraphWalk:
 
     def spectrum(self, k: int) -> Spectrum:
         """The `k` smallest eigenvalues of I − P, and right eigenvectors with Σ degree × v² = 1."""
-        rates, vectors = self._chain.modes(self._as_count(k, self._chain.size))
+        rates, vectors = self._chain.modes(as_count(k, "k", self._chain.size))
         return Spectrum(rates, frozen(vectors[:, self._place]))
 
     def embedding(self, k: int, steps: int = 1) -> np.ndarray:
@@ -196,7 +193,7 @@ class GraphWalk:
 
         With every coordinate, distance in it is diffusion distance.
         """
-        count = self._as_count(k, self._chain.size - 1)
+        count = as_count(k, "k", self._chain.size - 1)
         rates, vectors = map_modes(self._chain, *self._chain.modes(count + 1))
         return (vectors.T * (1 - rates) ** _as_steps(steps, "steps"))[self._place]
 
@@ -262,7 +259,7 @@ class GraphWalk:
         """Rows of Pᵗ over the degrees; if `decaying`, less their equilibrium."""
         chain = self._chain
         if decaying:
-            loads = loads - chain.pencil.equilibrium(loads) * chain.pencil.mass
+            loads = chain.pencil.deflated(loads)
         columns = np.ascontiguousarray((loads / chain.root).T)
         states = power(chain.symmetric, columns, steps).T / chain.root
         if not decaying:
@@ -275,12 +272,6 @@ class GraphWalk:
         return with_diagonals(
             partial(read, lambda x: self._chain.spread(x, np.array([time]))[0]), *self._pair(X, Y)
         )
-
-    @staticmethod
-    def _as_count(k: Any, most: int) -> int:
-        if not isinstance(k, Integral) or not 1 <= int(k) <= most:
-            raise InputError(f"k must be a whole number from 1 to {most:,} here; got {k!r}.")
-        return int(k)
 
 
 def _as_steps(given: Any, name: str) -> int:

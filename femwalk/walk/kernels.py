@@ -10,9 +10,9 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from femwalk.errors import InputError
-from femwalk.numerics.integrator import Integrator
+from femwalk.numerics.integrator import SMALLEST_TOL, Integrator
 from femwalk.walk.chain import MeshChain
-from femwalk.walk.gram import Block, distances, record, with_diagonals
+from femwalk.walk.gram import Block, between, distances, record, with_diagonals
 from femwalk.walk.timing import check_resolution
 
 logger = logging.getLogger(__name__)
@@ -44,11 +44,10 @@ class Kernels:
         self._integrator = Integrator(tol=tol)
 
     def between(self, first: Located, second: Located) -> np.ndarray:
-        """k_t, with the fewer points as sources."""
+        """k_t. Only the fewer points are sources, and need cells that resolve the time."""
         if len(second.points) < len(first.points):
-            return self.between(second, first).T
-        values = self.block(first, second).values
-        return (values + values.T) / 2 if first is second else values
+            return between(self._read, *self._resolved(second, first)).T
+        return between(self._read, *self._resolved(first, second))
 
     def with_diagonals(self, first: Located, second: Located) -> tuple[np.ndarray, ...]:
         """k_t(x, y), k_t(x, x) and k_t(y, y)."""
@@ -64,8 +63,7 @@ class Kernels:
 
     def block(self, sources: Located, targets: Located) -> Block:
         """The kernel from `sources`."""
-        loads = self._resolved(sources, sources)[0]
-        return self._read(loads, self._chain.operator.restricted(targets.loads))
+        return self._read(*self._resolved(sources, targets))
 
     def _resolved(self, first: Located, second: Located) -> tuple[sp.csr_array, sp.csr_array]:
         """The loads on the free nodes, with a warning if the time is too short for their cells."""
@@ -128,7 +126,7 @@ class Kernels:
 
     def _agrees(self, loads: sp.csr_array, fields: np.ndarray, decaying: bool) -> bool:
         tol = float(self._integrator.tol)
-        exact = Kernels(self._chain, self._time, max(tol / 10, 1e-12))._from_solves(
+        exact = Kernels(self._chain, self._time, max(tol / 10, SMALLEST_TOL))._from_solves(
             loads, sp.eye_array(self._chain.size, format="csr"), decaying
         )
         return bool((np.abs(fields - exact.values).max(axis=1) <= 0.7 * tol * exact.peaks).all())

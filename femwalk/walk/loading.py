@@ -26,7 +26,7 @@ def load(folder: PathLike) -> Any:
     """The `Transition` or `Evolution` in a result folder, with a walk that can go on."""
     summary = read_summary(folder)
     if summary.get("kind") in ("density", "smooth"):
-        raise InputError(f"{folder} holds a field, and not a walk. Use Field.read.")
+        raise InputError(f"{folder} holds a field, and not a walk. Use Field.read on its .vtu.")
     try:
         reader = {"transition": _transition, "evolution": _evolution}[summary["kind"]]
         return reader(Path(folder).expanduser(), summary)

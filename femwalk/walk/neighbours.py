@@ -1,14 +1,13 @@
 """The weights of eq. 1 between points and their neighbours."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import InputError
-from femwalk.geometry.points import as_numbers, as_positive
+from femwalk.geometry.points import as_count, as_numbers, as_positive
 
 Cost = Callable[[np.ndarray], np.ndarray]
 
@@ -72,7 +71,7 @@ class Neighbourhood:
         self._size, self._width = rows.shape
         if self._size < 2:
             raise InputError(f"a graph needs two distinct points or more; X has {self._size}.")
-        self._count = _as_count(neighbors, self._size, sp.issparse(rows))
+        self._count = _neighbour_count(neighbors, self._size, sp.issparse(rows))
         if not self._precomputed:
             self._index(rows, metric)
         self._links = self._nearest(rows, own=True)
@@ -205,7 +204,7 @@ def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[np.sort(first)], np.argsort(np.argsort(first))[inverse]
 
 
-def _as_count(neighbors: int | str | None, size: int, sparse: bool) -> int:
+def _neighbour_count(neighbors: int | str | None, size: int, sparse: bool) -> int:
     if isinstance(neighbors, str) and neighbors == "auto":
         # A small set must still be able to fall apart into groups.
         return size if sparse else min(max(NEIGHBOURS, int(np.log(size)) + 1), max(2, size // 4))
@@ -215,8 +214,4 @@ def _as_count(neighbors: int | str | None, size: int, sparse: bool) -> int:
                 f"a full graph on {size:,} points has too many weights. Give neighbors= a number."
             )
         return size
-    if not isinstance(neighbors, Integral) or isinstance(neighbors, bool) or int(neighbors) < 1:
-        raise InputError(
-            f"neighbors must be a positive whole number, 'auto' or None; got {neighbors!r}."
-        )
-    return int(neighbors)
+    return as_count(neighbors, "neighbors, unless 'auto' or None,")

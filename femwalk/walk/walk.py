@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from functools import cached_property
-from numbers import Integral
 from types import MappingProxyType
 from typing import Any
 
@@ -22,7 +21,7 @@ from femwalk.fem.walls import Boundary, as_conditions, tabulated
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.metric import Metric
-from femwalk.geometry.points import as_numbers, as_points, as_positive, frozen
+from femwalk.geometry.points import as_count, as_numbers, as_points, as_positive, frozen
 from femwalk.geometry.polylines import as_paths
 from femwalk.numerics.integrator import Integrator
 from femwalk.walk.chain import MeshChain
@@ -34,7 +33,7 @@ from femwalk.walk.marks import Marks
 from femwalk.walk.mesh_error import mesh_error
 from femwalk.walk.paths.action import action, least_action_path
 from femwalk.walk.paths.arrival import absorbed, survival
-from femwalk.walk.paths.sampling import as_count, sample_paths
+from femwalk.walk.paths.sampling import sample_paths
 from femwalk.walk.posterior import as_prior, backward
 from femwalk.walk.spectrum import Spectrum
 from femwalk.walk.structure import gap_time
@@ -378,12 +377,7 @@ class Walk:
 
     def spectrum(self, k: int) -> Spectrum:
         """The `k` slowest modes, repeated eigenvalues included. Signs and order are repeatable."""
-        most = len(self._operator.free)
-        if not isinstance(k, Integral) or not 1 <= k <= most:
-            raise InputError(
-                f"k must be a whole number from 1 to {most:,} on this mesh; got {k!r}."
-            )
-        rates, vectors = self._chain.modes(int(k))
+        rates, vectors = self._chain.modes(as_count(k, "k", self._chain.size))
         functions = Field(
             self.mesh, frozen(self._operator.extended(vectors)), axes=["mode"], name="mode"
         )

@@ -4,6 +4,7 @@ import numpy as np
 
 from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.operator import Operator
+from femwalk.geometry.locator import Location
 from femwalk.geometry.points import show
 from femwalk.geometry.simplices import barycentric
 from femwalk.numerics.integrator import SMALLEST_TOL, Integrator
@@ -30,7 +31,7 @@ class Bridge:
     """
 
     def __init__(
-        self, operator: Operator, starts: np.ndarray, end: np.ndarray, interval: float, steps: int
+        self, operator: Operator, starts: Location, end: np.ndarray, interval: float, steps: int
     ) -> None:
         mesh, time = operator.mesh, interval * steps
         self._mesh, self._steps = mesh, steps
@@ -47,11 +48,12 @@ class Bridge:
                 f"no walker survives to arrive at {show(end)}. If it is on an absorbing wall, move "
                 "it a little way in."
             )
-        origins = mesh._locator.locate(starts)
-        chances = origins.matrix(len(mesh.points)) @ kernels[-1] / peaks[-1]
+        origins = starts.matrix(len(mesh.points))
+        chances = origins @ kernels[-1] / peaks[-1]
         if chances.min() < UNLIKELY:
+            worst = (origins @ mesh.points)[chances.argmin()]
             raise InputError(
-                f"a walker from {show(starts[chances.argmin()])} all but never gets to {show(end)} "
+                f"a walker from {show(worst)} all but never gets to {show(end)} "
                 f"at t = {time:g}: it is cut off, or the time is too short. Such a bridge would "
                 "keep to least_action_path."
             )
@@ -61,7 +63,7 @@ class Bridge:
         self._near = np.isin(mesh.cells, location.nodes).sum(axis=1) > 0
         if np.ptp(operator.capacity) or np.ptp(operator.conductivity):
             check_resolution(operator, load, end[None], time)
-        inner = origins.nodes[~self._held[origins.nodes].any(axis=1)]
+        inner = starts.nodes[~self._held[starts.nodes].any(axis=1)]
         if (
             time > first
             and (change := np.ptp(self._logs[-1, inner], axis=1).max(initial=0)) > COARSE

@@ -1,6 +1,5 @@
 """Random paths."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -30,13 +29,6 @@ TRIES, MOST_MISSED = 6, 0.05
 ON_A_FACET = 1e-9
 
 
-def as_count(given: Any, name: str) -> int:
-    """`given` as a whole number above zero."""
-    if not isinstance(given, Integral) or isinstance(given, bool) or int(given) < 1:
-        raise InputError(f"{name} must be a positive whole number; got {given!r}.")
-    return int(given)
-
-
 def sample_paths(
     operator: Operator, source: Any, time: float, count: int, end: Any, steps: int, seed: Any
 ) -> np.ndarray:
@@ -53,10 +45,10 @@ def sample_paths(
     starts, terrain = _starts(mesh, source, count, random, end is not None), Terrain(operator, time)
     _check_work(operator, terrain, starts, time, end is not None)
     paths = np.full((count, steps + 1, mesh.points.shape[1]), np.nan)
-    points = np.einsum("mk,mkx->mx", starts.weights, mesh.points[starts.nodes])
-    paths[:, 0], bridge = points, None
+    loads, bridge = starts.matrix(len(mesh.points)), None
+    paths[:, 0] = loads @ mesh.points
     if end is not None:
-        bridge = Bridge(operator, points, one_point(mesh, end, "the end"), time / steps, steps)
+        bridge = Bridge(operator, starts, one_point(mesh, end, "the end"), time / steps, steps)
 
     def walked(rows: np.ndarray) -> np.ndarray:
         """Fill in these paths, and return their last cells."""
@@ -72,7 +64,7 @@ def sample_paths(
         return np.concatenate(cells)
 
     if bridge is None:  # one that starts on an absorbing wall goes nowhere
-        free = operator.restricted(starts.matrix(len(mesh.points))).sum(axis=1)
+        free = operator.restricted(loads).sum(axis=1)
         walked(np.flatnonzero((free > ON_A_FACET) | (starts.weights.min(axis=1) > ON_A_FACET)))
         return paths
     rows = np.arange(count)

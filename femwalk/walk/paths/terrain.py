@@ -6,6 +6,7 @@ from femwalk.fem.operator import Operator
 from femwalk.fem.walls import Fixed, Robin
 from femwalk.geometry.doors import Doors
 from femwalk.geometry.grading import graded
+from femwalk.geometry.simplices import flat_corners
 from femwalk.geometry.topology import edges_of, find_rows, first_of_each, row_labels
 
 # A walk has at least this many flights.
@@ -113,7 +114,7 @@ class Terrain:
         np.minimum.at(at_nodes, mesh.cells, limits[:, None])
         edges = edges_of(mesh.cells).reshape(-1, 2)
         first = first_of_each(row_labels(edges))
-        corners = np.pad(mesh._flat, ((0, 0), (1, 0), (0, 0))).transpose(2, 1, 0)
+        corners = flat_corners(mesh._flat)
         lengths = np.linalg.norm(np.diff(edges_of(corners), axis=2), axis=3).ravel()
         edges, changes = edges[first], GROWTH * lengths[first]
         # From a sharp place they grow as if from nothing, but are never shorter than there.
