@@ -7,6 +7,7 @@ demo: install
 	$(BIN)/femwalk demo
 
 test: install
+	@sh .ci/system-packages browser $(BIN)/python
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2
 
 lint: install

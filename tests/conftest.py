@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 
 import pytest
 import shapely
@@ -15,6 +17,31 @@ def square():
 @pytest.fixture(scope="session")
 def plate():
     return (fw.Domain.box([-1, -1], [1, 1]) - fw.Domain.ball([-0.4, -0.3], 0.25)).mesh(0.05)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. It is closed after each module, as it holds the thread's event loop."""
+    names = [os.environ.get("FEMWALK_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        give_up = pytest.fail if os.environ.get("FEMWALK_REQUIRE_BROWSER") else pytest.skip
+        give_up("no Chromium is on the PATH. Install it, or name it in FEMWALK_BROWSER.")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=["--enable-unsafe-swiftshader"])
+
+
+@pytest.fixture
+def page(browser):
+    """A tab in which any error of a script fails the test."""
+    context, errors = browser.new_context(viewport={"width": 1000, "height": 700}), []
+    tab = context.new_page()
+    tab.on("pageerror", lambda error: errors.append(str(error)))
+    yield tab
+    context.close()
+    assert not errors
 
 
 @pytest.fixture

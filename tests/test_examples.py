@@ -1,3 +1,4 @@
+import os
 import re
 import runpy
 import shlex
@@ -8,6 +9,7 @@ import pytest
 from scipy.integrate import quad
 from scipy.ndimage import binary_dilation, label
 from scipy.stats import spearmanr
+from seeing import markers
 
 import femwalk as fw
 from femwalk.cli.main import main
@@ -123,6 +125,13 @@ def test_the_route_across_the_lake_goes_round_the_island():
     names = example("routes.py")
     assert np.abs(names["route"][:, 1] - 46).max() > 0.01
     assert np.isfinite(names["time"](names["route"])).all()
+
+
+def test_the_gallery_has_the_manuals_pictures_and_each_shows_its_source():
+    example("gallery.py")
+    made = sorted(Path("out/gallery").iterdir())
+    assert [path.name for path in made] == sorted(os.listdir(ROOT / "docs" / "gallery"))
+    assert all(len(markers(path)) > 1 and path.stat().st_size < 400_000 for path in made)
 
 
 def test_the_readme_runs():

@@ -1,7 +1,6 @@
 """One function for each command."""
 
 from argparse import Namespace
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -16,21 +15,24 @@ from femwalk.formats.mesh_writer import check_mesh_path
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import CELL_NAMES, Mesh
 from femwalk.geometry.points import show
+from femwalk.view.movie import FPS, FRAMES, Film
+from femwalk.view.style import Style
 from femwalk.walk.fitting import Fitter
 from femwalk.walk.marks import Marks
-from femwalk.walk.storage import Extras, check_format, save_density, save_transition
+from femwalk.walk.pictures import as_fields
+from femwalk.walk.reports import REPORT, Extras
+from femwalk.walk.storage import check_format, save_density, save_transition
 from femwalk.walk.timing import as_times
 from femwalk.walk.transition import Transition
-from femwalk.walk.walk import Walk
 
 
 def demo(options: Namespace) -> None:
     """`femwalk demo`."""
     check_destination(options.output)
+    extras = _extras(options)
     result = getattr(demos, options.name.replace("-", "_"))()
     _describe(result.walk.mesh)
-    result.save(options.output)
-    _report(result, options.output)
+    _save(result, options, extras, "vtu", None)
 
 
 def walk(options: Namespace) -> None:
@@ -38,21 +40,16 @@ def walk(options: Namespace) -> None:
     check_destination(options.output)
     shape = inputs.read_shape(options)
     check_format(options.format, shape.dim, inputs.coordinates(shape), options.resolution)
-    sources, maker = inputs.read_sources(options, shape), _maker(options, shape)
+    sources, extras = inputs.read_sources(options, shape), _extras(options)
+    if options.mode and shape.dim < 3:
+        raise InputError("--mode opens up a solid, and the domain is none.")
+    if (options.up or options.turntable) and inputs.coordinates(shape) < 3:
+        raise InputError("--up and --turntable are for domains in 3D.")
+    maker = inputs.walk_maker(options, shape, sources)
     stations = None if options.at is None else inputs.read_stations(options, shape)
     targets = passage.read_targets(options, shape)
     times = None if options.time is None else as_times(np.concatenate(options.time))
-    where = inputs.sized(shape, options)
-    if isinstance(where, Mesh):  # before the time that a density takes
-        where._locate_inside(sources, "the source")
-    walk = maker(
-        where=where,
-        model=options.model,
-        boundary=dict.fromkeys(options.absorbing, "absorbing"),
-        focus=sources if isinstance(where, Domain) else None,
-        max_nodes=options.max_nodes,
-        time_unit=options.time_unit,
-    )
+    walk = maker()
     _describe(walk.mesh)
     if (
         stations is not None
@@ -63,7 +60,6 @@ def walk(options: Namespace) -> None:
     result = walk.transition(source, times, tol=options.tol, estimate_error=options.estimate_error)
     if result.mesh_error is not None:
         note(f"the mesh's error in φ is at most about {np.max(result.mesh_error):.2%}")
-    extras = Extras()
     if stations is not None:
         columns = result.probability._columns(stations.points)
         extras.files["stations.csv"] = partial(stations.write, values=columns)
@@ -74,19 +70,30 @@ def walk(options: Namespace) -> None:
         passage.add_passage(extras, result, targets)
     if options.paths is not None:
         passage.add_paths(extras, result, options.paths, options.seed)
-    save_transition(result, options.output, options.format, True, options.resolution, extras)
-    _report(result, options.output)
+    _save(result, options, extras, options.format, options.resolution)
 
 
-def _maker(options: Namespace, shape: Domain | Mesh) -> Callable[..., Walk]:
-    """The constructor of the walk, with its density or diffusivity."""
-    if options.diffusivity is None and (options.classes is None or options.density is not None):
-        return partial(Walk, density=inputs.read_density(options, shape), rate=options.rate)
-    if options.points is not None or options.density is not None or options.rate != 1:
-        raise InputError("a diffusivity takes the place of --points, --density and --rate.")
-    return partial(
-        Walk.from_diffusivity, D=inputs.read_value(options.diffusivity, shape, options.classes)
-    )
+def _extras(options: Namespace) -> Extras:
+    """How the pictures are to look."""
+    style = Style.of({"log": options.log, "mode": options.mode, "up": options.up})
+    for format in filter(None, (options.animate, options.turntable)):
+        Film(f"walk.{format}", FRAMES, FPS)  # a missing encoder is named before the work
+    return Extras(fields=as_fields(options.field.split(",")), style=style)
+
+
+def _save(
+    result: Transition, options: Namespace, extras: Extras, format: str, resolution: float | None
+) -> None:
+    look = {"field": extras.fields, "paths": extras.paths, "log": options.log}
+    look |= {"mode": options.mode, "up": options.up}
+    if options.animate:
+        extras.films[f"walk.{options.animate}"] = lambda path, _: result.animate(path, **look)
+    if options.turntable:
+        name = f"turntable.{options.turntable}"
+        extras.films[name] = lambda path, _: result.turntable(path, **look)
+    save_transition(result, options.output, format, True, resolution, extras)
+    note("times: " + ", ".join(f"{time:g}" for time in np.ravel(result.times)))
+    _wrote(options.output, "walk.png")
 
 
 def mesh(options: Namespace) -> None:
@@ -138,11 +145,6 @@ def _describe(mesh: Mesh) -> None:
     note(f"mesh: {counts}, {measure.strip()}")
 
 
-def _report(result: Transition, folder: str) -> None:
-    note("times: " + ", ".join(f"{time:g}" for time in np.ravel(result.times)))
-    _wrote(folder, "walk.png")
-
-
 def _wrote(folder: str, picture: str) -> None:
-    path = Path(folder, picture)
-    note(f"wrote {folder}" + f"; the picture is {path}" * path.exists())
+    shown = [str(path) for name in (picture, REPORT) if (path := Path(folder, name)).exists()]
+    note(f"wrote {folder}" + f"; see {' and '.join(shown)}" * bool(shown))

@@ -47,6 +47,15 @@ class _Reporter(logging.Handler):
         self._step = step
 
 
+def end_progress() -> None:
+    """Show only warnings from now on, and no bar."""
+    logger = logging.getLogger("femwalk")
+    logger.setLevel(logging.WARNING)
+    for handler in logger.handlers:
+        if isinstance(handler, _Reporter) and not handler._progress.disable:
+            handler._progress.stop()
+
+
 @contextmanager
 def reporting(quiet: bool) -> Iterator[None]:
     """Show what the library logs and warns of while the block runs."""

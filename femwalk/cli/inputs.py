@@ -1,6 +1,8 @@
 """The shapes and densities that a command's arguments name."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +13,11 @@ from femwalk.density.raster import Raster, by_class
 from femwalk.density.samples import Samples
 from femwalk.errors import InputError, note
 from femwalk.fem.field import Field
+from femwalk.fem.model import MODELS
 from femwalk.formats import cad, outlines, rasters
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
+from femwalk.walk.walk import Walk
 
 if TYPE_CHECKING:
     from femwalk.formats.tables import Stations
@@ -47,6 +51,36 @@ def sized(shape: Domain | Mesh, options: Namespace) -> Domain | Mesh:
     if options.max_nodes is not None:
         raise InputError("give --size or --max-nodes, and not both.")
     return shape.mesh(options.size)
+
+
+def walk_maker(
+    options: Namespace, shape: Domain | Mesh, sources: np.ndarray | None
+) -> Callable[[], Walk]:
+    """Read the density or the diffusivity now; the function meshes, and makes the walk."""
+    make: Callable[..., Walk]
+    if options.diffusivity is None and (options.classes is None or options.density is not None):
+        rate = 1.0 if options.rate is None else options.rate
+        make = partial(Walk, density=read_density(options, shape), rate=rate)
+    elif (options.points, options.density) != (None, None) or options.rate not in (None, 1):
+        raise InputError("a diffusivity takes the place of --points, --density and --rate.")
+    else:
+        given = read_value(options.diffusivity, shape, options.classes)
+        make = partial(Walk.from_diffusivity, D=given)
+
+    def walk() -> Walk:
+        where = sized(shape, options)
+        if isinstance(where, Mesh) and sources is not None:  # before the time that a density takes
+            where._locate_inside(sources, "the source")
+        return make(
+            where=where,
+            model=options.model or MODELS[0],
+            boundary=dict.fromkeys(options.absorbing, "absorbing"),
+            focus=sources if isinstance(where, Domain) else None,
+            max_nodes=options.max_nodes,
+            time_unit=options.time_unit,
+        )
+
+    return walk
 
 
 def domain_around(points: np.ndarray, angular: bool, options: Namespace) -> Domain:

@@ -11,6 +11,7 @@ import numpy as np
 from femwalk.cli import inputs
 from femwalk.errors import InputError, muted, note, recording, warn
 from femwalk.fem.field import Field
+from femwalk.fem.pictures import panels_of
 from femwalk.formats.files import replacing
 from femwalk.formats.folder import check_destination
 from femwalk.formats.sheet import Sheet
@@ -20,9 +21,10 @@ from femwalk.learn.clustering import WalkClustering
 from femwalk.learn.diffusion_map import DiffusionMap
 from femwalk.learn.regressor import WalkRegressor
 from femwalk.view.draw import draw
-from femwalk.view.scene import Dots
+from femwalk.view.scene import Dots, Scene, spread_out
 from femwalk.walk.marks import SHOWN_SAMPLES
-from femwalk.walk.storage import check_format, folder_with_picture, mesh_summary
+from femwalk.walk.reports import stills
+from femwalk.walk.storage import check_format, folder_with_pictures, mesh_summary
 from femwalk.walk.walk import Walk
 
 # Labels that often stand for "none", but can be classes.
@@ -217,10 +219,9 @@ def smooth(options: Namespace) -> None:
         mesh = model.field_.mesh
         summary |= mesh_summary(mesh)
         fields = {"prediction": model.field_, "std": model.std_}
-        picture = _smoothed(model.field_, model.std_, options.value, mesh._wrapped(job.X[known]))
-    with folder_with_picture(
-        options.output, summary, lambda path: draw(picture, path), "smooth.png"
-    ) as draft:
+        samples = mesh._wrapped(job.X[known])
+        picture = _smoothed(model.field_, model.std_, options.value, samples, values[known])
+    with folder_with_pictures(options.output, summary, stills("smooth.png", picture)) as draft:
         job.sheet.write(draft / "table.csv", {"prediction": mean, "std": std})
         for name, field in fields.items() if own else ():
             field.save(draft / f"{name}.vtu")
@@ -229,9 +230,10 @@ def smooth(options: Namespace) -> None:
     note(f"wrote {options.output}; the picture is {Path(options.output, 'smooth.png')}")
 
 
-def _smoothed(mean: Field, std: Field, name: str, samples: np.ndarray) -> Any:
+def _smoothed(mean: Field, std: Field, name: str, samples: np.ndarray, seen: np.ndarray) -> Scene:
     panels = [
-        each._scene().panels[0]._replace(title=title)
+        panels_of(each, [()], False)[0]._replace(title=title, label=name)
         for each, title in ((mean, name), (std, "its standard deviation"))
     ]
-    return mean.mesh._scene(panels=panels, fields=2, label=name, samples=samples[:SHOWN_SAMPLES])
+    shown = spread_out(len(samples), SHOWN_SAMPLES)
+    return mean.mesh._scene(panels=panels, fields=2, samples=samples[shown], observed=seen[shown])

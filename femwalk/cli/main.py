@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from femwalk.cli.parser import LEARNING, parse
 from femwalk.errors import FemwalkError, InputError, recording
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
+HOMES = {"view": "viewing", **dict.fromkeys(LEARNING, "learning")}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -15,11 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options = parse(sys.argv[1:] if arguments is None else arguments)
         from femwalk.cli import console  # these are too slow to import for --help
 
-        if options.command in LEARNING:
-            from femwalk.cli import learning as commands
-        else:
-            from femwalk.cli import commands  # type: ignore[no-redef]
-
+        commands = import_module(f"femwalk.cli.{HOMES.get(options.command, 'commands')}")
         with console.reporting(options.quiet), recording():
             getattr(commands, options.command)(options)
     except FemwalkError as error:

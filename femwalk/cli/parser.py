@@ -11,6 +11,8 @@ from femwalk.errors import InputError
 
 MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
 DEMOS = ("swiss-roll", "lake", "channel", "surface")
+MODES = ("shells", "slices", "clip", "volume", "skin")
+AXES, FILMS = ("x", "y", "z", "-x", "-y", "-z"), ("gif", "mp4")
 LEARNING = ("embed", "cluster", "classify", "smooth")
 
 
@@ -71,17 +73,7 @@ def _add_samples(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     return group
 
 
-def _add_walk(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--source", type=numbers, action="append", required=True, metavar="X,Y[,Z]",
-        help="where the walker starts; repeat for more sources",
-    )  # fmt: skip
-    parser.add_argument(
-        "--time", type=numbers, nargs="+", action="extend", metavar="T",
-        help="times; by default six, from just resolved to nearly mixed",
-    )  # fmt: skip
-    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
-    parser.add_argument("domain", metavar="DOMAIN", help=DOMAIN_HELP)
+def _add_medium(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     _add_shape(parser)
     group = _add_samples(parser)
     group.add_argument("--points", metavar="TABLE", help="samples to estimate the density from")
@@ -102,12 +94,40 @@ def _add_walk(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("walk")
     group.add_argument("--time-unit", metavar="LABEL", help="a label for times, such as days")
-    group.add_argument("--model", choices=MODELS, default=MODELS[0], help="default: %(default)s")
-    group.add_argument("--rate", type=float, default=1.0, metavar="C", help="default: 1")
+    group.add_argument("--model", choices=MODELS, help=f"default: {MODELS[0]}")
+    group.add_argument("--rate", type=float, metavar="C", help="default: 1")
     group.add_argument(
         "--absorbing", nargs="+", action="extend", default=[], metavar="NAME",
         help="walls that absorb; 'boundary' is every wall",
     )  # fmt: skip
+    return group
+
+
+def _add_pictures(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("pictures")
+    group.add_argument(
+        "--field", default="psi", metavar="NAME[,NAME]",
+        help="psi (the default), probability, phi or density; several stand side by side",
+    )  # fmt: skip
+    group.add_argument("--log", action="store_true", help="colours on a log scale")
+    group.add_argument("--mode", choices=MODES, help="how to show a solid; default: shells")
+    group.add_argument("--up", choices=AXES, help="the axis drawn upwards; for depths, --up=-z")
+    group.add_argument("--animate", choices=FILMS, help="add a film through time")
+    group.add_argument("--turntable", choices=FILMS, help="add a film of the picture turning")
+
+
+def _add_walk(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--source", type=numbers, action="append", required=True, metavar="X,Y[,Z]",
+        help="where the walker starts; repeat for more sources",
+    )  # fmt: skip
+    parser.add_argument(
+        "--time", type=numbers, nargs="+", action="extend", metavar="T",
+        help="times; by default six, from just resolved to nearly mixed",
+    )  # fmt: skip
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
+    parser.add_argument("domain", metavar="DOMAIN", help=DOMAIN_HELP)
+    group = _add_medium(parser)
     group.add_argument(
         "--tol", type=float, default=1e-6, help="of the time integration; default: 1e-6"
     )
@@ -135,6 +155,7 @@ def _add_walk(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--at", metavar="TABLE", help="stations; the probability there goes to stations.csv"
     )
+    _add_pictures(parser)
 
 
 def _add_learning(
@@ -180,7 +201,17 @@ def _build() -> argparse.ArgumentParser:
     demo.add_argument(
         "-o", "--output", default="out/demo", metavar="DIR", help="default: %(default)s"
     )
+    _add_pictures(demo)
     _add_walk(command("walk", "find where walkers go from a source, and draw it"))
+    view = command("view", "explore a result or a domain on a live page")
+    view.add_argument("domain", metavar="DIR|DOMAIN", help=f"a result folder, or {DOMAIN_HELP}")
+    view.add_argument(
+        "--source", type=numbers, action="append", metavar="X,Y[,Z]", help="where to begin"
+    )
+    view.add_argument("--port", type=int, default=0, help="on 127.0.0.1; by default a free one")
+    view.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    view.set_defaults(at=None)
+    _add_medium(view)
     mesh = command("mesh", "mesh a domain, and list and draw the names of its walls")
     mesh.add_argument(
         "-o", "--output", required=True, metavar="FILE", help="such as lake.vtu or lake.msh"

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from femwalk.errors import InputError, muted, note
+from femwalk.fem.pictures import field_scene
 from femwalk.formats.files import plain_times
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import show
-from femwalk.view.draw import draw
-from femwalk.walk.storage import Extras
+from femwalk.view.style import Style
+from femwalk.walk.reports import Extras
 from femwalk.walk.transition import Transition
 
 PATH_STEPS, CURVE_TIMES = 400, 60
@@ -75,6 +76,7 @@ def add_passage(extras: Extras, result: Transition, targets: list[Any]) -> None:
     extras.files["hitting_time.vtu"] = time.save
     extras.files["hitting_probability.vtu"] = chance.save
     extras.files["survival.csv"] = lambda path: table.to_csv(path, index=False)
-    scene = time._scene()
+    scene = field_scene(time, None, Style())
     scene.panels[0] = scene.panels[0]._replace(sources=walk.mesh._wrapped(sources))
-    extras.pictures["hitting_time.png"] = lambda path: draw(scene, path)
+    extras.pictures["hitting_time.png"] = scene
+    extras.arrival = (times, curves)

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.errors import InputError, warn
 from femwalk.fem import zones
-from femwalk.fem.captions import label, time_caption
+from femwalk.fem.captions import time_caption
 from femwalk.fem.export import save_field
+from femwalk.fem.pictures import field_scene
 from femwalk.formats.files import PathLike
 from femwalk.geometry.intake import read_mended
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_numbers, as_points, as_positive, frozen
 from femwalk.view.draw import draw
-from femwalk.view.scene import SIGNED, Panel, Scene, spread_out
+from femwalk.view.movie import FPS, FRAMES, Film
+from femwalk.view.scale import SIGNED
+from femwalk.view.style import Options, Style
 
 # Points evaluated at once, which bounds the working memory.
 CHUNK = 1 << 18
@@ -36,6 +39,10 @@ class Field:
     # It is φ times this value in each cell. Its values at nodes smear a jump in that, but sums over
     # zones need not.
     _factor: np.ndarray | None = None
+    # Of a walk's result: its tolerance, the walk's `Marks`, and each field's source `(..., D)`.
+    _tol: float | None = None
+    _marks: Any = None
+    _sources: np.ndarray | None = None
 
     def __init__(
         self,
@@ -113,13 +120,14 @@ class Field:
         keys = index if isinstance(index, tuple) else (index,)
         if len(keys) > len(self.axes):
             raise IndexError(f"{self!r} has {len(self.axes)} leading axes; its numbers are .values")
-        values, axes, times = self.values, list(self.axes), self.times
+        values, axes, times, sources = self.values, list(self.axes), self.times, self._sources
         if times is not None and "time" in axes[: len(keys)]:
             times = times[keys[axes.index("time")]]
         for axis in reversed(range(len(keys))):
             if keys[axis] is None or keys[axis] is Ellipsis or np.ndim(keys[axis]) > 1:
                 raise IndexError("index a field with a number, slice or list for each leading axis")
-            picked = values[(slice(None),) * axis + (keys[axis],)]
+            key = (slice(None),) * axis + (keys[axis],)
+            picked, sources = values[key], None if sources is None else sources[key]
             if picked.ndim < values.ndim:
                 del axes[axis]
             values = picked
@@ -133,6 +141,7 @@ class Field:
             time_unit=self.time_unit,
         )
         field._levelled, field._factor = self._levelled, self._factor
+        field._tol, field._marks, field._sources = self._tol, self._marks, sources
         return field
 
     def __iter__(self) -> Iterator["Field"]:
@@ -248,12 +257,47 @@ class Field:
             (grid.point_data if self.location == "node" else grid.cell_data)[name] = values.copy()
         return grid
 
-    def plot(self, file: PathLike | None = None, *, paths: ArrayLike | None = None) -> None:
-        """Draw the field, on the screen or to an image file; each leading index has a panel.
+    def plot(
+        self,
+        file: PathLike | None = None,
+        *,
+        paths: ArrayLike | None = None,
+        plotter: Any = None,
+        **options: Unpack[Options],
+    ) -> None:
+        """Draw to an image file, into a PyVista `plotter`, or else on the screen.
 
-        A path `(m, D)`, or the first 50 of `paths` `(n, m, D)`, is drawn over it.
+        Each leading index has a panel. A path `(m, D)`, or the first 50 of `paths` `(n, m, D)`, is
+        drawn over it. The `options` are those of `Transition.plot`.
         """
-        draw(self._scene(self.mesh._shown(paths)), file)
+        draw(field_scene(self, paths, Style.of(options)), file, plotter)
+
+    def animate(
+        self,
+        file: PathLike,
+        *,
+        paths: ArrayLike | None = None,
+        fps: float = FPS,
+        **options: Unpack[Options],
+    ) -> None:
+        """Write a GIF or an MP4 with a frame for each index of the one leading axis."""
+        if len(self.axes) != 1:
+            raise InputError(f"a film needs one leading axis, such as time; {self!r} has not.")
+        film = Film(file, len(self.values), fps)
+        film.step_through(field_scene(self, paths, film.style(options), every=True))
+
+    def turntable(
+        self,
+        file: PathLike,
+        *,
+        paths: ArrayLike | None = None,
+        frames: int = FRAMES,
+        fps: float = FPS,
+        **options: Unpack[Options],
+    ) -> None:
+        """Write a GIF or an MP4 in which the picture of `plot` turns once round."""
+        film = Film(file, frames, fps)
+        film.turn(field_scene(self, paths, film.style(options)))
 
     def _caption(self, index: tuple[int, ...], style: str = ",.6g") -> str:
         """Which field `index` picks: its place on each axis, and its time."""
@@ -264,23 +308,6 @@ class Field:
         if time is not None:
             words.append(time_caption(float(time), self.time_unit, style))
         return ", ".join(words)
-
-    def _scene(self, paths: np.ndarray | None = None) -> Scene:
-        indices = list(np.ndindex(self.values.shape[:-1]))
-        finite = self.values[np.isfinite(self.values)]
-        levels = (
-            (float(finite.min()), float(finite.max())) if self._levelled and finite.size else None
-        )
-        panels = [
-            Panel(self.values[indices[i]], self._caption(indices[i]), levels=levels, paths=paths)
-            for i in spread_out(len(indices))
-        ]
-        return self.mesh._scene(
-            panels=panels,
-            fields=len(indices),
-            label=label(self.name, self.mesh, self.time_unit),
-            on_cells=self.location == "cell",
-        )
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return {

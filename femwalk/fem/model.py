@@ -7,6 +7,8 @@ import numpy as np
 
 from femwalk.errors import InputError
 
+MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
+
 
 @dataclass(frozen=True)
 class Model:
@@ -46,14 +48,9 @@ def as_model(model: str | Model, dim: int) -> Model:
     """The model that a name stands for in `dim` dimensions."""
     if isinstance(model, Model):
         return model
-    exponents = {
-        "yeang-szummer": (2 / dim, 0.0),
-        "lattice": (1.0, 1 - 2 / dim),
-        "diffusion-map": (2.0, 2.0),
-        "fick": (0.0, -2 / dim),
-    }
-    if not isinstance(model, str) or model not in exponents:
+    if not isinstance(model, str) or model not in MODELS:
         raise InputError(
-            f"unknown model {model!r}. Use one of: {', '.join(exponents)}; or Model(a, b)."
+            f"unknown model {model!r}. Use one of: {', '.join(MODELS)}; or Model(a, b)."
         )
-    return Model(*exponents[model], name=model)
+    exponents = ((2 / dim, 0.0), (1.0, 1 - 2 / dim), (2.0, 2.0), (0.0, -2 / dim))
+    return Model(*exponents[MODELS.index(model)], name=model)

@@ -13,6 +13,9 @@ from femwalk.geometry.points import as_points
 from femwalk.geometry.repair import repair
 from femwalk.geometry.topology import facets_of, find_rows, first_of_each, outer_facets, row_labels
 
+# Formats of computer graphics, in which y points up.
+Y_UP = (".obj", ".gltf", ".glb")
+
 
 def read_mended(
     path: PathLike, geographic: bool | None, crs: object, unit: str | None
@@ -27,6 +30,8 @@ def read_mended(
     for name, nodes in node_groups.items():
         if (facets := walls[np.isin(walls, nodes).all(axis=1)]).size:
             record.boundaries.setdefault(name, facets)
+    if path.suffix.lower() in Y_UP and record.points.shape[1] == 3:
+        record.notes["up"] = "y"
     frame = Frame(**record.notes.get("frame", {}))
     if (geographic, crs, unit) != (None, None, None):
         native = frame.unit if frame.scale == 1 and not frame.geographic else None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Protocol
+from typing import Any, Protocol, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,9 @@ from femwalk.geometry.shape import Shape
 from femwalk.geometry.stored import restore_shape
 from femwalk.geometry.topology import facets_of, find_rows, outer_facets
 from femwalk.view.draw import draw
+from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.scene import Panel, Scene
+from femwalk.view.style import Options, Style
 
 METRIC = "femwalk:metric"
 CELL_NAMES = {1: "segments", 2: "triangles", 3: "tetrahedra"}
@@ -57,7 +59,7 @@ class Mesh:
     # What defines a mesh. Anything else on it is a cache, which copies and pickles leave behind.
     _PARTS = (
         "_points", "_cells", "_frame", "_metric", "_metric_function", "_shape",
-        "_boundaries", "_regions", "_fields", "_original_nodes",
+        "_boundaries", "_regions", "_fields", "_original_nodes", "_up",
     )  # fmt: skip
     _metric: np.ndarray | None
     _metric_function: Metric | None
@@ -103,6 +105,7 @@ class Mesh:
         self._points, self._cells = frozen(points), frozen(record.cells)
         self._frame = Frame(**notes.get("frame", {}))
         self._shape: Shape | None = restore_shape(notes["shape"]) if "shape" in notes else None
+        self._up: str = notes.get("up", "z")  # in pictures
         self._boundaries, self._regions = record.boundaries, record.regions
         self._fields = {
             name: each for name, each in data.items() if not name.startswith("femwalk:")
@@ -251,11 +254,21 @@ class Mesh:
 
         write_mesh(path, self._record())
 
-    def plot(self, file: PathLike | None = None) -> None:
-        """Draw the cells and the named walls, on the screen or to an image file."""
-        sides = (1, -1) if self.dim == 3 and self._boundaries else (1,)
-        panels = [Panel(None, side=side) for side in sides]
-        draw(self._scene(title=repr(self).strip("<>"), panels=panels, names=self._boundaries), file)
+    def plot(
+        self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
+    ) -> None:
+        """Draw the cells and named walls to an image file, into a `plotter`, or on the screen.
+
+        The `options` are those of `Transition.plot`.
+        """
+        draw(self._portrait(Style.of(options), plotter is None), file, plotter)
+
+    def turntable(
+        self, file: PathLike, *, frames: int = FRAMES, fps: float = FPS, **options: Unpack[Options]
+    ) -> None:
+        """Write a GIF or an MP4 in which the mesh turns once round."""
+        film = Film(file, frames, fps)
+        film.turn(self._portrait(film.style(options), False))
 
     def _record(self) -> MeshRecord:
         record = MeshRecord(self.points, self.cells, self._boundaries, self._regions)
@@ -264,6 +277,8 @@ class Mesh:
             data[name] = values
         if self._frame != Frame():
             record.notes["frame"] = asdict(self._frame)
+        if self._up != "z":
+            record.notes["up"] = self._up
         if self._shape is not None:
             record.notes["shape"] = self._shape.state()
         if self._metric is not None:
@@ -280,8 +295,16 @@ class Mesh:
             chart.factors / chart.factors.max(),
             self._node_volumes,
             frame.axis_names(self.points.shape[1]),
+            upward=self._up,
             **content,
         )
+
+    def _portrait(self, style: Style, both_sides: bool) -> Scene:
+        """The bare mesh. A solid's named walls may be shown from behind too."""
+        behind = both_sides and self.dim == 3 and self._boundaries
+        panels = [Panel(None, side=side) for side in ((1, -1) if behind else (1,))]
+        title = repr(self).strip("<>")
+        return self._scene(title=title, panels=panels, names=self._boundaries, style=style)
 
     def _shown(self, paths: Any) -> np.ndarray | None:
         """The first of a user's paths, to draw on this mesh."""

@@ -1,10 +1,14 @@
-"""The colours of all pictures."""
+"""The colours and marks of all pictures."""
+
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Colormap, ListedColormap
 
-from femwalk.view.scene import Panel
+from femwalk.errors import InputError
+from femwalk.view.scene import Panel, Scene
 
 # Perceptually uniform, and from pale to dark, so that a field stands out on paper and the domain
 # still shows where the field is zero. The near-black end would hide detail and outlines.
@@ -14,14 +18,47 @@ DIVERGING = colormaps["RdBu_r"]
 SHELLS = ((0.5, 0.8, 0.95), (0.9, 0.45, 0.35), (0.99, 0.17, 0.2))
 SOURCE_COLOUR, INK = "#00d0e8", "#303030"
 SAMPLE_COLOUR, MESH_COLOUR = "#146c60", "#dfe8f0"
+PATH_COLOUR, BORDER_COLOUR, NO_VALUE = "#12a5c9", "#8a8a8a", "#c8c8c8"
+SOURCE_STYLE: dict[str, Any] = {
+    "marker": "o", "s": 26, "c": SOURCE_COLOUR, "edgecolors": "black", "linewidths": 0.9,
+    "label": "source", "zorder": 5,
+}  # fmt: skip
+LABEL_STYLE: dict[str, Any] = {
+    "ha": "center", "va": "center", "fontsize": 8, "parse_math": False,
+    "bbox": {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0},
+}  # fmt: skip
 
 
-PATH_COLOUR = "#12a5c9"
+def colour_map(scene: Scene, panel: Panel) -> Colormap:
+    """The map that was asked for, or the one that suits the panel's values."""
+    name = scene.style.cmap
+    if name is None:
+        return DIVERGING if panel.scale.signed else SEQUENTIAL
+    if not isinstance(name, str) or name not in colormaps:
+        raise InputError(f"cmap must name a Matplotlib colour map, as 'viridis'; got {name!r}.")
+    return colormaps[name]
 
 
-def colour_map(panel: Panel) -> Colormap:
-    """The map that suits the panel's values."""
-    return DIVERGING if panel.limits[0] < 0 else SEQUENTIAL
+def shell_key(scene: Scene, panel: Panel) -> list[tuple[Any, float, str]]:
+    """The colour, opacity and words that a legend has for each shell."""
+    signed = any(each.scale.signed for each in scene.panels)
+    names = dict.fromkeys(each.label.partition(" (")[0] for each in scene.panels)
+    whole = (" of " + " or ".join(names)) * any(names) + " (red above zero, blue below)" * signed
+    return [
+        (
+            "grey" if signed else colour_map(scene, panel)(tone),
+            (1 + 2 * opacity) / 3,
+            f"{share:.0%}" + whole * (share == SHELLS[0][0]),
+        )
+        for share, tone, opacity in SHELLS
+    ]
+
+
+def path_lines(paths: np.ndarray) -> LineCollection:
+    """`(n, m, 2)` paths, the fainter the more there are."""
+    few = len(paths) < 3 and paths.shape[1] < 2000
+    width, opacity = (1.4, 1.0) if few else (0.5, 0.75 if len(paths) < 12 else 0.45)
+    return LineCollection(list(paths), colors=PATH_COLOUR, lw=width, alpha=opacity, label="paths")
 
 
 def wall_colour(number: int) -> tuple[float, ...]:

@@ -8,35 +8,38 @@ import logging
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from femwalk.errors import InputError, warn
 from femwalk.view.opengl import has_screen
 from femwalk.view.scene import Dots, Scene
+from femwalk.view.settle import settled
 
 logger = logging.getLogger(__name__)
 
 FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
 
 
-def draw(scene: Scene | Dots, file: str | os.PathLike[str] | None) -> None:
-    """Draw to `file`; with none, into the running notebook or a window."""
-    if file is not None:
-        path = Path(file).expanduser()
-        if path.suffix[1:].lower() not in FORMATS:
-            raise InputError(f"cannot draw to {path}. Use one of: .{', .'.join(FORMATS)}.")
-        image = _encoded(scene, path.suffix[1:].lower())
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(image)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}.") from error
+def draw(scene: Scene | Dots, file: str | os.PathLike[str] | None, plotter: Any = None) -> None:
+    """Draw to `file` or into a PyVista `plotter`; with neither, into the notebook or a window."""
+    scene = settled(scene) if isinstance(scene, Scene) else scene
+    if plotter is not None and isinstance(scene, Scene):
+        if file is not None:
+            raise InputError("give a file or a plotter. For both, call plotter.screenshot(file).")
+        from femwalk.view.render import add_to
+
+        add_to(plotter, scene)
+    elif file is not None:
+        path, format = destination(file, FORMATS)
+        logger.debug("Drawing", extra={"progress": None})
+        write(path, encoded(scene, format))
     elif _in_notebook():
         from IPython.display import Image, display
 
-        display(Image(_encoded(scene, "png")))
+        display(Image(encoded(scene, "png")))
     elif not has_screen():
         warn("there is no screen to draw on. Name a file: plot('picture.png').")
-    elif isinstance(scene, Dots) or len(scene.extents) == 1:
+    elif isinstance(scene, Dots) or len(scene.extents) < 3:
         import matplotlib.pyplot as plt
 
         from femwalk.view.figure import compose
@@ -49,18 +52,42 @@ def draw(scene: Scene | Dots, file: str | os.PathLike[str] | None) -> None:
         show(scene)
 
 
+def destination(file: Any, formats: tuple[str, ...]) -> tuple[Path, str]:
+    """The path of a picture and its format, which must be one of `formats`."""
+    if not isinstance(file, str | os.PathLike):
+        raise InputError(f"expected the path of a picture; got {type(file).__name__}.")
+    path = Path(file).expanduser()
+    if path.suffix[1:].lower() not in formats:
+        raise InputError(f"cannot draw to {path}. Use one of: .{', .'.join(formats)}.")
+    return path, path.suffix[1:].lower()
+
+
+def write(path: Path, content: bytes) -> None:
+    """Write a picture's file, whole or not at all."""
+    draft = path.with_name(f".{path.name[:100]}.draft-{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}.") from error
+
+
 def _in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
-def _encoded(scene: Scene | Dots, format: str) -> bytes:
-    logger.debug("Drawing", extra={"progress": None})
+def encoded(scene: Scene | Dots, format: str) -> bytes:
+    """The image file of a settled scene."""
     from matplotlib.figure import Figure
 
-    from femwalk.view.figure import DPI, compose
+    from femwalk.view.figure import compose
 
     figure, image = Figure(), io.BytesIO()
     compose(scene, figure)
-    figure.savefig(image, format=format, dpi=DPI)
+    figure.savefig(image, format=format, dpi=figure.dpi)
     return image.getvalue()

@@ -1,44 +1,41 @@
 """Panels as PyVista draws them."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyvista as pv
 from scipy import ndimage
 
-from femwalk.view.colours import (
-    INK,
-    MESH_COLOUR,
-    PATH_COLOUR,
-    SHELLS,
-    SOURCE_COLOUR,
-    colour_map,
-    wall_colour,
-)
-from femwalk.view.flat import rasterise
-from femwalk.view.grid import surface_above, to_grid
-from femwalk.view.opengl import has_opengl, opengl
+from femwalk.errors import InputError
+from femwalk.view.camera import Camera, aim
+from femwalk.view.colours import INK, NO_VALUE, SOURCE_COLOUR, colour_map
+from femwalk.view.contents import body, marks
+from femwalk.view.grid import to_grid
+from femwalk.view.layers import Layer
+from femwalk.view.opengl import opengl
 from femwalk.view.scene import Panel, Scene
+from femwalk.view.solids import named_faces, voxels
 
-OBLIQUE = np.array([0.62, -0.66, 0.42])
+# Steps along the longest side of a solid that is drawn as a cloud.
+VOXELS = 96
+# Widths of lines and dots are in pixels of an image this high.
+NOMINAL_HEIGHT = 700
+# VTK's font has no Greek letters.
+SPELLED = str.maketrans({"φ": "phi", "ψ": "psi", "λ": "rate", "ρ": "density"})
 
 
 class Image(NamedTuple):
-    """The pixels, and the column and row of each source, which a solid might hide.
-
-    `labels` has the same for a spot well inside each named wall that shows.
-    """
+    """The pixels, their camera, and the column and row well inside each named wall that shows."""
 
     pixels: np.ndarray
-    sources: np.ndarray
+    camera: Camera
     labels: dict[str, tuple[int, int]]
 
 
 def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
     """An image of each panel, of `size` pixels. That of a plane mesh is just its bounding box."""
-    if len(scene.extents) == 2 and not has_opengl():
-        return [Image(rasterise(scene, each, size), np.empty((0, 2)), {}) for each in scene.panels]
-    images = []
+    images, plane = [], len(scene.extents) == 2
     with opengl():
         plotter = pv.Plotter(
             off_screen=True, window_size=list(size), theme=pv.themes.DocumentTheme()
@@ -46,14 +43,15 @@ def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
         try:
             for panel in scene.panels:
                 plotter.clear_actors()
-                _add_panel(plotter, scene, panel, annotate=False)
-                if len(scene.extents) == 2:
-                    plotter.camera.parallel_scale = scene.extents[1] / 2
+                layers = [*body(scene, panel), *(() if plane else marks(scene, panel))]
+                _add(plotter, scene, panel, layers, np.array, max(size) / NOMINAL_HEIGHT)
+                camera = aim(scene, panel, size[0] / size[1], scene.boxed)
+                if plane:
+                    camera = camera._replace(reach=max(scene.extents[1], 1e-3) / 2)
+                _look(plotter, camera)
                 plotter.render()  # or the screenshot would be of the panel before
-                sources = scene.points[:0] if panel.sources is None else panel.sources
-                pixels = _on_screen(plotter.camera, scene.placed(sources), size)
                 image = plotter.screenshot(return_img=True)
-                images.append(Image(image, pixels, _label_spots(plotter, scene)))
+                images.append(Image(image, camera, _label_spots(plotter, scene)))
         finally:
             plotter.close()
     return images
@@ -66,103 +64,123 @@ def show(scene: Scene) -> None:
         plotter = pv.Plotter(shape=(rows, columns), border=False, title="femwalk")
         for number, panel in enumerate(scene.panels):
             plotter.subplot(*divmod(number, columns))
-            _add_panel(plotter, scene, panel, annotate=True)
-            plotter.add_text(panel.title or scene.heading, font_size=9, color=INK)
+            _add_annotated(plotter, scene, panel, np.array)
+            _look(plotter, aim(scene, panel, plotter.renderer.GetTiledAspectRatio()))
         plotter.link_views()
         plotter.show()
 
 
-def shell_levels(values: np.ndarray, volumes: np.ndarray) -> list[float]:
-    """The levels above which lie the shares of the positive `values` that `SHELLS` lists."""
-    order = np.argsort(-values)
-    held = np.cumsum(np.maximum(values, 0)[order] * volumes[order])
-    return [float(values[order[np.searchsorted(held, share * held[-1])]]) for share, _, _ in SHELLS]
+def add_to(plotter: Any, scene: Scene) -> None:
+    """Draw into a user's plotter, in the mesh's own coordinates, from its active subplot on."""
+    if not isinstance(plotter, pv.BasePlotter):
+        raise InputError(f"plotter must be a pyvista.Plotter; got {type(plotter).__name__}.")
+    views = plotter.renderers
+    first, count = views.active_index, len(scene.panels)
+    if first + count > len(views):
+        raise InputError(
+            f"the picture has {count} panels, and the plotter room for {len(views) - first}. Use "
+            f"pyvista.Plotter(shape={scene.grid}), or draw one, as in result.psi[-1].plot(...)."
+        )
+    for number, panel in [*enumerate(scene.panels, first)][::-1]:  # to end on the first
+        plotter.subplot(*np.atleast_1d(views.index_to_loc(number)))
+        _add_annotated(plotter, scene, panel, scene.unplaced)
+        if not plotter.camera_set or scene.style.camera is not None:
+            axes = aim(scene, panel, 1).axes
+            plotter.view_vector(axes[2], axes[1], render=False)
+            plotter.camera.zoom(scene.style.zoom)
 
 
-def _add_panel(plotter: Any, scene: Scene, panel: Panel, annotate: bool) -> None:
-    points, dim = scene.placed(scene.points), scene.cells.shape[1] - 1
-    plane = len(scene.extents) == 2
-    skin = to_grid(points, scene.walls if dim == 3 else scene.cells)
-    if panel.values is None and dim == 3 and scene.names:
-        for number, facets in _named_faces(scene):
-            colour = MESH_COLOUR if number < 0 else wall_colour(number)
-            plotter.add_mesh(
-                to_grid(points, facets),
-                color=colour,
-                ambient=0.35,
-                diffuse=0.7,
-                show_edges=True,
-                edge_color=INK,
-                edge_opacity=0.25,
-            )
-    elif panel.values is None:
-        plotter.add_mesh(
-            skin, color=MESH_COLOUR, show_edges=True, edge_color=INK, lighting=not plane
+def _add_annotated(
+    plotter: Any, scene: Scene, panel: Panel, move: Callable[[np.ndarray], np.ndarray]
+) -> None:
+    _add(plotter, scene, panel, [*body(scene, panel), *marks(scene, panel)], move, 1)
+    if panel.values is not None and scene.style.mode != "shells":
+        scale = panel.scale
+        table = pv.LookupTable(
+            colour_map(scene, panel), scalar_range=(scale.low, scale.high), log_scale=scale.log
         )
-    elif dim == 3 and panel.levels is None:
-        _add_shells(plotter, scene, panel, points)
-        plotter.add_mesh(skin, color="#9aa7b4", opacity=0.12)
-        creases = skin.extract_feature_edges(40, non_manifold_edges=False, manifold_edges=False)
-        if creases.n_cells:
-            plotter.add_mesh(creases, color="#606a74", line_width=1.5)
-    else:
-        if dim == 3:
-            skin = to_grid(points, scene.cells)
-        elif panel.values.ndim == 2:
-            corners = np.arange(scene.cells.size).reshape(scene.cells.shape)
-            skin = to_grid(points[scene.cells.ravel()], corners)
-        (skin.cell_data if scene.on_cells else skin.point_data)["values"] = panel.values.flatten()
-        plotter.add_mesh(
-            skin,
-            scalars="values",
-            cmap=colour_map(panel),
-            clim=panel.limits,
-            lighting=not plane,
-            smooth_shading=dim == 2 and not plane,
-            split_sharp_edges=dim == 2 and not plane,
-            ambient=0.35,
-            diffuse=0.7,
-            line_width=6,
-            show_scalar_bar=annotate,
-            scalar_bar_args={"title": f"{scene.label} {panel.title}", "n_labels": 3, "fmt": "%.2g"},
-        )
-    paths = [] if panel.paths is None or (plane and not annotate) else list(panel.paths)
-    for path in paths:
-        path = scene.placed(path[~np.isnan(path).any(axis=1)])
-        if len(path) > 1 and np.ptp(path, axis=0).any():  # a tube, so that a surface cannot hide it
-            tube = pv.lines_from_points(path).tube(radius=0.005 / len(paths) ** 0.3, n_sides=6)
-            plotter.add_mesh(tube, color=PATH_COLOUR, ambient=0.4)
-    direction = panel.side * OBLIQUE
+        mapper = pv.DataSetMapper(pv.PolyData())
+        mapper.lookup_table = table
+        title = panel.label.translate(SPELLED)
+        while title in plotter.scalar_bars:  # bars of one name would be merged
+            title += " "
+        sizes = {"title_font_size": 14, "label_font_size": 12}
+        plotter.add_scalar_bar(title, mapper=mapper, n_labels=4, fmt="%.2g", **sizes)
     if panel.sources is not None:
-        sources = scene.placed(panel.sources)
-        if annotate:
-            plotter.add_mesh(pv.Sphere(radius=0.012, center=sources[0]), color=SOURCE_COLOUR)
-        if dim == 2 and not plane:
-            direction = _facing(points, scene.cells, sources[0])
-    _aim(plotter, points, np.array([0.0, 0.0, 1.0]) if plane else direction)
+        spots = move(scene.placed(panel.sources))
+        plotter.add_points(spots, color=SOURCE_COLOUR, point_size=12, render_points_as_spheres=True)
+        plotter.add_point_labels(
+            spots, ["source"] * len(spots), font_size=11, show_points=False, always_visible=True,
+            shape_color=SOURCE_COLOUR, justification_horizontal="left",
+            justification_vertical="bottom",
+        )  # fmt: skip
+    plotter.add_text((panel.title or scene.heading).translate(SPELLED), font_size=9, color=INK)
 
 
-def _named_faces(scene: Scene) -> list[tuple[int, np.ndarray]]:
-    """The facets of a solid's border under each name's number, or −1. The smallest wall wins."""
-    groups = list(scene.names.values())
-    order = np.argsort(list(map(len, groups)), kind="stable")
-    facets = np.vstack([*(groups[number] for number in order), scene.walls])
-    numbers = np.r_[order, -1].repeat(
-        [*(len(groups[number]) for number in order), len(scene.walls)]
-    )
-    first = np.unique(np.sort(facets, axis=1), axis=0, return_index=True)[1]
-    return [(int(n), facets[first[numbers[first] == n]]) for n in np.unique(numbers[first])]
+def _add(
+    plotter: Any,
+    scene: Scene,
+    panel: Panel,
+    layers: list[Layer],
+    move: Callable[[np.ndarray], np.ndarray],
+    thickness: float,
+) -> None:
+    colours = colour_map(scene, panel)
+    for layer in layers:
+        if not len(layer.cells):
+            continue
+        corners = layer.cells.shape[1]
+        cells = np.c_[np.full(len(layer.cells), corners), layer.cells]
+        kind: dict[str, Any] = {("verts", "lines", "faces")[corners - 1]: cells}
+        data = pv.PolyData(move(layer.points), **kind)
+        paint: dict[str, Any] = {"color": layer.colour}
+        if layer.tones is not None:
+            data.point_data["tones"] = layer.tones
+            paint = {"scalars": "tones", "cmap": colours, "clim": (0, 1), "nan_color": NO_VALUE}
+        smooth = layer.lit and not layer.edges
+        actor = plotter.add_mesh(
+            data, opacity=layer.opacity, lighting=layer.lit, smooth_shading=smooth,
+            split_sharp_edges=smooth, feature_angle=50, ambient=layer.ambient * layer.lit,
+            diffuse=1.05 - layer.ambient if layer.lit else 1,
+            show_edges=layer.edges, edge_color=INK,
+            edge_opacity=0.4 if layer.lit else 1, point_size=layer.width * thickness,
+            line_width=1 if layer.edges else layer.width * thickness, show_scalar_bar=False,
+            reset_camera=False, render=False, **paint,
+        )  # fmt: skip
+        if corners == 2 and scene.cells.shape[1] == 3:  # or the surface would hide half of it
+            actor.mapper.SetResolveCoincidentTopologyToPolygonOffset()
+            actor.mapper.SetRelativeCoincidentTopologyLineOffsetParameters(0, -400)
+    if scene.style.mode == "volume" and panel.values is not None:
+        cloud = voxels(scene, panel, VOXELS)
+        origin, far = move(np.array([cloud.origin, np.add(cloud.origin, cloud.spacing)]))
+        cloud.origin, cloud.spacing = origin, far - origin
+        tones = np.linspace(0, 1, 256)
+        strength = np.abs(2 * tones - 1) if panel.scale.signed else tones
+        cloud["tones"] = np.where(cloud["tones"] < 0, panel.scale.signed / 2, cloud["tones"])
+        plotter.add_volume(
+            cloud, scalars="tones", cmap=colours, clim=(0, 1), show_scalar_bar=False,
+            opacity=255 * np.minimum(4 * strength, 1) ** 2, reset_camera=False,
+            render=False, opacity_unit_distance=cloud.length / 10,
+            blending="composite" if panel.scale.signed else "maximum",
+        ).prop.interpolation_type = "linear"  # fmt: skip
+
+
+def _look(plotter: Any, camera: Camera) -> None:
+    _, up, towards = camera.axes
+    plotter.camera_position = [tuple(camera.middle + 4 * towards), tuple(camera.middle), tuple(up)]
+    plotter.camera.enable_parallel_projection()
+    plotter.camera.parallel_scale = camera.reach
+    plotter.camera.clipping_range = (2, 6)
 
 
 def _label_spots(plotter: Any, scene: Scene) -> dict[str, tuple[int, int]]:
     """Draw each wall in a flat colour that spells its number, and see where it shows."""
-    if scene.cells.shape[1] != 4 or not scene.names:
+    if scene.style.mode != "skin" or not scene.names:
         return {}
     plotter.clear_actors()
-    points = scene.placed(scene.points)
-    for number, facets in _named_faces(scene):
-        code = [*divmod(number + 1, 256), 0]
-        plotter.add_mesh(to_grid(points, facets), color=code, lighting=False, reset_camera=False)
+    for number, facets in named_faces(scene):
+        faces, code = to_grid(scene.placed_points, facets), [*divmod(number + 1, 256), 0]
+        plotter.add_mesh(faces, color=code, lighting=False, reset_camera=False)
     plotter.render()
     seen = plotter.screenshot(return_img=True)[::3, ::3].astype(int) @ [256, 1, 1 << 16] - 1
     spots = {}
@@ -172,75 +190,3 @@ def _label_spots(plotter: Any, scene: Scene) -> dict[str, tuple[int, int]]:
             row, column = np.unravel_index(depth.argmax(), depth.shape)
             spots[name] = (3 * int(column), 3 * int(row))
     return spots
-
-
-def _add_shells(plotter: Any, scene: Scene, panel: Panel, points: np.ndarray) -> None:
-    assert panel.values is not None
-    grid = to_grid(points, scene.cells)
-    (grid.cell_data if scene.on_cells else grid.point_data)["values"] = np.nan_to_num(panel.values)
-    values = np.array(
-        grid.cell_data_to_point_data()["values"] if scene.on_cells else grid["values"]
-    )
-    signed = panel.limits[0] < 0
-    for sign in (1, -1) if signed else (1,):
-        if (sign * values).max() <= 0:
-            continue
-        scaled = sign * values / np.abs(values).max()
-        for level, (_, tone, opacity) in zip(
-            shell_levels(scaled, scene.volumes), SHELLS, strict=True
-        ):
-            inside = surface_above(points, scene.cells, scaled / (level * (1 - 1e-4)), False)
-            if inside.n_cells:
-                tone = (1 + sign * tone) / 2 if signed else tone
-                plotter.add_mesh(
-                    inside,
-                    color=colour_map(panel)(tone)[:3],
-                    opacity=opacity,
-                    smooth_shading=True,
-                    split_sharp_edges=True,
-                    feature_angle=60,
-                    ambient=0.3,
-                )
-
-
-def _facing(points: np.ndarray, triangles: np.ndarray, source: np.ndarray) -> np.ndarray:
-    """A direction from which a point on a surface is seen, a little from the side."""
-    corners = points[triangles]
-    nearest = corners[np.linalg.norm(corners.mean(axis=1) - source, axis=1).argmin()]
-    normal = np.cross(nearest[1] - nearest[0], nearest[2] - nearest[0])
-    normal /= np.linalg.norm(normal)
-    # The open side is the one with less of the surface in front of it.
-    offsets = points - source
-    heights = offsets @ normal
-    cone = np.abs(heights) > np.maximum(0.8 * np.linalg.norm(offsets, axis=1), 0.01)
-    blocked = np.sign(heights[cone]).sum()
-    if blocked > 0 or (blocked == 0 and normal @ OBLIQUE < 0):
-        normal = -normal
-    direction = normal + 0.6 * OBLIQUE
-    return direction / np.linalg.norm(direction)
-
-
-def _on_screen(camera: Any, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    right = np.cross(camera.direction, camera.up)
-    right /= np.linalg.norm(right)
-    axes = np.array([right, np.cross(camera.direction, right)])
-    return (points - camera.focal_point) @ axes.T * size[1] / (2 * camera.parallel_scale) + (
-        np.array(size) - 1
-    ) / 2
-
-
-def _aim(plotter: Any, points: np.ndarray, direction: np.ndarray) -> None:
-    """Look at all of `points` from `direction`, with no perspective."""
-    up = np.eye(3)[1 if abs(direction[2]) > 0.95 else 2]
-    right = np.cross(up, direction)
-    right /= np.linalg.norm(right)
-    axes = np.array([right, np.cross(direction / np.linalg.norm(direction), right)])
-    seen = points @ axes.T
-    middle = (seen.min(axis=0) + seen.max(axis=0)) / 2 @ axes
-    plotter.camera_position = [tuple(middle + 4 * direction), tuple(middle), tuple(up)]
-    plotter.camera.enable_parallel_projection()
-    width, height = np.ptp(seen, axis=0)
-    plotter.camera.parallel_scale = 0.53 * max(
-        height, width / plotter.renderer.GetTiledAspectRatio()
-    )
-    plotter.camera.clipping_range = (2, 6)

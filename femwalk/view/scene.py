@@ -1,14 +1,15 @@
 """What a picture shows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from femwalk.view.scale import Scale
+from femwalk.view.style import Style, direction
+
 MOST_PANELS = 12
-# A field that dips less than this share of its peak below zero has noise there, not a sign.
-SIGNED = 0.2
 
 
 def spread_out(count: int, most: int = MOST_PANELS) -> np.ndarray:
@@ -29,18 +30,10 @@ class Panel(NamedTuple):
     # The range of a field such as a temperature, whose level matters and not where most of it is.
     levels: tuple[float, float] | None = None
     paths: np.ndarray | None = None  # (n, m, D), with NaN after each one's end
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        """The values at the ends of the colour map. The first is below zero for a signed field."""
-        if self.levels is not None and 0 < self.levels[0] < self.levels[1] * (1 - 1e-4):
-            return self.levels
-        finite = np.zeros(1) if self.values is None else self.values[np.isfinite(self.values)]
-        finite = finite if self.levels is None else np.array(self.levels)
-        low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
-        if -low > SIGNED * high:
-            return -max(high, -low), max(high, -low)
-        return 0.0, high or 1.0
+    label: str = ""  # of its colour bar
+    # These two are chosen by `settled`.
+    scale: Scale = Scale()
+    through: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +42,8 @@ class Scene:
 
     `walls` are the facets on its border, `scales` gives the axes their true proportions, and
     `volumes` is the measure round each node. `fields` counts those shown and those left out.
-    `names` has the facets of walls to pick out.
+    `names` has the facets of walls to pick out, and `observed` a value for each of `samples`.
+    A frame of a film is `moving`, and one of a turntable is `turned` by an angle.
     """
 
     points: np.ndarray
@@ -61,17 +55,39 @@ class Scene:
     panels: list[Panel] = field(default_factory=lambda: [Panel(None)])
     fields: int = 1
     columns: int | None = None
-    label: str = ""
     title: str = ""
     on_cells: bool = False
     samples: np.ndarray | None = None
     borders: np.ndarray | None = None
     names: dict[str, np.ndarray] = field(default_factory=dict)
+    observed: np.ndarray | None = None
+    style: Style = field(default_factory=Style)
+    upward: str = "z"
+    moving: bool = False
+    turned: float | None = None
+
+    @property
+    def up(self) -> np.ndarray:
+        """The direction that is drawn upwards."""
+        return direction(self.upward, "up") if self.style.up is None else self.style.up
+
+    @property
+    def boxed(self) -> bool:
+        """Whether there are axes. They would jump in a turn, and be outside a close view."""
+        if self.turned is not None or self.style.zoom > 1:
+            return False
+        if self.style.axes is not None:
+            return self.style.axes
+        # A field on a surface with no unit is better served by the room that they take.
+        surface = (self.cells.shape[1], len(self.axis_names)) == (3, 3)
+        return not surface or self.panels[0].values is None or self.axis_names[0] != "x"
 
     @property
     def heading(self) -> str:
         """The title over all panels."""
         shown = len(self.panels)
+        if self.style.title is not None:
+            return self.style.title
         return self.title or (f"{shown} of {self.fields:,} fields" if shown < self.fields else "")
 
     @cached_property
@@ -89,16 +105,35 @@ class Scene:
     def grid(self) -> tuple[int, int]:
         """The rows and columns of panels."""
         count = len(self.panels)
-        columns = self.columns or {1: 1, 2: 2, 4: 2}.get(count, 3 if count <= 9 else 4)
-        if self.columns is None and len(self.extents) == 2 and self.extents[1] < 0.4:
+        asked = self.style.columns or self.columns
+        columns = asked or {1: 1, 2: 2, 4: 2}.get(count, 3 if count <= 9 else 4)
+        if asked is None and len(self.extents) == 2 and self.extents[1] < 0.4:
             columns = 1 if count <= 3 or self.extents[1] < 0.15 else 2
-        return -(-count // columns), columns
+        return -(-count // columns), min(columns, count)
+
+    @cached_property
+    def _factors(self) -> np.ndarray:
+        return self.scales / (np.ptp(self.bounds, axis=0) * self.scales).max()
 
     def placed(self, points: np.ndarray) -> np.ndarray:
         """`points` in 3D, centred and at unit size, since OpenGL has single precision."""
-        factors = self.scales / (np.ptp(self.bounds, axis=0) * self.scales).max()
-        centred = (points - self.bounds.mean(axis=0)) * factors
+        centred = (points - self.bounds.mean(axis=0)) * self._factors
         return np.pad(centred, ((0, 0), (0, 3 - points.shape[1])))
+
+    def unplaced(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of `placed`, but still in 3D."""
+        missing = (0, 3 - len(self.scales))
+        factors = np.pad(self._factors, missing, constant_values=self._factors.max())
+        return points / factors + np.pad(self.bounds.mean(axis=0), missing)
+
+    @cached_property
+    def placed_points(self) -> np.ndarray:
+        """The nodes, placed."""
+        return self.placed(self.points)
+
+    def only(self, panels: list[Panel]) -> "Scene":
+        """The scene with just these panels, as one frame of many."""
+        return replace(self, panels=panels, fields=len(panels), moving=True)
 
 
 @dataclass(frozen=True, eq=False)

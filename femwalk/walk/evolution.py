@@ -17,7 +17,6 @@ from femwalk.fem.field import Field
 from femwalk.formats.files import PathLike
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import frozen
-from femwalk.view.scene import Scene
 from femwalk.walk.timing import check_resolution
 
 if TYPE_CHECKING:
@@ -36,6 +35,7 @@ class Evolution(Field):
     """
 
     times: np.ndarray
+    _tol: float
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Evolution(Field):
             walk.mesh, values, axes=axes, name=name, times=times, time_unit=walk.time_unit
         )
         self.walk, self.warnings, self._find_books, self._tol = walk, tuple(warnings), books, tol
-        self._levelled = name == NAMES[False]
+        self._levelled, self._marks = name == NAMES[False], walk._marks
         self._factor = None if self._levelled else walk._operator.capacity
 
     @cached_property
@@ -114,9 +114,6 @@ class Evolution(Field):
             raise InputError(f"mass goes with a .geojson file; got {path}.")
         else:
             save_evolution(self, path, format, picture, resolution)
-
-    def _scene(self, paths: np.ndarray | None = None) -> Scene:
-        return self.walk._marks.added_to(super()._scene(paths))
 
 
 def evolve(

@@ -1,7 +1,7 @@
 """The modes of a walk."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from femwalk.fem.field import Field
 from femwalk.formats.files import PathLike
 from femwalk.view.draw import draw
 from femwalk.view.scene import MOST_PANELS, Panel
+from femwalk.view.style import Options, Style
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +25,21 @@ class Spectrum:
     eigenvalues: np.ndarray
     functions: Any
 
-    def plot(self, file: PathLike | None = None) -> None:
-        """Draw each mode with its rate, on the screen or to an image file; of many, the slowest."""
+    def plot(
+        self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
+    ) -> None:
+        """Draw each mode with its rate, as `Transition.plot` draws; of many, the slowest."""
         if not isinstance(self.functions, Field):
             raise InputError("a graph's modes lie on no mesh. Plot .functions against your points.")
         panels = [
-            Panel(values, f"mode {number}, λ = {rate:.4g}")
+            Panel(values, f"mode {number}, λ = {rate:.4g}", label="mode")
             for number, (rate, values) in enumerate(
                 zip(self.eigenvalues[:MOST_PANELS], self.functions.values, strict=False)
             )
         ]
         mesh = self.functions.mesh
-        draw(mesh._scene(panels=panels, fields=len(self.eigenvalues), label="mode"), file)
+        draw(
+            mesh._scene(panels=panels, fields=len(self.eigenvalues), style=Style.of(options)),
+            file,
+            plotter,
+        )

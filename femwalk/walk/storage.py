@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ import numpy as np
 
 from femwalk.density.base import FromField
 from femwalk.errors import FemwalkError, InputError, warn
+from femwalk.fem.pictures import field_scene
 from femwalk.fem.walls import to_plain
 from femwalk.formats.files import PathLike, plain_times
 from femwalk.formats.folder import result_folder
@@ -19,9 +20,10 @@ from femwalk.formats.gis import geotiff_library
 from femwalk.formats.mesh_record import MeshRecord
 from femwalk.formats.mesh_writer import write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh import Mesh
-from femwalk.view.draw import draw
+from femwalk.view.style import Style
 from femwalk.walk.marks import Marks
 from femwalk.walk.paths.export import save_paths
+from femwalk.walk.reports import Extras, Pictures, evolution_pictures, stills, transition_pictures
 
 if TYPE_CHECKING:
     from femwalk.walk.evolution import Evolution
@@ -33,16 +35,6 @@ logger = logging.getLogger(__name__)
 FORMATS = ("vtu", "xdmf", "tif")
 MESH_FILE, DENSITY_FILE = "mesh.vtu", "density.vtu"
 CELL_ARRAYS = ("femwalk:density", "femwalk:capacity", "femwalk:conductivity")
-
-
-@dataclass
-class Extras:
-    """More for a result folder: paths to its last time, entries, and writers of files by name."""
-
-    paths: np.ndarray | None = None
-    summary: dict[str, Any] = field(default_factory=dict)
-    files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
-    pictures: dict[str, Callable[[Path], None]] = field(default_factory=dict)
 
 
 def step_file(step: int) -> str:
@@ -74,13 +66,8 @@ def save_transition(
         "method": result._settings,
         **extras.summary,
     }
-
-    def plot(path: Path) -> None:
-        result.plot(path, paths=extras.paths)
-        for name, drawing in extras.pictures.items():
-            drawing(path.with_name(name))
-
-    with folder_with_picture(folder, summary, plot if picture else None, "walk.png") as draft:
+    pictures = transition_pictures(result, extras) if picture else {}
+    with folder_with_pictures(folder, summary, pictures) as draft:
         _write_series(draft, walk, np.reshape(result.times, -1), partial(_arrays, result), format)
         if format == "tif":
             result.probability.save(draft / "probability.tif", resolution=resolution)
@@ -109,9 +96,8 @@ def save_evolution(
         summary["books"] = None
         warn(f"the field is saved without its books: {error}")
     values = result.values.reshape(len(times), -1)
-    with folder_with_picture(
-        folder, summary, result.plot if picture else None, "walk.png"
-    ) as draft:
+    pictures = evolution_pictures(result) if picture else {}
+    with folder_with_pictures(folder, summary, pictures) as draft:
         _write_series(draft, walk, times, lambda step: {result.name: values[step]}, format)
         if format == "tif":
             result.save(draft / f"{result.name}.tif", resolution=resolution)
@@ -123,9 +109,8 @@ def save_density(estimate: FromField, marks: Marks, folder: PathLike, warnings: 
     field = estimate.on(mesh)
     summary = {"kind": "density", **mesh_summary(mesh), "mass": float(field.integral())}
     summary |= {"settings": estimate.settings, "warnings": warnings}
-    with folder_with_picture(
-        folder, summary, partial(draw, marks.added_to(field._scene())), "density.png"
-    ) as draft:
+    scene = marks.added_to(field_scene(field, None, Style()))
+    with folder_with_pictures(folder, summary, stills("density.png", scene)) as draft:
         field.save(draft / DENSITY_FILE)
 
 
@@ -183,21 +168,22 @@ def mesh_summary(mesh: Mesh) -> dict[str, Any]:
 
 
 @contextmanager
-def folder_with_picture(
-    folder: PathLike, summary: dict[str, Any], plot: Callable[[Path], None] | None, picture: str
+def folder_with_pictures(
+    folder: PathLike, summary: dict[str, Any], pictures: Pictures
 ) -> Iterator[Path]:
-    """A result folder that also gets a picture. No fault in drawing may cost the numbers."""
-    failure = None
+    """A result folder that also gets pictures. No fault in drawing may cost the numbers."""
+    failures: list[str] = []
     with result_folder(folder, summary) as draft:
         yield draft
-        try:
-            if plot is not None:
-                plot(draft / picture)
-        except Exception as error:
-            cause = error if isinstance(error, FemwalkError) else repr(error)
-            failure = f"the numbers are saved, but not the picture: {cause}"
-            summary["warnings"].append(failure)
-    if failure:
+        for name, drawing in pictures.items():
+            try:
+                drawing(draft / name, summary)
+            except Exception as error:
+                cause = str(error) if isinstance(error, FemwalkError) else repr(error)
+                if not any(cause in earlier for earlier in failures):
+                    failures.append(f"the numbers are saved, but not the picture {name}: {cause}")
+                    summary["warnings"].append(failures[-1])
+    for failure in failures:
         warn(failure)
 
 

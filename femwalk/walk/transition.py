@@ -1,26 +1,25 @@
 """The result of a walk."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.errors import InputError
-from femwalk.fem.captions import label, time_caption
 from femwalk.fem.field import Field
 from femwalk.formats.files import PathLike
-from femwalk.geometry.points import frozen, show
-from femwalk.geometry.polylines import as_paths
+from femwalk.geometry.points import frozen
+from femwalk.numerics.integrator import Integrator
 from femwalk.view.draw import draw
-from femwalk.view.scene import MOST_PANELS, Panel, Scene, spread_out
+from femwalk.view.movie import FPS, FRAMES, Film
+from femwalk.view.scene import MOST_PANELS
+from femwalk.view.style import Options, Style
+from femwalk.walk.pictures import as_fields, film, picture
 
 if TYPE_CHECKING:
     from femwalk.walk.walk import Walk
-
-FIELDS = ("phi", "probability", "psi")
 
 
 class Transition:
@@ -111,22 +110,86 @@ class Transition:
 
         It appears whole or not at all, and replaces only an earlier result. `format="xdmf"` adds
         the series in that format too; "tif" adds the probability as a GeoTIFF at this `resolution`,
-        and its contours as GeoJSON. If the picture cannot be drawn, the numbers are still saved and
-        a warning says why.
+        and its contours as GeoJSON. `picture=False` leaves out the picture and the report. If they
+        cannot be drawn, the numbers are still saved and a warning says why.
         """
         from femwalk.walk.storage import save_transition  # meshio is slow to import
 
         save_transition(self, folder, format, picture, resolution)
 
     def plot(
-        self, file: PathLike | None = None, *, field: str = "psi", paths: ArrayLike | None = None
+        self,
+        file: PathLike | None = None,
+        *,
+        field: str | Sequence[str] = "psi",
+        paths: ArrayLike | None = None,
+        plotter: Any = None,
+        **options: Unpack[Options],
     ) -> None:
-        """Draw "psi", "probability" or "phi", on the screen or to an image file.
+        """Draw to an image file, into a PyVista `plotter`, or else in the notebook or a window.
 
-        Each time and source has a panel with its own colour scale. Of very many, some are shown.
-        `paths` are taken to run to the last time, and each panel has them up to its own.
+        Each time and source has a panel. Of very many, some are shown.
+
+        Parameters
+        ----------
+        field : "psi", "probability", "phi" or "density", or a list of those to stand side by side
+        paths : (n, m, D) array, optional
+            They are taken to run to the last time, and each panel has them up to its own.
+        log : bool
+            A log scale, which leaves out the solver's noise.
+        limits : (low, high) or "shared"
+            The colour range. By default each panel has its own.
+        cmap : the name of a Matplotlib colour map
+        mode : "shells", "slices", "clip", "volume" or "skin"
+            How a solid is shown. Slices and the clip go `through` a point, by default the source,
+            and may have a `normal`.
+        camera, up : a direction, such as "x", "-z" or (1, 1, 0)
+            Towards the eye, and upwards. `zoom` above 1 closes in on the source.
+        size : a width, or a width and a height, in inches
+            The picture has `dpi` pixels to the inch, its panels in `columns`, and `axes` or none.
+        title, label, captions, axis_labels : texts
+            For the page, the colour bar, each panel, and each coordinate.
         """
-        draw(self._scene(field, paths), file)
+        draw(picture(self, as_fields(field), paths, Style.of(options)), file, plotter)
+
+    def animate(
+        self,
+        file: PathLike,
+        *,
+        field: str | Sequence[str] = "psi",
+        paths: ArrayLike | None = None,
+        frames: int | None = None,
+        fps: float = FPS,
+        **options: Unpack[Options],
+    ) -> None:
+        """Write a GIF or an MP4 of the walk through time. The other arguments are those of `plot`.
+
+        A result with 12 times or more gives a frame for each. Otherwise, or if `frames` is given,
+        the walk is solved again at so many times (36) in equal ratios, from its first to its last.
+        A single time gets a run-up.
+        """
+        if frames is None and self._times.size < MOST_PANELS:
+            frames = FRAMES
+        reel = Film(file, self._times.size if frames is None else frames, fps)
+        reel.step_through(film(self, as_fields(field), paths, reel.style(options), frames))
+
+    def turntable(
+        self,
+        file: PathLike,
+        *,
+        field: str | Sequence[str] = "psi",
+        paths: ArrayLike | None = None,
+        frames: int = FRAMES,
+        fps: float = FPS,
+        **options: Unpack[Options],
+    ) -> None:
+        """Write a GIF or an MP4 in which the picture of `plot` turns once round."""
+        reel = Film(file, frames, fps)
+        reel.turn(picture(self, as_fields(field), paths, reel.style(options)))
+
+    @property
+    def _tol(self) -> float:
+        return self._settings.get("tol", Integrator.tol)
 
     @property
     def _axes(self) -> list[str]:
@@ -157,57 +220,14 @@ class Transition:
             field = Field(
                 mesh, values, axes=self._axes, name=name, times=self._times, time_unit=unit
             )
+            if self._sources is not None:
+                starts = np.atleast_2d(self._sources)[:, None]
+                field._sources = self._shaped(starts.repeat(self._times.size, axis=1))
         else:
             field = Field(mesh, self._values(name, phi), name=name)
         field._factor = {
             "probability": self.walk._operator.capacity,
             "psi": self.walk._density,
         }.get(name)
+        field._tol, field._marks = self._tol, self.walk._marks
         return field
-
-    def _drawn(self, name: str, phi: np.ndarray) -> np.ndarray:
-        """A field to draw. Where the density jumps it has values at each cell's own corners."""
-        field, mesh = self._field(name, phi), self.walk.mesh
-        if name == "phi" or not self.walk._marks.jumps or mesh.dim == 3:
-            return field.values
-        return field.values[mesh.cells] * field._sharpening()
-
-    def _from(self, source: int, paths: ArrayLike | None) -> np.ndarray | None:
-        """Those of `paths` that start nearer to this source than to any other."""
-        if paths is None or self._sources is None:
-            return None
-        lines = as_paths(paths, self._sources.shape[1])
-        gaps = self.walk.mesh._frame.distance(lines[:, :1], self._sources)
-        return lines[gaps[:, source] <= gaps.min(axis=1)]
-
-    def _scene(self, name: str, paths: ArrayLike | None = None) -> Scene:
-        if name not in FIELDS:
-            raise InputError(f"unknown field {name!r}. Use one of: {', '.join(FIELDS)}.")
-        mesh, times = self.walk.mesh, self._times.reshape(-1)
-        sources = spread_out(len(self._phi), MOST_PANELS // min(len(times), 3))
-        steps = spread_out(
-            len(times), min(MOST_PANELS // len(sources), 4 if len(sources) > 1 else 12)
-        )
-        panels = []
-        for source in sources:
-            point = None if self._sources is None else np.atleast_2d(self._sources)[source]
-            origin = f"from {show(point, 7)}, " if point is not None and len(self._phi) > 1 else ""
-            marks = None if point is None else mesh._wrapped(point[None])
-            lines = mesh._shown(paths if len(self._phi) == 1 else self._from(source, paths))
-            for step in steps:
-                values = self._drawn(name, self._phi[source, step])
-                panel = Panel(
-                    values, origin + time_caption(times[step], self.walk.time_unit), marks
-                )
-                if lines is not None:
-                    reached = round((lines.shape[1] - 1) * times[step] / times.max())
-                    panel = panel._replace(paths=lines[:, : reached + 1])
-                panels.append(panel)
-        return mesh._scene(
-            panels=panels,
-            columns=len(steps) if len(sources) > 1 and len(steps) > 1 else None,
-            label=label(name, mesh),
-            samples=self.walk._marks.samples,
-            borders=self.walk._marks.borders,
-            fields=len(self._phi) * len(times),
-        )

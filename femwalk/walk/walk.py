@@ -244,7 +244,9 @@ class Walk:
     @property
     def density(self) -> Field:
         """The average of ρ in each cell, after the floor."""
-        return Field(self.mesh, self._density, location="cell", name="density")
+        field = Field(self.mesh, self._density, location="cell", name="density")
+        field._marks = self._marks
+        return field
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -482,6 +484,19 @@ class Walk:
         "boundary" is all walls together. Walls that reflect are left out.
         """
         return absorbed(self._operator, *_start(self.mesh, source), t, tol)
+
+    def _under(self, model: str) -> "Walk":
+        """The walk with this mesh, walls and density, under another model."""
+        walk = Walk(
+            self.mesh,
+            self.density,
+            model=model,
+            rate=self.rate,
+            boundary=dict(self._operator.conditions),
+            time_unit=self.time_unit,
+        )
+        walk._marks = self._marks
+        return walk
 
     def _levels(self, values: np.ndarray, name: str) -> Field:
         field = Field(self.mesh, values, name=name, time_unit=self.time_unit)

@@ -8,33 +8,21 @@ import pyvista as pv
 from matplotlib.image import imread
 from reference import grid
 from scipy import ndimage
+from seeing import hot, hot_spots, markers
 
 import femwalk as fw
 from femwalk.cli.main import main
 
 
-def spots(path):
-    """The column and row of each source's marker, and the mask of the hottest colours."""
-    red, green, blue = imread(path)[..., :3].transpose(2, 0, 1)
-    labels, count = ndimage.label((green > red + 0.35) & (blue > red + 0.35))
-    markers = ndimage.center_of_mass(labels > 0, labels, range(1, count + 1))
-    return np.array(markers)[:, ::-1], (blue > green + 0.2) & (blue > red)
-
-
 @pytest.mark.parametrize("opengl", [True, False])
 def test_the_hot_spot_is_under_the_source_in_each_panel(tmp_path, monkeypatch, opengl):
-    monkeypatch.setattr("femwalk.view.render.has_opengl", lambda: opengl)
+    monkeypatch.setattr("femwalk.view.figure.has_opengl", lambda: opengl)
     points, cells = grid(2, 40)
     walk = fw.Walk(fw.Mesh(points * [2, 1] + 5e6, cells))
     walk.transition(np.array([[0.5, 0.7], [1.5, 0.3]]) + 5e6, 0.008).plot(tmp_path / "a.png")
-    markers, hot = spots(tmp_path / "a.png")
-    labels, count = ndimage.label(
-        ndimage.binary_opening(ndimage.binary_fill_holes(hot), iterations=12)
-    )
-    centres = np.array(ndimage.center_of_mass(labels > 0, labels, range(1, count + 1)))[:, ::-1]
-    np.testing.assert_allclose(centres, markers[:2], atol=4)
-    assert markers[0, 0] < markers[1, 0]
-    assert markers[0, 1] < markers[1, 1]
+    sources = markers(tmp_path / "a.png")
+    np.testing.assert_allclose(hot_spots(tmp_path / "a.png", 12), sources[:2], atol=4)
+    assert (sources[0] < sources[1]).all()
 
 
 @pytest.mark.parametrize("kind", ["line", "surface", "solid"])
@@ -47,7 +35,7 @@ def test_other_dimensions_show_the_source_and_change_with_time(tmp_path, kind):
     }[kind]
     for name, t in (("early.png", 0.05), ("late.png", 0.3)):
         fw.Walk(mesh).transition(source, t).plot(tmp_path / name, field="probability")
-        assert len(spots(tmp_path / name)[0]) >= 2  # in the picture, and in its legend
+        assert len(markers(tmp_path / name)) >= 2  # in the picture, and in its legend
     assert (imread(tmp_path / "early.png") != imread(tmp_path / "late.png")).mean() > 0.003
 
 
@@ -55,7 +43,7 @@ def test_other_dimensions_show_the_source_and_change_with_time(tmp_path, kind):
 def test_a_signed_field_is_red_and_blue_and_a_mesh_shows_its_edges(
     square, tmp_path, monkeypatch, opengl
 ):
-    monkeypatch.setattr("femwalk.view.render.has_opengl", lambda: opengl)
+    monkeypatch.setattr("femwalk.view.figure.has_opengl", lambda: opengl)
     fw.Field(square, square.points[:, 0] - 0.5).plot(tmp_path / "field.png")
     image = imread(tmp_path / "field.png")
     warmth = (image[..., 0] - image[..., 2])[len(image) // 2]
@@ -88,7 +76,7 @@ def test_with_no_opengl_planes_are_drawn_and_for_surfaces_the_cure_is_named(tmp_
     assert "apt-get install libegl1" in done.stderr
     assert fw.load(tmp_path / "out").mass == pytest.approx(1)
     assert not (tmp_path / "out" / "walk.png").exists()
-    assert spots(tmp_path / "plane" / "walk.png")[1].mean() > 0.1
+    assert hot(tmp_path / "plane" / "walk.png").mean() > 0.1
 
 
 def test_the_spectrum_shows_each_mode_with_its_rate(square, tmp_path):
@@ -103,7 +91,7 @@ def test_each_demo_keeps_its_mass_and_shows_its_source_in_four_panels(name, tmp_
     result = fw.load(tmp_path / "out")
     assert not result.warnings and result.mass == pytest.approx(1)
     assert (np.diff(result.psi.values.max(axis=1)) < 0).all()
-    assert len(spots(tmp_path / "out" / "walk.png")[0]) >= 5  # with the legend's
+    assert len(markers(tmp_path / "out" / "walk.png")) >= 5  # with the legend's
 
 
 def test_with_no_screen_plot_asks_for_a_file(square, monkeypatch):

@@ -1,0 +1,38 @@
+"""The pictures of the manual's gallery, in out/gallery."""
+
+from pathlib import Path
+
+import numpy as np
+import pyvista as pv
+
+import femwalk as fw
+
+files, out = Path(__file__).parent.parent / "meshes", Path("out/gallery")
+
+# A solid, through which a dense channel winds. The walk follows the data.
+along = np.linspace(0, 1, 300)
+turn = 3 * np.pi * along
+middle = np.c_[0.3 + 3.4 * along, 1 + 0.55 * np.cos(turn), 1 + 0.55 * np.sin(turn)]
+block = fw.Walk(
+    fw.Domain.box([0, 0, 0], [4, 2, 2]), fw.Curves([middle], 0.12), model="diffusion-map"
+)
+block.transition(middle[10], [0.1, 0.7, 5]).plot(out / "shells.png", size=10, dpi=110, axes=False)
+result = block.transition(middle[10], 1.5)
+result.plot(out / "slices.png", mode="slices", log=True, size=5, dpi=90)
+result.plot(out / "volume.png", mode="volume", size=5, dpi=90)
+
+# A surface, with random paths.
+torus = pv.ParametricTorus(ringradius=1, crosssectionradius=0.42, u_res=120, v_res=60)
+torus = torus.clean(tolerance=1e-6)
+ring = fw.Walk(fw.Mesh(torus.points, torus.regular_faces))
+start = ring.mesh.points[(ring.mesh.points @ [0.5, -0.7, 1]).argmax()]
+paths = ring.sample_paths(start, 0.3, 2, steps=600, seed=1)
+ring.transition(start, 0.3).plot(out / "surface.png", paths=paths, size=5, dpi=90)
+
+# A lake: the sightings' density, the kernel, and the data that it has reached. Then a film.
+lake = fw.Domain.read(files / "lake.geojson")
+sightings = np.loadtxt(files / "sightings.csv", delimiter=",", skiprows=1)
+animal = fw.Walk(lake, fw.Samples(sightings), max_nodes=8000)
+fields = ["density", "phi", "psi"]
+animal.transition([9.92, 46.01], 30).plot(out / "fields.png", field=fields, size=12, dpi=90)
+animal.transition([9.92, 46.01], [2, 200]).animate(out / "lake.gif", frames=14, fps=6, size=5)

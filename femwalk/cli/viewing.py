@@ -1,0 +1,72 @@
+"""`femwalk view`."""
+
+import sys
+import webbrowser
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+
+from femwalk.cli import inputs
+from femwalk.cli.console import end_progress
+from femwalk.errors import InputError
+from femwalk.explorer.server import check_extra, serve
+from femwalk.explorer.session import Session
+from femwalk.fem.field import Field
+from femwalk.formats.folder import read_summary
+from femwalk.view.opengl import has_screen
+from femwalk.walk.loading import load
+from femwalk.walk.transition import Transition
+from femwalk.walk.walk import Walk
+
+# These make a walk, which a result folder has already.
+MAKING = (
+    "points", "density", "diffusivity", "classes", "absorbing", "size", "max_nodes", "fill",
+    "layer", "planar", "crs", "unit", "columns", "weights", "bandwidth", "time_unit", "model",
+    "rate",
+)  # fmt: skip
+
+
+def view(options: Namespace) -> None:
+    """`femwalk view`."""
+    check_extra()
+    if not 0 <= options.port < 1 << 16:
+        raise InputError(f"--port must be from 0 to 65535; got {options.port}.")
+    source, times, path = None, None, Path(options.domain).expanduser()
+    if path.is_dir():
+        walk, source, times = _stored(path, options)
+    else:
+        shape = inputs.read_shape(options)
+        focus = None if options.source is None else inputs.read_sources(options, shape)
+        walk = inputs.walk_maker(options, shape, focus)()
+    if options.source is not None:
+        source = inputs.read_sources(options, walk.mesh)[-1]
+
+    def ready(address: str) -> None:
+        sys.stderr.write(f"The page is at {address} until you press Ctrl-C.\n")
+        sys.stderr.flush()
+        if not options.no_browser and has_screen():
+            webbrowser.open(address)
+
+    session = Session(walk, source, times)
+    end_progress()
+    serve(session, path.resolve().name, options.port, ready)
+
+
+def _stored(path: Path, options: Namespace) -> tuple[Walk, np.ndarray | None, np.ndarray | None]:
+    """The walk of a result folder, and its first source and its times if it has them."""
+    kind = read_summary(path).get("kind")
+    for name in MAKING:
+        if getattr(options, name) not in (None, False, []):
+            flag = name.replace("_", "-")
+            raise InputError(
+                f"{path} is a result with a walk of its own, so --{flag} does not apply."
+            )
+    if kind == "density":
+        density = Field.read(path)
+        return Walk(density.mesh, density), None, None
+    result = load(path)
+    if not isinstance(result, Transition):
+        return result.walk, None, None
+    source = None if result.sources is None else np.atleast_2d(result.sources)[0]
+    return result.walk, source, result.times

@@ -1,0 +1,78 @@
+"""Fields on a line, as curves."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from femwalk.view.colours import SAMPLE_COLOUR, SOURCE_STYLE, path_lines
+from femwalk.view.scene import Panel, Scene
+
+# In inches. Each further quantity adds the same again, less the room for the axis.
+WIDTH, HEIGHT, MORE_HEIGHT = 7.0, 4.2, 1.6
+
+
+def compose_curves(scene: Scene, figure: Figure) -> None:
+    """One chart for each quantity, with a curve for each of its panels."""
+    labels = list(dict.fromkeys(panel.label for panel in scene.panels))
+    sides = np.array([WIDTH, HEIGHT + MORE_HEIGHT * (len(labels) - 1)])
+    if (size := scene.style.size) is not None:
+        sides = np.where(np.isfinite(size), size, sides * size[0] / WIDTH)
+    figure.set_size_inches(*sides)
+    figure.set_layout_engine("constrained")
+    charts = figure.subplots(len(labels), sharex=True, squeeze=False)[:, 0]
+    for label, axes in zip(labels, charts, strict=True):
+        _chart(scene, [panel for panel in scene.panels if panel.label == label], axes)
+        axes.set_ylabel(label or "cell length", parse_math=False)
+        axes.axis(scene.boxed)
+    charts[-1].set_xlabel(scene.axis_names[0], parse_math=False)
+    if scene.heading:
+        figure.suptitle(scene.heading, fontsize=11, parse_math=False)
+
+
+def _chart(scene: Scene, panels: list[Panel], axes: Axes) -> None:
+    x, style = scene.points[:, 0], scene.style
+    tones = np.linspace(0.1, 0.8, len(panels))
+    for panel, colour in zip(panels, colormaps[style.cmap or "magma"](tones), strict=True):
+        if panel.values is None:
+            heights = np.abs(np.diff(x[scene.cells])).repeat(2, axis=1)
+        elif panel.values.ndim == 2 or scene.on_cells:
+            heights = panel.values.reshape(len(scene.cells), -1) * [1, 1]
+        else:
+            heights = panel.values[scene.cells]
+        lines = np.stack([x[scene.cells], heights], axis=2)
+        look: dict[str, Any] = {"label": panel.title or None, "capstyle": "round"}
+        axes.add_collection(LineCollection(list(lines), colors=[colour], **look))
+    on_axis: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+    sources = [panel.sources[:, 0] for panel in panels if panel.sources is not None]
+    if sources:
+        marked = np.unique(np.concatenate(sources))
+        axes.scatter(marked, np.zeros(len(marked)), **SOURCE_STYLE, **on_axis)
+    if scene.samples is not None and len(scene.samples):
+        places, look = scene.samples[:, 0], {"c": SAMPLE_COLOUR, "label": "samples"}
+        if scene.observed is not None and panels[0].label == scene.panels[0].label:
+            axes.scatter(places, scene.observed, s=6, lw=0, alpha=0.6, **look)
+        else:
+            axes.scatter(places, np.full(len(places), 0.02), marker="|", lw=0.4, **look, **on_axis)
+    traced = [panel.paths for panel in panels if panel.paths is not None]
+    if traced:  # on a line, paths climb with time
+        paths, clock = max(traced, key=lambda each: each.shape[1]), axes.twinx()
+        shares = np.broadcast_to(np.linspace(0, 1, paths.shape[1])[:, None], paths.shape)
+        clock.add_collection(path_lines(np.concatenate([paths, shares], axis=2)))
+        clock.set(ylim=(0, 1), ylabel="share of the paths' time")
+    low, high = min(p.scale.low for p in panels), max(p.scale.high for p in panels)
+    axes.update_datalim([(x[0], low if style.limits or panels[0].levels else 0)])
+    axes.update_datalim([(x[0], high)] if style.limits else [])
+    axes.autoscale_view()
+    if all(panel.scale.log for panel in panels):
+        axes.set_ylim(low, high * (1 if isinstance(style.limits, tuple) else 1.5))
+        axes.set_yscale("log")
+        axes.yaxis.set_minor_formatter("")
+    elif isinstance(style.limits, tuple):
+        axes.set_ylim(low, high)
+    axes.spines[["top", "right"]].set_visible(False)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False, fontsize=9, loc="upper right" if scene.moving else "best")
