@@ -9,13 +9,14 @@ import numpy as np
 
 from femwalk.cli import inputs
 from femwalk.cli.console import end_progress
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.explorer.server import check_extra, serve
 from femwalk.explorer.session import Session
 from femwalk.fem.field import Field
 from femwalk.formats.folder import read_summary
 from femwalk.view.opengl import has_screen
 from femwalk.walk.loading import load
+from femwalk.walk.reports import REPORT
 from femwalk.walk.transition import Transition
 from femwalk.walk.walk import Walk
 
@@ -62,11 +63,14 @@ def _stored(path: Path, options: Namespace) -> tuple[Walk, np.ndarray | None, np
             raise InputError(
                 f"{path} is a result with a walk of its own, so --{flag} does not apply."
             )
+    if kind == "smooth":
+        raise InputError(f"{path} holds no walk to explore. Open its report.html.")
     if kind == "density":
         density = Field.read(path)
         return Walk(density.mesh, density), None, None
     result = load(path)
-    if not isinstance(result, Transition):
-        return result.walk, None, None
-    source = None if result.sources is None else np.atleast_2d(result.sources)[0]
-    return result.walk, source, result.times
+    if isinstance(result, Transition) and result.sources is not None:
+        return result.walk, np.atleast_2d(result.sources)[0], result.times
+    warn(f"the page walks from a point. For this result's saved fields, open {path / REPORT}.")
+    times = np.ravel(result.times)
+    return result.walk, None, times[(times > 0) & (times < np.inf)]

@@ -53,7 +53,7 @@ class Session:
             0
         ]
         self._first, self._walks = walk, {name: walk}
-        self._given = {} if times is None else {name: np.ravel(times)}
+        self._given = {} if times is None or not np.size(times) else {name: np.ravel(times)}
         self._times: dict[str, np.ndarray] = {}
         self._last: tuple[tuple, Transition] | None = None
         self._traced: tuple[tuple, np.ndarray] | None = None
@@ -151,11 +151,14 @@ class Session:
 
     def describe(self) -> str:
         """Where the source is."""
-        return f"source {show(self.source, 7)}"
+        digits = 5 - int(np.log10(np.ptp(self._bare.bounds, axis=0).max()))
+        return f"source {show(self.source.round(digits) + 0.0)}"
 
     def describe_cut(self, controls: Controls) -> str:
         """Where the plane is."""
-        return f"at {controls.axis} = {self._through(controls)['xyz'.index(controls.axis)]:.6g}"
+        number = "xyz".index(controls.axis)
+        digits = 4 - int(np.log10(np.ptp(self._bare.bounds[:, number])))
+        return f"at {controls.axis} = {round(self._through(controls)[number], digits) + 0.0:.9g}"
 
     def _through(self, controls: Controls) -> np.ndarray:
         """A point of the plane. At the notch nearest to the source, it is the source."""
@@ -168,7 +171,9 @@ class Session:
         return bool(self.mesh._locator.locate(spot).cells[0] < 0)
 
     def _style(self, controls: Controls) -> Style:
-        options: dict[str, object] = {"log": bool(controls.log)}
+        options: dict[str, object] = {
+            "log": bool(controls.log) and not (self.solid and controls.mode == "shells")
+        }
         if self.solid:
             options["mode"] = controls.mode
         if self.solid and controls.mode != "shells":

@@ -21,6 +21,8 @@ def field_scene(field: "Field", paths: Any, style: Style, every: bool = False) -
     """A panel for each leading index; of very many only some, unless `every` one is wanted."""
     indices = list(np.ndindex(field.values.shape[:-1]))
     shown = indices if every else [indices[i] for i in spread_out(len(indices))]
+    if every and field.axes == ("time",) and field.times is not None:
+        shown = [indices[i] for i in np.argsort(field.times, kind="stable")]
     lines = field.mesh._shown(paths)
     scene = field.mesh._scene(
         panels=[panel._replace(paths=lines) for panel in panels_of(field, shown, style.log)],

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from femwalk.view.colours import SAMPLE_COLOUR, SOURCE_STYLE, path_lines
+from femwalk.view.scale import Scale
 from femwalk.view.scene import Panel, Scene
 
 # In inches. Each further quantity adds the same again, less the room for the axis.
@@ -26,11 +29,19 @@ def compose_curves(scene: Scene, figure: Figure) -> None:
     charts = figure.subplots(len(labels), sharex=True, squeeze=False)[:, 0]
     for label, axes in zip(labels, charts, strict=True):
         _chart(scene, [panel for panel in scene.panels if panel.label == label], axes)
-        axes.set_ylabel(label or "cell length", parse_math=False)
+        axes.set_ylabel(scene.style.label or label or "cell length", parse_math=False)
         axes.axis(scene.boxed)
     charts[-1].set_xlabel(scene.axis_names[0], parse_math=False)
     if scene.heading:
-        figure.suptitle(scene.heading, fontsize=11, parse_math=False)
+        figure.suptitle(scene.heading, fontsize=11, wrap="$" not in scene.heading, parse_math=False)
+
+
+def log_ticks(axis: Axis, scale: Scale) -> None:
+    """Put a few numbers along a log scale, however short it is."""
+    axis.set_minor_formatter("")
+    if len(scale.log_steps) > 1:
+        axis.set_major_locator(LogLocator(subs=scale.log_steps))
+        axis.set_major_formatter("{x:g}")
 
 
 def _chart(scene: Scene, panels: list[Panel], axes: Axes) -> None:
@@ -70,9 +81,15 @@ def _chart(scene: Scene, panels: list[Panel], axes: Axes) -> None:
     if all(panel.scale.log for panel in panels):
         axes.set_ylim(low, high * (1 if isinstance(style.limits, tuple) else 1.5))
         axes.set_yscale("log")
-        axes.yaxis.set_minor_formatter("")
+        log_ticks(axes.yaxis, Scale(low, high, True))
     elif isinstance(style.limits, tuple):
         axes.set_ylim(low, high)
     axes.spines[["top", "right"]].set_visible(False)
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(frameon=False, fontsize=9, loc="upper right" if scene.moving else "best")
+        beside: dict[str, Any] = {
+            "loc": "upper left",
+            "bbox_to_anchor": (1 + 0.1 * bool(traced), 1),
+        }
+        axes.legend(
+            frameon=False, fontsize=9, **({"loc": "upper right"} if scene.moving else beside)
+        )

@@ -1,5 +1,6 @@
 """A page of panels, with the colour bars and the legend that PyVista's images lack."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from femwalk.errors import InputError
 from femwalk.view.camera import reaches
 from femwalk.view.colours import SAMPLE_COLOUR, colour_map, shell_key
-from femwalk.view.curves import compose_curves
+from femwalk.view.curves import compose_curves, log_ticks
 from femwalk.view.dots import compose_dots
 from femwalk.view.flat import rasterise
 from femwalk.view.opengl import has_opengl
@@ -28,6 +29,8 @@ SMALL_PANEL_SIDE = 3.5
 LONG_PANEL_SIDE = 9.0
 # Room in inches for the labels of axes, a colour bar, a title or the legend, and the least panel.
 LEFT, DIGIT, BOTTOM, BAR, LINE, LEAST = 0.35, 0.07, 0.5, 1.0, 0.3, 0.9
+# For a title: the room for each further line, and for a letter.
+MORE_LINES, LETTER = 0.2, 0.09
 # The legend needs a page this wide.
 NARROWEST = 4.5
 # PyVista draws at this multiple of the final resolution, which smooths the edges.
@@ -57,13 +60,16 @@ def _layout(scene: Scene, barred: bool) -> tuple[np.ndarray, np.ndarray, np.ndar
         shape = np.array([1, np.clip(height / width, 0.65, 1.1)])
     left = LEFT + DIGIT * (len(f"{np.abs(scene.bounds[:, 1]).max():.0f}"[:8]) + 3)
     corner = np.array([left, BOTTOM + LINE] if plane and scene.boxed else [0.15, LINE])
-    fixed = corner + np.array([0.1 if barred else 0.25, LINE * bool(scene.heading) + 0.05])
+    heading = _heading(scene)
+    top = (LINE + MORE_LINES * heading.count("\n")) * bool(heading) + 0.05
+    fixed = corner + np.array([0.1 if barred else 0.25, top])
     gaps, counts = np.array([BAR if barred else 0.1, LINE]), np.array([columns, rows])
     if size is not None:
         side = (((size - fixed) / counts - gaps) / shape).min()
         if side < LEAST / 2:
             raise InputError(
-                f"size leaves no room for {len(scene.panels)} panels and their labels."
+                f"size leaves no room for {len(scene.panels)} panels and their labels. Make it "
+                "larger, or give fewer columns."
             )
     elif shape[1] < 0.19 and columns == 1:
         side = LONG_PANEL_SIDE
@@ -76,8 +82,17 @@ def _layout(scene: Scene, barred: bool) -> tuple[np.ndarray, np.ndarray, np.ndar
     return page, corner + (page - needed + slot - gaps - shape * side) / 2, slot, shape * side
 
 
+def _heading(scene: Scene) -> str:
+    """The title, in lines that fit the page."""
+    width = NARROWEST + 2 if scene.style.size is None else scene.style.size[0]
+    letters = max(int(width / LETTER), 10)
+    return "\n".join(textwrap.fill(line, letters) for line in scene.heading.splitlines())
+
+
 def _images(scene: Scene, inches: np.ndarray) -> list[Any]:
     plane = len(scene.extents) == 2
+    if plane and scene.cells.shape[1] == 2:
+        return [None] * len(scene.panels)
     if plane:
         inches = np.maximum(scene.extents, 1e-3) * inches.max() / (1 + 2 * MARGIN)
     pixels = inches * scene.style.dpi * OVERSAMPLING
@@ -126,7 +141,7 @@ def _panels(scene: Scene, figure: Figure) -> None:
         for text in figure.legends[0].get_texts():
             text.set_parse_math(False)
     if scene.heading:
-        figure.suptitle(scene.heading, y=1 - 0.08 / page[1], fontsize=11, parse_math=False)
+        figure.suptitle(_heading(scene), y=1 - 0.08 / page[1], fontsize=11, parse_math=False)
 
 
 def _colour_bar(scene: Scene, panel: Panel, axes: Axes, inches: np.ndarray, labelled: bool) -> None:
@@ -137,7 +152,7 @@ def _colour_bar(scene: Scene, panel: Panel, axes: Axes, inches: np.ndarray, labe
     colours = ScalarMappable(norm, colour_map(scene, panel))
     bar = axes.figure.colorbar(colours, cax=place, format=None if scale.log else scale.text)
     if scale.log:
-        place.yaxis.set_minor_formatter("")
+        log_ticks(place.yaxis, scale)
     else:
         bar.locator = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
     bar.outline.set_linewidth(0.4)

@@ -2,7 +2,6 @@
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.tri import Triangulation
@@ -21,14 +20,7 @@ def rasterise(scene: Scene, panel: Panel, size: tuple[int, int]) -> np.ndarray:
     points, cells = scene.placed_points[:, :2], scene.cells
     values = None if panel.values is None else panel.scale.tones(panel.values)
     colours = colour_map(scene, panel).with_extremes(bad=NO_VALUE)
-    if cells.shape[1] == 2:
-        lines = LineCollection(list(points[cells]), colors=INK, linewidths=4, capstyle="round")
-        if values is not None:
-            corners = values if scene.on_cells or values.ndim == 2 else values[cells]
-            means = corners.reshape(len(cells), -1).mean(axis=1)
-            lines.set(array=means, cmap=colours, clim=(0, 1), color=None)
-        axes.add_collection(lines)
-    elif values is None:
+    if values is None:
         for_edges = Triangulation(points[:, 0], points[:, 1], cells)
         axes.tripcolor(
             for_edges, facecolors=np.zeros(len(cells)), cmap=ListedColormap([MESH_COLOUR])

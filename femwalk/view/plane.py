@@ -9,8 +9,10 @@ from femwalk.view.colours import (
     BORDER_COLOUR,
     INK,
     LABEL_STYLE,
+    NO_VALUE,
     SAMPLE_COLOUR,
     SOURCE_STYLE,
+    colour_map,
     path_lines,
     wall_colour,
 )
@@ -28,7 +30,13 @@ def draw_map(
     """Put `image` on `axes`, with labels on the `left` and at the `bottom` if asked."""
     (west, south), (east, north) = scene.bounds
     aspect = scene.scales[1] / scene.scales[0]
-    axes.imshow(image, extent=(west, east, south, north), aspect=aspect, interpolation="hanning")
+    if scene.cells.shape[1] == 3:
+        axes.imshow(image, extent=(west, east, south, north), interpolation="hanning")
+    else:  # a curve has no area for an image to fill
+        edge = LineCollection(list(scene.points[scene.cells]), colors=BORDER_COLOUR, lw=4.2)
+        axes.add_collection(edge)
+        axes.add_collection(_curve(scene, panel))
+    axes.set_aspect(aspect)
     if scene.cells.shape[1] == 3:
         axes.add_collection(
             LineCollection(list(scene.points[scene.walls]), colors=INK, linewidths=0.6, snap=False)
@@ -75,3 +83,13 @@ def draw_map(
     axes.tick_params(labelsize=8, labelleft=left, labelbottom=bottom, color="grey")
     axes.spines[:].set_color("lightgrey")
     axes.axis(scene.boxed)
+
+
+def _curve(scene: Scene, panel: Panel) -> LineCollection:
+    lines = LineCollection(list(scene.points[scene.cells]), colors=INK, lw=3, capstyle="round")
+    if panel.values is not None:
+        tones = panel.scale.tones(panel.values)
+        corners = tones if scene.on_cells or tones.ndim == 2 else tones[scene.cells]
+        means = corners.reshape(len(scene.cells), -1).mean(axis=1)
+        lines.set_color(colour_map(scene, panel).with_extremes(bad=NO_VALUE)(means))
+    return lines

@@ -4,8 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-# A field that dips less than this share of its peak below zero has noise there, not a sign.
+# A field that dips less than this share of its peak below zero is mainly of one sign, …
 SIGNED = 0.2
+# … and a dip of less than this share would not show.
+UNSEEN = 0.01
+# A field that varies by less than this share of its size is constant.
+FLAT = 1e-4
 # A log scale spans at most this ratio, and ends this far above the deepest dip below zero.
 DEEPEST, ABOVE_DIPS = 1e-5, 3.0
 
@@ -25,12 +29,13 @@ class Scale(NamedTuple):
         if log and high > 0:
             least = float(finite[finite > 0].min())
             return cls(min(max(least, DEEPEST * high, -ABOVE_DIPS * low), high / 10), high, True)
-        if levelled and 0 < low < high * (1 - 1e-4):
-            return cls(low, high)
-        low, high = min(low, 0), max(high, 0)
-        if -low > SIGNED * high:
+        if min(high, -low) > SIGNED * max(high, -low):
             return cls(-max(high, -low), max(high, -low))
-        return cls(0.0, high or 1.0)
+        if levelled and high - low > FLAT * max(high, -low):
+            return cls(low, high)
+        if -low > max(high, 0):
+            return cls(low, -low)
+        return cls(low if -low > UNSEEN * high else 0.0, high or 1.0)
 
     @property
     def signed(self) -> bool:
@@ -43,6 +48,12 @@ class Scale(NamedTuple):
         size = max(abs(self.low), abs(self.high))
         digits = 3 + int(np.log10(size / (self.high - self.low)))
         return f"%.{max(digits, 5 * (1e3 <= size < 1e5))}g"
+
+    @property
+    def log_steps(self) -> tuple[float, ...]:
+        """The multiples of each power of ten that get a number, so that there are a few."""
+        ratio = self.high / self.low
+        return (1.0,) if ratio > 300 else (1, 2, 5) if ratio > 8 else tuple(range(1, 10))
 
     def tones(self, values: np.ndarray) -> np.ndarray:
         """Each value's place on the colour map, from 0 to 1; NaN if it is not finite."""

@@ -26,7 +26,13 @@ def settled(scene: Scene) -> Scene:
         raise InputError("mode, through and normal open up a solid, and this mesh is none.")
     if width < 3 and (style.camera is not None or style.up is not None or style.zoom != 1):
         raise InputError("camera, up and zoom are for pictures in 3D.")
-    inner = _hidden_extreme(scene, scene.panels[-1])
+    extremes = (_hidden_extreme(scene, panel) for panel in scene.panels[::-1])
+    inner = next((each for each in extremes if each is not None), None)
+    if (
+        style.through is not None
+        and (np.abs(scene.placed(style.through[None])) > scene.extents / 2 + 1e-9).any()
+    ):
+        raise InputError(f"through={style.through.tolist()} lies outside the mesh's bounds.")
     mode = style.mode
     if scene.cells.shape[1] == 4 and mode is None:
         if scene.panels[0].values is None:
@@ -34,18 +40,26 @@ def settled(scene: Scene) -> Scene:
         elif scene.panels[0].levels is not None and not cut:
             mode = "skin" if inner is None else "clip"
         else:
-            mode = "slices" if cut or style.log or isinstance(style.limits, tuple) else "shells"
+            mode = "slices" if cut or style.log or style.limits is not None else "shells"
+    scene = replace(scene, style=replace(style, mode=mode))
+    if (
+        style.log
+        and scene.panels[0].values is not None
+        and max(_range(p)[-1] for p in scene.panels) <= 0
+    ):
+        raise InputError("a log scale needs positive values, and this field has none.")
+    line = len(scene.extents) == 1  # there, the labels also tell which curves share a chart
     panels = [
         panel._replace(
             scale=scale,
             through=_subject(scene, panel, inner),
             title=panel.title if style.captions is None else style.captions[number],
-            label=panel.label if style.label is None else style.label,
+            label=panel.label if style.label is None or line else style.label,
         )
         for number, (panel, scale) in enumerate(zip(scene.panels, _scales(scene), strict=True))
     ]
     names = tuple(style.axis_labels or scene.axis_names)
-    return replace(scene, panels=panels, axis_names=names, style=replace(style, mode=mode))
+    return replace(scene, panels=panels, axis_names=names)
 
 
 def _scales(scene: Scene) -> list[Scale]:
@@ -64,8 +78,9 @@ def _scales(scene: Scene) -> list[Scale]:
 
 def _even(values: np.ndarray, scene: Scene) -> bool:
     """Whether a scale from zero would give one colour. In a film, it is better not to switch."""
-    low, high = values.min(), values.max()
-    return not scene.moving and len(scene.extents) > 1 and EVEN * high < low < 0.999 * high
+    if scene.moving or len(scene.extents) == 1 or scene.style.mode == "shells":
+        return False
+    return bool(np.ptp(values) < (1 - EVEN) * np.abs(values).max())
 
 
 def _range(panel: Panel) -> np.ndarray:

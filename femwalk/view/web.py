@@ -76,7 +76,11 @@ def frame(scene: Scene, panel: Panel, arrays: dict[str, Any]) -> dict[str, Any]:
 
 def _ticks(panel: Panel) -> list[tuple[float, str]]:
     scale = panel.scale
-    locator = LogLocator(numticks=7) if scale.log else MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
+    locator = (
+        LogLocator(subs=scale.log_steps, numticks=9)
+        if scale.log
+        else MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
+    )
     values = np.array(locator.tick_values(scale.low, scale.high))
     values = values[(values >= scale.low) & (values <= scale.high)]
     return [

@@ -37,7 +37,14 @@ def as_fields(given: str | Sequence[str]) -> list[str]:
 
 def picture(result: "Transition", names: list[str], paths: Any, style: Style) -> Scene:
     """Each source, time and field; of very many, some."""
-    count, length = result._phi.shape[:2] if names != ["density"] else (1, 1)
+    if names == ["density"]:
+        marks = None if result.sources is None else np.atleast_2d(result.sources)
+        panel = _density(result)._replace(
+            sources=None if marks is None else result.walk.mesh._wrapped(marks),
+            paths=result.walk.mesh._shown(paths),
+        )
+        return scene_of(result, [panel], style=style)
+    count, length = result._phi.shape[:2]
     room = max(1, MOST_PANELS // len(names))
     sources = spread_out(count, max(1, room // min(length, 3)))
     steps = spread_out(length, min(room // len(sources), 4 if len(sources) > 1 else room))

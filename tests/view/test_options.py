@@ -68,6 +68,20 @@ def test_density_phi_and_psi_stand_side_by_side(square, file):
     assert spots[0, 0] > sources[0, 0] + 200 and spots[1, 0] < sources[1, 0]
 
 
+@pytest.mark.parametrize(("low", "high"), [(-3, 22), (-20, -18), (1e5, 1e5 + 50)])
+def test_the_colours_of_a_field_span_its_values(square, file, low, high):
+    fw.Field(square, low + (high - low) * square.points[:, 0]).plot(file, axes=False)
+    green = pixels(file)[1]
+    across = green[len(green) // 2, 80 : int(0.75 * green.shape[1]) : 25]
+    assert (np.diff(across) < 0).all() and np.ptp(across) > 0.7
+
+
+def test_a_straight_curve_in_the_plane_shows_its_field(file):
+    points, cells = grid(1, 60)
+    fw.Walk(fw.Mesh(points * [1, 0], cells)).transition([0.3, 0], 0.004).plot(file)
+    assert np.median(np.nonzero(hot(file))[1]) == pytest.approx(markers(file)[0, 0], abs=40)
+
+
 def test_a_field_of_a_result_still_shows_its_source(square, file):
     fw.Walk(square).transition([[0.2, 0.3], [0.7, 0.6]], [0.004, 0.008]).phi[1, 0].plot(file)
     np.testing.assert_allclose(hot_spots(file), markers(file)[:1], atol=3)
@@ -97,6 +111,8 @@ def test_a_solid_is_cut_open_if_its_skin_hides_the_extreme(solid, file):
     assert len(hot_spots(file)) == 1
     solid.walk.hitting_time("boundary").plot(file, mode="skin")
     assert len(hot_spots(file)) == 0
+    solid.walk.evolve(lambda x: np.exp(-8 * ((x - 0.5) ** 2).sum(axis=1)), [1e-3, 9]).plot(file)
+    assert len(hot_spots(file)) == 1
 
 
 def test_a_users_plotter_gets_shells_that_hold_their_shares_in_its_own_coordinates(solid):
