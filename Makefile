@@ -16,8 +16,16 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
+bench: install .bench/installed
 	for script in benchmarks/*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
+
+# The peers have environments of their own; datafold needs an older NumPy than the rest.
+.bench/installed: benchmarks/contest/peers.txt benchmarks/contest/datafold.txt
+	$(PYTHON) -m venv .bench/peers .bench/datafold
+	.bench/peers/bin/pip install --quiet --requirement benchmarks/contest/peers.txt
+	.bench/datafold/bin/pip install --quiet --requirement benchmarks/contest/datafold.txt
+	.bench/datafold/bin/pip install --quiet --no-deps "datafold>=2.0.2,<2.1"
+	touch $@
 
 install: .venv/installed
 	@sh .ci/system-packages libraries $(BIN)/python

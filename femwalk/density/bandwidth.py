@@ -34,7 +34,7 @@ def estimate(
     """The density at the nodes, and the settings behind it."""
     mesh, load = folds.mesh, folds.loads.sum(axis=0)
     walk, pilot = uniform_walk(mesh), None
-    size = float(np.sqrt(_median(walk.crossing_times(), load)))
+    size = float(np.sqrt(_median(walk.crossing_times, load)))
     if bandwidth is not None:
         if bandwidth < FINEST * size:
             length = mesh._frame.length(bandwidth)

@@ -1,7 +1,9 @@
 """What a walk moves through, and from that its coefficients, cell by cell."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,15 +24,15 @@ SWAMPED = 3
 class Coefficients(NamedTuple):
     """Cell averages of ρ, w and c κ, and what was chosen on the way to them.
 
-    `slopes` is about |∇ log| of whichever input changes fastest. `settled` is the medium with all
-    choices made, for use on a refinement of the mesh.
+    `slopes` gives about |∇ log| of whichever input changes fastest. `settled` is the medium with
+    all choices made, for use on a refinement of the mesh.
     """
 
     density: np.ndarray
     capacity: np.ndarray
     conductivity: np.ndarray
     settings: dict[str, Any]
-    slopes: np.ndarray
+    slopes: Callable[[], np.ndarray]
     settled: "Medium"
 
 
@@ -82,7 +84,7 @@ class DensityMedium(Medium):
         settings = {"floor": floor, "share_raised": raised, **_choices(bound)}
         settled = replace(self, density=bound, floor=floor or None)
         return Coefficients(
-            means[1.0], means[a], conductivity, settings, projection.slopes(floor), settled
+            means[1.0], means[a], conductivity, settings, partial(projection.slopes, floor), settled
         )
 
     def _floor(self, bound: Density, projection: Projection) -> float:
@@ -127,7 +129,7 @@ class GivenMedium(Medium):
         return [*self.capacity.values._parts(), *self.conductivity.values._parts()]
 
     def on(self, mesh: Mesh, *, sketch: bool = False) -> Coefficients:
-        means, settled, slopes = [], [], []
+        means, settled, projections = [], [], []
         settings: dict[str, Any] = {}
         for given in (self.capacity, self.conductivity):
             bound = (given.values._sketch() if sketch else given.values)._bound(mesh)
@@ -140,10 +142,15 @@ class GivenMedium(Medium):
                 )
             means.append(_power_mean(projection, given.power, 0.0))
             settled.append(given._replace(values=bound))
-            slopes.append(projection.slopes(0.0))
+            projections.append(projection)
             settings |= _choices(bound)
         return Coefficients(
-            means[0], means[0], means[1], settings, np.maximum(*slopes), GivenMedium(*settled)
+            means[0],
+            means[0],
+            means[1],
+            settings,
+            lambda: np.maximum(*(each.slopes(0.0) for each in projections)),
+            GivenMedium(*settled),
         )
 
 

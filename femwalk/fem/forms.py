@@ -7,6 +7,8 @@ import scipy.sparse as sp
 import skfem
 from skfem.helpers import dot, grad
 
+from femwalk.numerics.threads import in_parts
+
 _KINDS = {
     1: (skfem.MeshLine1, skfem.ElementLineP1),
     2: (skfem.MeshTri1, skfem.ElementTriP1),
@@ -58,9 +60,24 @@ def mass_and_stiffness(
     dim = len(flat)
     # The integrands are at most linear, so the centroid is exact.
     centroid = np.full((dim, 1), 1 / (dim + 1)), np.array([1 / np.prod(np.arange(1, dim + 1))])
-    basis = _basis(cells, flat, nodes, quadrature=centroid)
-    mass = _storage.assemble(basis, capacity=capacity[:, None])
-    return mass, sp.csr_array(_conduction.assemble(basis, conductivity=conductivity[:, None]))
+    first, second = np.triu_indices(dim + 1, 1)
+
+    def part(at: slice) -> tuple[np.ndarray, ...]:
+        """Each cell's own masses, and its entries above the diagonal with their places."""
+        corners = cells[at].astype(np.int32 if nodes < 1 << 31 else np.int64)
+        apart = np.arange(corners.size).reshape(corners.shape)
+        basis = _basis(apart, flat[..., at], corners.size, quadrature=centroid)
+        masses = _storage.assemble(basis, capacity=capacity[at, None])
+        local = _conduction.elemental(basis, conductivity=conductivity[at, None]).tolocal()
+        ends = corners[:, first].ravel(), corners[:, second].ravel()
+        return masses, local[:, first, second].ravel(), np.minimum(*ends), np.maximum(*ends)
+
+    masses, entries, *places = map(np.concatenate, zip(*in_parts(part, len(cells)), strict=True))
+    upper = sp.csr_array((entries, tuple(places)), shape=(nodes, nodes))
+    between = upper + upper.T
+    # A constant has no gradient, so each row sums to zero.
+    stiffness = sp.csr_array(between - sp.diags_array(between.sum(axis=1)))
+    return np.bincount(cells.ravel(), masses, nodes), stiffness
 
 
 def wall_mass(facets: np.ndarray, flat: np.ndarray, nodes: int) -> sp.csr_array:

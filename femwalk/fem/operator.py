@@ -1,6 +1,8 @@
 """The heat equation on a mesh, as matrices."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +12,7 @@ from femwalk.fem.forms import mass_and_stiffness, wall_mass
 from femwalk.fem.walls import Condition, Fixed, Robin, assign
 from femwalk.geometry.mesh import Mesh
 from femwalk.numerics.integrator import Integrator
+from femwalk.numerics.memory import require_memory
 from femwalk.numerics.pencil import Pencil
 
 # Squares of the entries, and of their inverses, must still fit in floating point.
@@ -61,7 +64,7 @@ class Operator:
         if held.any():
             leak = (leak - self.coupling.sum(axis=1))[self.free]
             stiffness = stiffness[self.free][:, self.free]
-        self.pencil = Pencil(self.mass[self.free], stiffness, leak)
+        self.pencil = Pencil(self.mass[self.free], stiffness, leak, mesh.dim)
         self._decaying = (np.zeros(nodes), self.pencil)
 
     def decaying(self, decay: np.ndarray) -> Pencil:
@@ -72,7 +75,10 @@ class Operator:
         if not np.array_equal(decay, known):
             plain, loss = self.pencil, decay[self.free]
             pencil = Pencil(
-                plain.mass, sp.csr_array(plain.stiffness + sp.diags_array(loss)), plain.leak + loss
+                plain.mass,
+                sp.csr_array(plain.stiffness + sp.diags_array(loss)),
+                plain.leak + loss,
+                plain.dim,
             )
             self._decaying = (decay, pencil)
         return pencil
@@ -91,14 +97,28 @@ class Operator:
 
     def solve(self, loads: sp.csr_array, times: np.ndarray, integrator: Integrator) -> np.ndarray:
         """φ `(loads, times, nodes)` from M φ(0) = each row of `loads`; `times` in any order."""
+        shape = (loads.shape[0], len(times), len(self.mass))
+        require_memory(
+            8.0 * math.prod(shape),
+            "the fields of {:,} sources at {:,} times on {:,} nodes".format(*shape),
+            "Take fewer at once, stream them to disk with store=, or use kernel.",
+        )
+        phi = np.empty(shape)
+        for sources, steps, block in self.blocks(loads, times, integrator):
+            phi[np.ix_(sources, steps)] = block
+        return phi
+
+    def blocks(
+        self, loads: sp.csr_array, times: np.ndarray, integrator: Integrator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The same in parts: the numbers of some loads and of some times, and φ for those."""
         order = np.argsort(times)
-        phi = np.empty((loads.shape[0], len(times), len(self.mass)))
         for when, which, states in integrator.blocks(
             self.pencil, self.restricted(loads), times[order]
         ):
-            phi[which, order[when]] = self.extended(states).swapaxes(0, 1)
-        return phi
+            yield which, order[when], self.extended(states).swapaxes(0, 1)
 
+    @cached_property
     def crossing_times(self) -> np.ndarray:
         """At each node, h²/D: about the time that a walker needs to cross the cells there."""
         return self.mesh._at_nodes(self.mesh._sizes**2 * self.capacity / self.conductivity)

@@ -24,6 +24,7 @@ from femwalk.geometry.repair import as_cells
 from femwalk.geometry.shape import Shape
 from femwalk.geometry.stored import restore_shape
 from femwalk.geometry.topology import facets_of, find_rows, outer_facets
+from femwalk.numerics.threads import in_parts
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.scene import Panel, Scene
@@ -350,7 +351,13 @@ class Mesh:
 
         Surfaces, longitude and latitude, units and a user's metric all end here.
         """
-        return self._lay_flat(self.cells, self._metric)
+
+        def part(at: slice) -> np.ndarray:
+            return self._lay_flat(
+                self.cells[at], None if self._metric is None else self._metric[at]
+            )
+
+        return np.concatenate(in_parts(part, len(self.cells)), axis=2)
 
     def _flat_facets(self, facets: np.ndarray) -> np.ndarray:
         """The same for facets, each measured as a cell beside it measures."""

@@ -11,9 +11,11 @@ from femwalk.geometry.topology import (
     components,
     facets_of,
     first_of_each,
+    may_repeat,
     row_labels,
     shared_facets,
 )
+from femwalk.numerics.threads import in_parts
 
 # A cell is flat if its height is below this share of its width, or is mere rounding of its corners.
 FLAT = 1e-12
@@ -59,28 +61,38 @@ def repair(points: np.ndarray, cells: np.ndarray, scales: np.ndarray) -> Repaire
     `scales` makes the axes comparable.
     """
     repairs: list[str] = []
-    flat = lay_flat(edge_vectors(points, cells) * scales[:, None])
-    heights = np.min([flat[i, i] for i in range(len(flat))], axis=0)
     rounding = 4 * np.finfo(float).eps * np.abs(points * scales).max()
-    solid = np.flatnonzero(heights > FLAT * np.abs(flat).max(axis=(0, 1)) + rounding)
-    if not len(solid):
+    filling = cells.shape[1] == points.shape[1] + 1
+
+    def shapes(at: slice) -> tuple[np.ndarray, np.ndarray]:
+        edges = edge_vectors(points, cells[at]) * scales[:, None]
+        flat = lay_flat(edges)
+        heights = np.min([flat[i, i] for i in range(len(flat))], axis=0)
+        sound = heights > FLAT * np.abs(flat).max(axis=(0, 1)) + rounding
+        return sound, determinants(edges) < 0 if filling else sound
+
+    sound, negative = map(np.concatenate, zip(*in_parts(shapes, len(cells)), strict=True))
+    kept = np.flatnonzero(sound)
+    if not len(kept):
         raise InputError("every cell of the mesh is flat: it has no length, area or volume.")
-    _report(repairs, len(cells) - len(solid), "dropped {} flat cell")
-    labels = row_labels(cells[solid])
-    first = first_of_each(labels)[labels]
-    original = first == np.arange(len(solid))
-    _report(repairs, len(solid) - original.sum(), "dropped {} repeated cell")
-    new_cell = np.full(len(cells), -1)
-    new_cell[solid] = (np.cumsum(original) - 1)[first]
-    cells = cells[solid[original]]
+    _report(repairs, len(cells) - len(kept), "dropped {} flat cell")
+    new_cell = np.where(sound, np.cumsum(sound) - 1, -1)
+    if may_repeat(cells):
+        labels = row_labels(cells[kept])
+        first = first_of_each(labels)[labels]
+        original = first == np.arange(len(kept))
+        _report(repairs, len(kept) - original.sum(), "dropped {} repeated cell")
+        new_cell[kept] = (np.cumsum(original) - 1)[first]
+        kept = kept[original]
+    cells = cells.take(kept, axis=0)
     used = np.bincount(cells.ravel(), minlength=len(points)) > 0
     _report(repairs, (~used).sum(), "dropped {} unused node")
-    inverted = inverted_cells(points, cells)
+    inverted = negative[kept] if filling else inverted_cells(points, cells)
     cells[inverted, :2] = cells[inverted, 1::-1]
     _report(repairs, inverted.sum(), "turned {} inverted cell")
     new_node = np.where(used, np.cumsum(used) - 1, -1)
     cells = cells if used.all() else new_node[cells]
-    return Repaired(cells, np.flatnonzero(used), solid[original], new_node, new_cell, repairs)
+    return Repaired(cells, np.flatnonzero(used), kept, new_node, new_cell, repairs)
 
 
 def inverted_cells(points: np.ndarray, cells: np.ndarray) -> np.ndarray:

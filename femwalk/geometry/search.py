@@ -1,12 +1,13 @@
 """Exact search among simplices of very different sizes, in bounded memory."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from femwalk.geometry.simplices import barycentric, centres, closest
+from femwalk.geometry.simplices import barycentric, closest
+from femwalk.numerics.threads import in_parts
 
 # Pairs of a point and a simplex tested at once: about 100 MB of temporaries.
 PAIRS = 1 << 18
@@ -28,12 +29,16 @@ class SimplexSearch:
 
     def __init__(self, points: np.ndarray, cells: np.ndarray) -> None:
         self._points, self._cells = points, cells
-        self._centres = centres(points, cells)
-        squares = np.zeros(len(cells))
-        for corner in cells.T:
-            offsets = points.take(corner, axis=0) - self._centres
-            np.maximum(squares, np.einsum("cx,cx->c", offsets, offsets), out=squares)
-        self.radii = np.sqrt(squares) * (1 + 1e-6) + 1e-14
+        self._centres, self.radii = np.empty((len(cells), points.shape[1])), np.empty(len(cells))
+
+        def measure(at: slice) -> None:
+            corners = points.take(cells[at].T, axis=0)
+            self._centres[at] = reduce(np.add, corners) / len(corners)
+            corners -= self._centres[at]
+            squares = np.einsum("kcx,kcx->kc", corners, corners).max(axis=0)
+            self.radii[at] = np.sqrt(squares) * (1 + 1e-6) + 1e-14
+
+        in_parts(measure, len(cells))
 
     @cached_property
     def _groups(self) -> list[tuple[np.ndarray, KDTree, float]]:

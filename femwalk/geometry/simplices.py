@@ -7,8 +7,8 @@ import numpy as np
 
 def edge_vectors(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """The edges from each cell's first corner, `(d, D, cells)`."""
-    corners = np.ascontiguousarray(points.T).take(cells.T, axis=1).swapaxes(0, 1)
-    return corners[1:] - corners[:1]
+    corners = points.take(cells.T, axis=0).swapaxes(1, 2)
+    return np.subtract(corners[1:], corners[:1], order="C")
 
 
 def centres(points: np.ndarray, cells: np.ndarray) -> np.ndarray:

@@ -19,6 +19,13 @@ def row_labels(rows: np.ndarray) -> np.ndarray:
     return np.unique(keys, return_inverse=True)[1]
 
 
+def may_repeat(rows: np.ndarray) -> bool:
+    """False only if no two rows have the same nodes. It is several times quicker than labels."""
+    marks = np.random.default_rng(0).integers(1 << 60, size=rows.max(initial=0) + 1)
+    sums = np.sort(sum(marks.take(column) for column in rows.T))
+    return bool((sums[1:] == sums[:-1]).any())
+
+
 def first_of_each(labels: np.ndarray) -> np.ndarray:
     """For labels numbered from 0, the position at which each first occurs."""
     first = np.empty(labels.max(initial=-1) + 1, np.int64)

@@ -112,7 +112,10 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
         if rows is None:
             self.n_features_in_ = self.coordinates_.mesh.points.shape[1]
             self.__dict__.pop("feature_names_in_", None)
-        self.embedding_ = np.empty((0, count)) if rows is None else self._mapped(rows)
+        if isinstance(walk, GraphWalk):
+            self.embedding_ = self._values[walk._place]
+        else:
+            self.embedding_ = np.empty((0, count)) if rows is None else self._mapped(rows)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:

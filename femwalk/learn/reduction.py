@@ -71,6 +71,7 @@ def is_thin(points: np.ndarray) -> bool:
     dim = points.shape[1]
     if dim == 1 or len(points) < 2 * NEAREST[dim]:
         return False
-    near = points[KDTree(points).query(points[:: -(-len(points) // TRIED)], NEAREST[dim])[1]]
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    near = points[tree.query(points[:: -(-len(points) // TRIED)], NEAREST[dim])[1]]
     spreads = np.linalg.svd(near - near.mean(axis=1, keepdims=True), compute_uv=False)
     return bool(np.median(spreads[:, -1] / spreads[:, 0]) < THIN[dim])

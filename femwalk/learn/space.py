@@ -106,7 +106,8 @@ def build_space(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> 
         return _graph_space(options, X, sampled)
     projection = reduction(X)
     points = X if projection is None else projection(X)
-    distinct = np.unique(points, axis=0)
+    ordered = points[np.lexsort(points.T[::-1])]  # several times quicker than np.unique
+    distinct = ordered[np.r_[True, np.diff(ordered, axis=0).any(axis=1)]]
     may_switch = method == "auto" and sampled and options.model == "diffusion-map"
     if may_switch and is_thin(distinct):
         note("the rows lie on a curve or a sheet, so the walk is on a graph")

@@ -8,13 +8,14 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from femwalk.errors import InputError
+from femwalk.numerics.block_modes import SAME, block_modes, most_vectors
+from femwalk.numerics.costs import check_factor, rate_of_mode
 from femwalk.numerics.factor import SingularError, one_blas_thread
+from femwalk.numerics.memory import require_memory
 from femwalk.numerics.pencil import Pencil, Resolvent
 
 # Below this many nodes a dense solver is faster.
 DENSE_NODES = 200
-# Eigenvalues this close, relatively, are one repeated eigenvalue.
-SAME = 1e-8
 ACCURACY = 1e-10
 INVERSE_ITERATIONS = 4
 RESTARTS = 300
@@ -24,20 +25,34 @@ SMALLEST_GAP = 1e-6
 AGREEMENT = 1e-4
 # In units of 1 / pencil.rate: the longest backward-Euler step that still solves accurately.
 LONGEST_STEP = 1e10
+# A step of this many times 1/λ tells the modes up to λ apart as well as a longer one.
+LONG_ENOUGH = 300.0
+# Where the fastest rate is within this factor of the slowest, rounding leaves that seven digits.
+MILD = 1e9
 
 
 Modes = tuple[np.ndarray, np.ndarray]
 
 
 def slowest_modes(
-    pencil: Pencil, count: int, solver: Callable[[Pencil, int], Modes] | None = None
+    pencil: Pencil,
+    count: int,
+    solver: Callable[[Pencil, int, float], Modes] | None = None,
+    tol: float = ACCURACY,
 ) -> Modes:
     """The `count` smallest eigenvalues, ascending, and their M-orthonormal vectors as rows.
 
     Each vector lives on one connected piece. Signs, and the basis of a repeated eigenvalue, are
     fixed by seeded probes and not by the path that the solver took. `solver` finds the decaying
-    modes of one piece; by default, to a small relative error however stiff the piece is.
+    modes of one piece; by default, to a small relative error however stiff the piece is. `tol`
+    bounds each mode's relative residual.
     """
+    size = len(pencil.mass)
+    require_memory(
+        8.0 * size * (min(most_vectors(count), size) / 2 + 3 * count),
+        f"{count:,} modes on {size:,} nodes",
+        "Ask for fewer, or use a coarser mesh.",
+    )
     order = np.argsort(pencil.piece, kind="stable")
     members = np.split(order, np.cumsum(np.bincount(pencil.piece))[:-1])
     wanted = count - int(pencil.closed.sum())
@@ -50,20 +65,27 @@ def slowest_modes(
             piece = pencil
             if len(members) > 1:
                 stiffness = pencil.stiffness[nodes][:, nodes]
-                piece = Pencil(pencil.mass[nodes], stiffness, pencil.leak[nodes])
+                piece = Pencil(pencil.mass[nodes], stiffness, pencil.leak[nodes], pencil.dim)
             with one_blas_thread:
-                rates, states = (solver or _decaying_modes)(piece, here)
+                rates, states = (solver or _decaying_modes)(piece, here, tol)
             modes += [(rate, nodes, state) for rate, state in zip(rates, states, strict=True)]
     modes.sort(key=lambda mode: mode[0])
     vectors = np.zeros((count, len(pencil.mass)))
     for row, (_, nodes, state) in zip(vectors, modes, strict=False):
-        row[nodes] = state
+        row[nodes if len(members) > 1 else slice(None)] = state
     return np.array([mode[0] for mode in modes[:count]]), vectors
 
 
-def _decaying_modes(pencil: Pencil, count: int) -> Modes:
+def _decaying_modes(pencil: Pencil, count: int, tol: float) -> Modes:
     """At least `count` modes with λ > 0 of one connected piece, with no repeated one cut off."""
     size, root = len(pencil.mass), np.sqrt(pencil.mass)
+    check_factor(pencil)
+    if pencil.dim and 2 * most_vectors(count) <= size:
+        with suppress(SingularError):
+            resolvent = pencil.resolvent(LONG_ENOUGH / rate_of_mode(pencil, count))
+            found = block_modes(pencil, resolvent, count, tol)
+            if found is not None and pencil.node_rates.max() < MILD * found[0][0]:
+                return in_order(*found, root)
     resolvent = long_step(pencil)
     # The Rayleigh quotient squares the error of a vector, so the solves may be that much rougher.
     refinements = resolvent.refinements(np.sqrt(ACCURACY) / 100)
@@ -95,7 +117,13 @@ def in_order(rates: np.ndarray, vectors: np.ndarray, root: np.ndarray) -> Modes:
     order = np.argsort(rates)
     rates, vectors = rates[order], vectors[order]
     breaks = np.flatnonzero(np.diff(rates) > SAME * rates[1:]) + 1
-    return rates, np.vstack([_canonical(each) for each in np.split(vectors, breaks)]) / root
+    groups = np.split(vectors, breaks)
+    # The probes are positive, so that a mode of one sign comes out positive.
+    probes = np.random.default_rng(0).random((max(map(len, groups)), len(root)))
+    for group in groups:
+        group[:] = _canonical(group, probes[: len(group)])
+    vectors /= root
+    return rates, vectors
 
 
 def largest_modes(step: Callable[[np.ndarray], np.ndarray], size: int, count: int) -> np.ndarray:
@@ -128,16 +156,15 @@ def largest_modes(step: Callable[[np.ndarray], np.ndarray], size: int, count: in
             return vectors
 
 
-def _canonical(basis: np.ndarray) -> np.ndarray:
+def _canonical(basis: np.ndarray, probes: np.ndarray) -> np.ndarray:
     """The one orthonormal basis of the same space that is triangular against fixed probes."""
-    # The probes are positive, so that a mode of one sign comes out positive.
-    probes = np.random.default_rng(0).random(basis.shape)
     rotation, triangle = np.linalg.qr(basis @ probes.T)
     return (rotation * np.where(np.diag(triangle) < 0, -1, 1)).T @ basis
 
 
 def relaxation_time(pencil: Pencil, loads: np.ndarray) -> float:
     """Roughly 1/λ for the slowest decaying mode that any of `loads` excites; 0 if none does."""
+    check_factor(pencil)
     resolvent = long_step(pencil)
     loads = pencil.deflated(loads)
     for _ in range(INVERSE_ITERATIONS):

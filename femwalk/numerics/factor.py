@@ -16,10 +16,9 @@ logger = logging.getLogger(__name__)
 
 # A sound factor leaves a residual near 1e-16 of the terms of each row.
 BACKWARD_ERROR_LIMIT = 1e-10
-# Nested dissection repays its dearer analysis on volume meshes, whose rows have about 15
-# entries, and not on triangle meshes, whose rows have 7.
-DISSECTION_ROW_LENGTH = 10
 BYTES_PER_ENTRY = 12
+# The values solved for at once stay in the cache, unless that would leave very few rows.
+SLAB, NARROWEST = 1 << 21, 8
 
 
 class SingularError(ArithmeticError):
@@ -59,10 +58,11 @@ class Factor:
     """The factor of a symmetric positive definite matrix.
 
     Both factorisers are tried on the right-hand side `trial`; its solution is kept as
-    `trial_solution`.
+    `trial_solution`. Nested dissection repays its dearer analysis only for what is `bulky`.
     """
 
-    def __init__(self, matrix: sp.csr_array, trial: np.ndarray) -> None:
+    def __init__(self, matrix: sp.csr_array, trial: np.ndarray, bulky: bool = False) -> None:
+        self._ordering = "metis" if bulky else "amd"
         if not np.isfinite(matrix.data).all():  # rslab would accept it
             raise InputError(
                 "the equations overflow: the time, rate or density is too extreme for floating "
@@ -84,8 +84,7 @@ class Factor:
         raise SingularError
 
     def _use_rslab(self, matrix: sp.csc_array) -> None:
-        volume = matrix.nnz > DISSECTION_ROW_LENGTH * matrix.shape[0]
-        factor = rslab.ldlt(matrix, ordering="metis" if volume else "amd")
+        factor = rslab.ldlt(matrix, ordering=self._ordering)
         self._solve_columns = factor.solve_many
         self.nbytes = BYTES_PER_ENTRY * (factor.factor_nnz + matrix.nnz)
 
@@ -98,4 +97,10 @@ class Factor:
 
     def solve(self, rows: np.ndarray) -> np.ndarray:
         """Solve for each row of `rows`, `(count, n)`."""
-        return np.ascontiguousarray(self._solve_columns(rows.T).T)
+        solutions, width = (
+            np.empty(rows.shape),
+            max(NARROWEST, SLAB // rows.shape[1] // NARROWEST * NARROWEST),
+        )
+        for start in range(0, len(rows), width):
+            solutions[start : start + width] = self._solve_columns(rows[start : start + width].T).T
+        return solutions

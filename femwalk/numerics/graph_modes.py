@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from scipy.linalg import eigh
 from scipy.sparse.csgraph import dijkstra
 
+from femwalk.numerics.block_modes import block_modes, most_vectors
 from femwalk.numerics.eigen import Modes, in_order, largest_modes
 from femwalk.numerics.pencil import Pencil
 
@@ -27,21 +28,39 @@ def is_slender(pencil: Pencil) -> bool:
     The nodes at any number of hops from a start cut the graph in two, so the widest such level is
     about the largest dense block of the factor.
     """
-    starts = np.unique(pencil.piece, return_index=True)[1]
-    hops = dijkstra(abs(pencil.stiffness), indices=starts, unweighted=True, min_only=True)
+    order, stiffness = pencil.banded
+    starts = np.unique(pencil.piece[order], return_index=True)[1]
+    hops = dijkstra(abs(stiffness), indices=starts, unweighted=True, min_only=True)
     levels = np.bincount(hops.astype(int))
     return len(levels) > FEWEST_HOPS and levels.max() <= max(WIDEST, 8 * np.sqrt(len(hops)))
 
 
-def bounded_modes(pencil: Pencil, count: int) -> Modes:
+def _by_blocks(pencil: Pencil, count: int, tol: float) -> Modes | None:
+    """Rows of data come in any order, and everything is quicker with neighbours side by side."""
+    order, stiffness = pencil.banded
+    if 2 * most_vectors(count) > len(order):
+        return None
+    banded = Pencil(pencil.mass[order], stiffness, pencil.leak[order], 3 if pencil.bulky else 2)
+    found = block_modes(banded, banded.resolvent(STEP), count, tol)
+    return (
+        None
+        if found is None
+        else (np.clip(found[0], 0, 2), found[1].take(np.argsort(order), axis=1))
+    )
+
+
+def bounded_modes(pencil: Pencil, count: int, tol: float) -> Modes:
     """At least `count` decaying modes of one connected, closed piece."""
     size, root = len(pencil.mass), np.sqrt(pencil.mass)
+    slender = size > max(DENSE_NODES, 5 * count) and is_slender(pencil)
+    if slender and (found := _by_blocks(pencil, count, tol)) is not None:
+        return in_order(*found, root)
     scaling, even = sp.diags_array(1 / root), root / np.linalg.norm(root)
     laplacian = sp.csr_array(scaling @ pencil.stiffness @ scaling)
     if size <= max(DENSE_NODES, 5 * count):
         rates, columns = eigh(laplacian.toarray() + 3 * np.outer(even, even))
         return in_order(np.clip(rates[:-1], 0, 2), columns.T[:-1], root)
-    if is_slender(pencil):
+    if slender:
         resolvent = pencil.resolvent(STEP)
         vectors = largest_modes(lambda x: root * resolvent.solve(pencil, root * x), size, count)
     else:

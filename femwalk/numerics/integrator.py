@@ -1,42 +1,45 @@
 """The choice of a method in time, and its run over many sources in blocks."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import InputError
-from femwalk.numerics.factor import one_blas_thread
+from femwalk.numerics.cluster import check_client, spread, threads_of
+from femwalk.numerics.job import Job, Task
 from femwalk.numerics.pencil import Pencil
-from femwalk.numerics.propagate import propagate, spans
-from femwalk.numerics.stepping import step_to
+from femwalk.numerics.stepping import ORDERS
+from femwalk.numerics.threads import mapped
 
 logger = logging.getLogger(__name__)
 
-ORDERS = {"backward-euler": 1, "bdf2": 2}
-SOLVERS = ("auto", "chebyshev", *ORDERS)
+SOLVERS = ("auto", "chebyshev", "products", *ORDERS)
 # Rounding in the series reaches 1e-13 of the result.
 SMALLEST_TOL = 1e-12
-# Solves get no cheaper a source beyond this width.
-BLOCK_WIDTH = 32
-# Values in the working arrays of one block: 256 MB.
-BLOCK_VALUES = 1 << 25
-WORKING_ARRAYS = 6
+# These methods use every core by themselves.
+THREADED = ("lanczos", "products")
 
 
 @dataclass(frozen=True)
 class Integrator:
-    """A Chebyshev series that meets `tol`, or `time_steps` equal steps to each time."""
+    """A method that meets `tol`, or `time_steps` equal steps to each time, here or on a cluster."""
 
     solver: str = "auto"
     tol: float = 1e-6
     time_steps: int | None = None
+    client: Any = None
+    ran: set[str] = field(default_factory=set, compare=False)
 
     def __post_init__(self) -> None:
-        if self.solver not in SOLVERS:
+        if self.client is not None:
+            check_client(self.client)
+        if not isinstance(self.solver, str) or self.solver not in SOLVERS:
             raise InputError(f"unknown solver {self.solver!r}. Use one of: {', '.join(SOLVERS)}.")
         if not (isinstance(self.tol, Real) and SMALLEST_TOL <= float(self.tol) < 1):
             raise InputError(
@@ -56,41 +59,38 @@ class Integrator:
 
     @property
     def settings(self) -> dict[str, object]:
-        """The method that runs, and the setting that governs its accuracy."""
+        """The methods that have run, and the setting that governs their accuracy."""
         if self.time_steps is None:
-            return {"solver": "chebyshev", "tol": float(self.tol)}
+            return {"solver": " + ".join(sorted(self.ran)), "tol": float(self.tol)}
         return {"solver": self.solver, "time_steps": int(self.time_steps)}
 
     def blocks(
-        self, pencil: Pencil, loads: sp.csr_array, times: np.ndarray, decaying: bool = False
-    ) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """Yield `(times, sources, states)` for ascending `times` and one row of `loads` a source.
-
-        All sources pass through one factor before the next is made. If `decaying`, the states
-        leave out their equilibrium, and `tol` is relative to what remains.
-        """
-        count, size = loads.shape
-        if size == 0:
+        self,
+        pencil: Pencil,
+        loads: sp.csr_array,
+        times: np.ndarray,
+        decaying: bool = False,
+        finish: Callable[[np.ndarray, np.ndarray], Any] | None = None,
+    ) -> Iterator[tuple[slice, np.ndarray, Any]]:
+        """Yield `(times, sources, states)` of the `Job` with these arguments, a block at a time."""
+        if not len(pencil.mass):
             return
-        stepped = self.time_steps is not None
-        groups = [slice(i, i + 1) for i in range(len(times))] if stepped else spans(times)
-        for number, when in enumerate(groups):
-            arrays = WORKING_ARRAYS + 2 * len(times[when])
-            width = max(1, min(BLOCK_WIDTH, BLOCK_VALUES // (arrays * size)))
-            for start in range(0, count, width):
-                done = (number + start / count) / len(groups)
-                logger.debug("Solving", extra={"progress": done})
-                which = slice(start, min(start + width, count))
-                block = loads[which].toarray()
-                if decaying:
-                    block = pencil.deflated(block)
-                with one_blas_thread:
-                    states = self._run(pencil, block, times[when])
-                for state in states if decaying else ():
-                    pencil.deflate(state)
-                yield when, which, states
+        job = Job(
+            pencil, loads, times, self.solver, float(self.tol), self.time_steps, decaying, finish
+        )
+        if self.client is None:
+            tasks = job.tasks()
+            results = _locally(job, tasks)
+        else:
+            tasks = job.tasks(threads_of(self.client))
+            results = spread(self.client, job, Job.run, tasks)
+        logger.debug("Solving", extra={"progress": 0})
+        for number, (task, (states, ran)) in enumerate(zip(tasks, results, strict=True), 1):
+            self.ran.update(ran)
+            logger.debug("Solving", extra={"progress": number / len(tasks)})
+            yield task.when, task.which, states
 
-    def _run(self, pencil: Pencil, loads: np.ndarray, times: np.ndarray) -> np.ndarray:
-        if self.time_steps is None:
-            return propagate(pencil, loads, times, float(self.tol))
-        return step_to(pencil, loads, times[0], self.time_steps, ORDERS[self.solver])[None]
+
+def _locally(job: Job, tasks: list[Task]) -> Iterator[tuple[Any, set[str]]]:
+    for (method, _), alike in groupby(tasks, lambda task: (task.method, task.when)):
+        yield from (map if method in THREADED else mapped)(job.run, alike)

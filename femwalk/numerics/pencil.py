@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from femwalk.numerics.factor import Factor, SingularError
 
@@ -20,6 +20,12 @@ CACHE_ENTRIES = 8
 ROUNDING_LIMIT = 1e-2
 # The error seen on the constant vector has been up to ten times smaller than that on others.
 ROUNDING_MARGIN = 10
+# These bring the bound on the rates from twice the truth to within a few tenths of it.
+BOUNDING_STEPS = 8
+# The order of fewer nodes does not matter, as their values stay in the fastest cache.
+CACHED_NODES = 5000
+# A solid has longer rows than this, and a sheet is at most this many times √n across.
+SOLID_ROW, SHEET_WIDTH = 10, 9
 
 
 class Pencil:
@@ -27,20 +33,64 @@ class Pencil:
 
     `leak` holds the row sums of the stiffness. They are given, not summed, because exact zeros
     matter: a connected piece that leaks nowhere is *closed*, and keeps its total for ever.
+    `dim` is the dimension of the mesh, from which costs are estimated; 0 if there is none.
     """
 
-    def __init__(self, mass: np.ndarray, stiffness: sp.csr_array, leak: np.ndarray) -> None:
-        self.mass, self.stiffness, self.leak = mass, stiffness, leak
+    def __init__(
+        self, mass: np.ndarray, stiffness: sp.csr_array, leak: np.ndarray, dim: int = 0
+    ) -> None:
+        self.mass, self.stiffness, self.leak, self.dim = mass, stiffness, leak, dim
+        self.spent = 0.0  # the cost of the series that it has run with no factor
         self._resolvents: dict[float, Resolvent] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Pencil, (self.mass, self.stiffness, self.leak)  # factors cannot be pickled
+        return Pencil, (self.mass, self.stiffness, self.leak, self.dim)  # without its factors
 
     @cached_property
     def piece(self) -> np.ndarray:
         """The number of each node's connected piece."""
-        return connected_components(self.stiffness, directed=False)[1]
+        # The strong ones are the same, as K is symmetric, and are found without its transpose.
+        count, labels = connected_components(self.stiffness, connection="strong")
+        return labels if count == 1 else connected_components(self.stiffness, directed=False)[1]
+
+    @cached_property
+    def node_rates(self) -> np.ndarray:
+        """The rate at which a walker leaves each node."""
+        return self.stiffness.diagonal() / self.mass
+
+    @cached_property
+    def fastest(self) -> float:
+        """A bound on every rate: Collatz and Wielandt's, for the matrix of absolute values."""
+        order, stiffness = self.banded
+        sizes, vector, bound = abs(stiffness), np.ones(len(order)), np.inf
+        for _ in range(BOUNDING_STEPS):
+            image = sizes @ vector / self.mass[order]
+            bound = min(bound, float((image / vector).max()))
+            vector = np.maximum(image / (image.max() or 1), 1e-200)
+        return bound or 1.0
+
+    @cached_property
+    def banded(self) -> tuple[np.ndarray, sp.csr_array]:
+        """An order in which neighbours are near each other, and the stiffness in that order."""
+        if len(self.mass) < CACHED_NODES:
+            return np.arange(len(self.mass)), self.stiffness
+        order = reverse_cuthill_mckee(self.stiffness, symmetric_mode=True)
+        return order, self.stiffness[order][:, order]
+
+    @property
+    def bulky(self) -> bool:
+        """Whether it is more like a solid than a sheet or a line."""
+        if self.dim or self.stiffness.nnz <= SOLID_ROW * len(self.mass):
+            return self.dim == 3
+        return self.width > SHEET_WIDTH * np.sqrt(len(self.mass))
+
+    @cached_property
+    def width(self) -> float:
+        """About the most nodes in a cut across the mesh."""
+        stiffness = self.banded[1]
+        rows = np.arange(len(self.mass)).repeat(np.diff(stiffness.indptr))
+        return float(np.abs(stiffness.indices - rows).max(initial=1))
 
     @cached_property
     def closed(self) -> np.ndarray:
@@ -57,7 +107,8 @@ class Pencil:
 
     @cached_property
     def _piece_mass(self) -> np.ndarray:
-        return np.bincount(self.piece, self.mass)
+        whole = len(self.closed) == 1  # a plain sum rounds far less
+        return self.mass.sum(keepdims=True) if whole else np.bincount(self.piece, self.mass)
 
     @cached_property
     def _members(self) -> sp.csr_array:
@@ -78,7 +129,12 @@ class Pencil:
     def deflate(self, states: np.ndarray) -> None:
         """Remove, in place, the part of `states` that never decays."""
         if self.closed.any():
-            states -= self.equilibrium(states * self.mass)
+            whole = len(self.closed) == 1  # which needs no copy of the states
+            states -= (
+                (states @ self.mass)[:, None] / self._piece_mass
+                if whole
+                else self.equilibrium(states * self.mass)
+            )
 
     def norm(self, states: np.ndarray) -> np.ndarray:
         """The M norm along the last axis."""
@@ -139,7 +195,7 @@ class Resolvent:
         with np.errstate(over="ignore"):  # Factor names the cause
             matrix = sp.csr_array(step * pencil.stiffness + sp.diags_array(pencil.mass))
         # The exact solution is 1 everywhere, so this measures what rounding does to slow modes.
-        self.factor = Factor(matrix, pencil.mass + step * pencil.leak)
+        self.factor = Factor(matrix, pencil.mass + step * pencil.leak, pencil.bulky)
         self.rounding = float(np.abs(self.factor.trial_solution - 1).max())
         if not self.rounding < ROUNDING_LIMIT:
             raise SingularError

@@ -6,6 +6,7 @@ from femwalk.numerics.factor import SingularError
 from femwalk.numerics.pencil import Pencil
 from femwalk.numerics.propagate import too_long
 
+ORDERS = {"backward-euler": 1, "bdf2": 2}
 # Rounding is kept well below the error of any practical number of steps.
 ROUNDING = 1e-8
 

@@ -116,7 +116,7 @@ class MeshChain(Chain):
 
     @cached_property
     def step(self) -> float:
-        times = self.operator.crossing_times()[self.operator.free]
+        times = self.operator.crossing_times[self.operator.free]
         return float(np.quantile(times, 0.5, weights=self.presence, method="inverted_cdf")) / 2
 
     def _find_modes(self, count: int) -> Modes:
@@ -134,9 +134,13 @@ class GraphChain(Chain):
         moves = weights - sp.diags_array(weights.diagonal())
         stiffness = sp.csr_array(sp.diags_array(moves.sum(axis=1)) - moves)
         super().__init__(Pencil(degrees, stiffness, np.zeros(len(degrees))), presence)
-        self.root = np.sqrt(degrees)
+        self.root, self._weights = np.sqrt(degrees), weights
+
+    @cached_property
+    def symmetric(self) -> sp.csr_array:
+        """The symmetric form of P."""
         scaling = sp.diags_array(1 / self.root)
-        self.symmetric = sp.csr_array(scaling @ weights @ scaling)
+        return sp.csr_array(scaling @ self._weights @ scaling)
 
     @cached_property
     def _slender(self) -> bool:

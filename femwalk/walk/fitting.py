@@ -140,7 +140,7 @@ class Plan:
         typical = np.average(speeds, weights=pilot._volumes * speeds**-dim)
         extent = pilot._chart.length
         lengths = SPREAD * extent * speeds / typical
-        lengths /= np.clip(lengths * found.slopes * stretch, 1, STEEPEST)
+        lengths /= np.clip(lengths * found.slopes() * stretch, 1, STEEPEST)
         self._scales = np.full(len(pilot.points), np.inf)
         np.minimum.at(self._scales, pilot.cells, lengths[:, None])
         self._scales = np.minimum(pilot._at_nodes(lengths), EDGE_RELIEF * self._scales)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.numerics.memory import require_memory
 from femwalk.numerics.pencil import Pencil
 
 # The fields held at once: 32 MB of them, and no more than stay in a processor's cache.
@@ -21,30 +22,45 @@ class Block(NamedTuple):
     own: np.ndarray
     peaks: np.ndarray
 
+    @classmethod
+    def of(cls, fields: np.ndarray, sources: sp.csr_array, targets: sp.csr_array) -> "Block":
+        """What is kept of the `fields` of some sources."""
+        peaks = np.maximum(fields.max(axis=1), -fields.min(axis=1))
+        return cls((targets @ fields.T).T, sources.multiply(fields).sum(axis=1), peaks)
+
+    def enter(self, which: slice | np.ndarray, part: "Block") -> None:
+        """Fill in the rows of some sources."""
+        for whole, rows in zip(self, part, strict=True):
+            whole[which] = rows
+
 
 Reader = Callable[[sp.csr_array, sp.csr_array], Block]
+
+
+def check_room(sources: sp.csr_array, targets: sp.csr_array) -> None:
+    """Refuse a kernel that cannot fit in memory, with the copy that makes it symmetric."""
+    rows, columns = sources.shape[0], targets.shape[0]
+    what = f"a kernel of {rows:,} × {columns:,} points"
+    require_memory(16.0 * rows * columns, what, "Take some of the points at a time.")
+
+
+def empty_block(sources: sp.csr_array, targets: sp.csr_array) -> Block:
+    """A block to fill in."""
+    check_room(sources, targets)
+    count = sources.shape[0]
+    return Block(np.empty((count, targets.shape[0])), np.empty(count), np.empty(count))
 
 
 def read(
     walked: Callable[[np.ndarray], np.ndarray], sources: sp.csr_array, targets: sp.csr_array
 ) -> Block:
     """The fields that `walked` makes of `sources`, read at `targets`, a few at a time."""
-    count, size = sources.shape
-    block = Block(np.empty((count, targets.shape[0])), np.empty(count), np.empty(count))
+    block, (count, size) = empty_block(sources, targets), sources.shape
     width = int(np.clip(BLOCK_VALUES // size, 1, BLOCK_WIDTH))
     for first in range(0, count, width):
         which = slice(first, first + width)
-        record(block, which, walked(sources[which].toarray()), sources, targets)
+        block.enter(which, Block.of(walked(sources[which].toarray()), sources[which], targets))
     return block
-
-
-def record(
-    block: Block, which: slice, fields: np.ndarray, sources: sp.csr_array, targets: sp.csr_array
-) -> None:
-    """Enter the `fields` of some sources in `block`."""
-    block.values[which] = (targets @ fields.T).T
-    block.own[which] = sources[which].multiply(fields).sum(axis=1)
-    block.peaks[which] = np.abs(fields).max(axis=1)
 
 
 def between(reader: Reader, first: sp.csr_array, second: sp.csr_array) -> np.ndarray:

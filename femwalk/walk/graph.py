@@ -87,8 +87,10 @@ class GraphWalk:
             is sparse, only the stored entries can be neighbours.
         """
         neighbourhood, walk = Neighbourhood(X, neighbors, epsilon, g, metric), object.__new__(cls)
-        copies = sp.diags_array(np.bincount(neighbourhood.place) * 1.0)
-        weights = sp.csr_array(copies @ neighbourhood.take_weights() @ copies)
+        weights = neighbourhood.take_weights()
+        if weights.shape[0] < len(neighbourhood.place):
+            copies = sp.diags_array(np.bincount(neighbourhood.place) * 1.0)
+            weights = sp.csr_array(copies @ weights @ copies)
         walk._define(weights, neighbourhood.place, alpha, stay)
         walk._neighbourhood = neighbourhood
         return walk
@@ -106,7 +108,9 @@ class GraphWalk:
             degrees = self._weights.sum(axis=1)
         if not (np.isfinite(degrees.sum()) and degrees.min() > 1e-290):
             raise InputError("the weights are too large or too small for floating point.")
-        lazy = (1 - stay) * self._weights + sp.diags_array(stay * degrees)
+        lazy = (
+            (1 - stay) * self._weights + sp.diags_array(stay * degrees) if stay else self._weights
+        )
         self._chain = GraphChain(sp.csr_array(lazy), self._copies)
 
     def __repr__(self) -> str:

@@ -3,7 +3,7 @@
 import logging
 from functools import partial
 from math import gamma, pi
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from femwalk.errors import InputError
 from femwalk.numerics.integrator import SMALLEST_TOL, Integrator
 from femwalk.walk.chain import MeshChain
-from femwalk.walk.gram import Block, between, distances, record, with_diagonals
+from femwalk.walk.gram import Block, between, check_room, distances, empty_block, with_diagonals
 from femwalk.walk.timing import check_resolution
 
 logger = logging.getLogger(__name__)
@@ -37,11 +37,15 @@ class Located(NamedTuple):
 class Kernels:
     """The kernel of one walk at one time, to `tol` of the peak of each source's field."""
 
-    def __init__(self, chain: MeshChain, time: float, tol: float, solver: str = "auto") -> None:
+    def __init__(
+        self, chain: MeshChain, time: float, tol: float, solver: str = "auto", client: Any = None
+    ) -> None:
         if solver not in SOLVERS:
             raise InputError(f"unknown solver {solver!r}. Use one of: {', '.join(SOLVERS)}.")
         self._chain, self._time, self._solver = chain, time, solver
-        self._integrator = Integrator(tol=tol)
+        self._integrator = Integrator(
+            "chebyshev" if solver == "chebyshev" else "auto", tol, client=client
+        )
 
     def between(self, first: Located, second: Located) -> np.ndarray:
         """k_t. Only the fewer points are sources, and need cells that resolve the time."""
@@ -56,7 +60,9 @@ class Kernels:
     def distances(self, first: Located, second: Located) -> np.ndarray:
         """Diffusion distances."""
         chain, loads = self._chain, self._resolved(first, second)
-        doubled = Kernels(chain, 2 * self._time, self._integrator.tol, self._solver)
+        doubled = Kernels(
+            chain, 2 * self._time, self._integrator.tol, self._solver, self._integrator.client
+        )
         found = distances(partial(doubled._read, decaying=True), chain.pencil, *loads)
         found[cdist(first.points, second.points, "chebyshev") == 0] = 0
         return found * np.sqrt(chain.operator.mass.sum() / chain.pencil.mass.sum())
@@ -73,6 +79,7 @@ class Kernels:
         return loads, loads if first is second else operator.restricted(second.loads)
 
     def _read(self, loads: sp.csr_array, readings: sp.csr_array, decaying: bool = False) -> Block:
+        check_room(loads, readings)
         if self._solver != "chebyshev" and loads.shape[0]:
             if (block := self._from_modes(loads, readings, decaying)) is not None:
                 logger.debug("The kernel comes from the spectrum")
@@ -84,11 +91,12 @@ class Kernels:
         return self._from_solves(loads, readings, decaying)
 
     def _from_solves(self, loads: sp.csr_array, readings: sp.csr_array, decaying: bool) -> Block:
-        count = loads.shape[0]
-        block = Block(np.empty((count, readings.shape[0])), np.empty(count), np.empty(count))
-        times = np.array([self._time])
-        for _, which, states in self._integrator.blocks(self._chain.pencil, loads, times, decaying):
-            record(block, which, states[0], loads, readings)
+        block, times = empty_block(loads, readings), np.array([self._time])
+        finish = partial(_read_first, loads, readings)  # so that no field leaves its worker
+        for _, which, part in self._integrator.blocks(
+            self._chain.pencil, loads, times, decaying, finish
+        ):
+            block.enter(which, part)
         return block
 
     def _from_modes(
@@ -149,7 +157,15 @@ class Kernels:
             modes > chain.known_modes
         )
         solves = SOURCE_COST * -np.log10(float(self._integrator.tol)) * (sources - 2 * CHECKED)
+        if self._integrator.client is not None:
+            solves /= len(self._integrator.client.nthreads()) or 1
         return self._solver == "spectrum" or bool(search < solves)
+
+
+def _read_first(
+    loads: sp.csr_array, readings: sp.csr_array, which: np.ndarray, states: np.ndarray
+) -> Block:
+    return Block.of(states[0], loads[which], readings)
 
 
 def _peaks(coefficients: np.ndarray, vectors: np.ndarray) -> np.ndarray:

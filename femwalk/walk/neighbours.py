@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.spatial import KDTree
 
 from femwalk.errors import InputError
 from femwalk.geometry.points import as_count, as_numbers, as_positive
+from femwalk.numerics.threads import cores
 
 Cost = Callable[[np.ndarray], np.ndarray]
 
@@ -21,6 +23,8 @@ REACH = 4.0
 MOST_FOR_FULL = 14_000
 # Points this near, as a share of the data's extent, are one place to single precision.
 SAME_PLACE = 1e-7
+# In more dimensions, a tree is slower than comparing all pairs.
+TREE_AXES = 8
 
 
 def as_rows(given: Any, name: str, width: int | None = None) -> np.ndarray:
@@ -81,17 +85,22 @@ class Neighbourhood:
         self.epsilon = self._chosen(epsilon)
 
     def _index(self, places: np.ndarray, metric: Any) -> None:
-        from sklearn.neighbors import NearestNeighbors  # which is slow to import
-
         # Euclidean distances come from dot products, which cancel far from the origin.
         self._origin = np.median(places, axis=0) * (metric == "euclidean")
         self._places = places - self._origin
+        if metric == "euclidean":
+            self._extent = 2 * float(np.linalg.norm(places - places[0], axis=1).max())
+            if places.shape[1] <= TREE_AXES:
+                self._search: Any = _Tree(self._places)
+                return
+        from sklearn.neighbors import NearestNeighbors  # which is slow to import
+
         try:
             self._search = NearestNeighbors(metric=metric, n_jobs=-1).fit(self._places)
         except ValueError as error:
             raise InputError(f"the metric {metric!r} cannot be used: {error}") from None
-        lengths = self._search.kneighbors(self._places[:1], self._size)[0]
-        self._extent = 2 * float(lengths.max())
+        if metric != "euclidean":
+            self._extent = 2 * float(self._search.kneighbors(self._places[:1], self._size)[0].max())
 
     def _nearest(self, rows: Any, own: bool) -> tuple[np.ndarray, np.ndarray]:
         """Distances and places `(m, k)`, nearest first. A missing neighbour is infinitely far."""
@@ -187,6 +196,22 @@ class Neighbourhood:
             values[distances[:, 0] > self._extent] = 0
         values[known] = np.arange(values.shape[1]) == 0
         return self._matrix(values, places)
+
+
+class _Tree:
+    """SciPy's search, which in few dimensions is twice as quick, with the face of scikit-learn's."""
+
+    def __init__(self, places: np.ndarray) -> None:
+        self._tree = KDTree(places, balanced_tree=False)
+
+    def kneighbors(self, rows: np.ndarray | None, count: int) -> tuple[np.ndarray, np.ndarray]:
+        tree, ranks = self._tree, np.arange(1, count + 1)
+        if rows is not None:
+            return tree.query(rows, ranks, workers=cores())
+        # In the tree's own order, each search starts where the last one ended.
+        distances, places = tree.query(tree.data[tree.indices], ranks + 1, workers=cores())
+        back = np.argsort(tree.indices)
+        return distances[back], places[back]
 
 
 def _on_curves(distances: np.ndarray) -> bool:

@@ -136,7 +136,7 @@ def _between(result: "Transition", sources: np.ndarray, frames: int) -> "Transit
         loads = operator.mesh._locator.locate(points).matrix(len(operator.mass))
         if first == last:
             first = np.clip(
-                RESOLVED * (loads @ operator.crossing_times()).max(), last / RUN_UP, last / 2
+                RESOLVED * (loads @ operator.crossing_times).max(), last / RUN_UP, last / 2
             )
     elif first == last:
         raise InputError("a film from a density needs a result with at least two times.")

@@ -44,7 +44,7 @@ def ladder(operator: Operator, loads: sp.csr_array) -> np.ndarray:
     mesh = operator.mesh
     sizes = loads @ mesh._at_nodes(mesh._plain_sizes)
     steps = np.clip((SMALLEST_SPREAD * mesh._chart.length / sizes) ** 2 / 2, LADDER_START, 200)
-    first = (steps * (loads @ operator.crossing_times())).max()
+    first = (steps * (loads @ operator.crossing_times)).max()
     trial = operator.restricted(loads[:: -(-loads.shape[0] // TRIAL_SOURCES)]).toarray()
     last = max(LADDER_END * relaxation_time(operator.pencil, trial), 4 * first)
     return np.array([float(f"{time:.2g}") for time in np.geomspace(first, last, LADDER_STEPS)])
@@ -56,7 +56,7 @@ def check_resolution(
     """Warn if a walker from one of `points` has not crossed enough cells by `time`."""
     if not len(points):
         return
-    needed = RESOLVED * (loads @ operator.crossing_times())
+    needed = RESOLVED * (loads @ operator.crossing_times)
     worst = int(needed.argmax())
     if time < needed[worst]:
         mesh = operator.mesh

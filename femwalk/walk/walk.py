@@ -23,6 +23,7 @@ from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.metric import Metric
 from femwalk.geometry.points import as_count, as_numbers, as_points, as_positive, frozen
 from femwalk.geometry.polylines import as_paths
+from femwalk.numerics.eigen import ACCURACY, slowest_modes
 from femwalk.numerics.integrator import Integrator
 from femwalk.walk.chain import MeshChain
 from femwalk.walk.evolution import Evolution, evolve
@@ -377,9 +378,15 @@ class Walk:
         block = self._kernels(t, tol).block(first, second)
         return backward(block.values, tol * block.peaks, prior)
 
-    def spectrum(self, k: int) -> Spectrum:
-        """The `k` slowest modes, repeated eigenvalues included. Signs and order are repeatable."""
-        rates, vectors = self._chain.modes(as_count(k, "k", self._chain.size))
+    def spectrum(self, k: int, *, tol: float = ACCURACY) -> Spectrum:
+        """The `k` slowest modes, repeated eigenvalues included. Signs and order are repeatable.
+
+        `tol` bounds each mode's relative residual. A rate's error is about its square.
+        """
+        chain, tol = self._chain, float(Integrator(tol=tol).tol)
+        count = as_count(k, "k", chain.size)
+        kept = tol == ACCURACY or (tol > ACCURACY and count <= chain.known_modes)
+        rates, vectors = chain.modes(count) if kept else slowest_modes(chain.pencil, count, tol=tol)
         functions = Field(
             self.mesh, frozen(self._operator.extended(vectors)), axes=["mode"], name="mode"
         )

@@ -38,7 +38,7 @@ class Bridge:
         location = mesh._locator.locate(end[None])
         load = location.matrix(len(mesh.points))
         self.end = (load @ mesh.points)[0]
-        first = float(RESOLVED * (load @ operator.crossing_times())[0])
+        first = float(RESOLVED * (load @ operator.crossing_times)[0])
         count = max(2, int(np.log(max(time / first, 1)) / np.log(RATIO)) + 2)
         times = np.geomspace(first, max(time, RATIO * first), count)
         kernels = operator.solve(load, times, Integrator(tol=SMALLEST_TOL))[0]

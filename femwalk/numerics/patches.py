@@ -1,0 +1,76 @@
+"""Short walks, each solved on the few nodes that it can reach.
+
+A patch's rim absorbs, so its matrix is a part of K and stays semidefinite. What the rim takes, and
+how high the field stands there, tell afterwards whether the patch was large enough.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import dijkstra
+
+from femwalk.numerics.pencil import Pencil
+
+# K_ii / M_ii is about this many times D / h², in each dimension.
+RATE_PER_STEP = {1: 2.0, 2: 4.0, 3: 7.0}
+# The nodes in a ball whose radius is one edge.
+BALL = {1: 2.0, 2: 3.6, 3: 6.0}
+# The rim may take this share of `tol`.
+RIM_SHARE = 0.1
+# Paths along edges are longer than straight ones, and a short walk has a heavier tail than a
+# Gaussian: a factor for the one, and some edges for the other.
+DETOUR, SPARE_EDGES = 1.2, 3
+# A larger share of the mesh is better solved whole, with other sources.
+LARGEST = 0.1
+
+Solver = Callable[[Pencil, np.ndarray], np.ndarray]
+
+
+def expected_nodes(pencil: Pencil, loads: sp.csr_array, time: float, tol: float) -> np.ndarray:
+    """The size of each load's patch, were all cells like its own; infinite unless it is a point."""
+    edges = _reach(time, tol) / _edge_times(pencil, loads) + SPARE_EDGES
+    counts = np.diff(loads.indptr)
+    with np.errstate(over="ignore"):
+        nodes = BALL[pencil.dim] * edges**pencil.dim
+    small = (counts > 0) & (counts <= pencil.dim + 1) & (nodes < LARGEST * len(pencil.mass))
+    return np.where(small, nodes, np.inf)
+
+
+def on_patches(
+    pencil: Pencil, loads: sp.csr_array, times: np.ndarray, tol: float, solve: Solver
+) -> tuple[np.ndarray, np.ndarray]:
+    """The states `(times, count, n)`, and which loads got none as their walks go too far."""
+    stiffness, size = pencil.stiffness, len(pencil.mass)
+    states, missed = np.zeros((len(times), *loads.shape)), np.ones(loads.shape[0], bool)
+    steps = np.sqrt(RATE_PER_STEP[pencil.dim] / pencil.node_rates)
+    lengths = (steps[stiffness.indices] + steps.repeat(np.diff(stiffness.indptr))) / 2
+    graph = sp.csr_array((lengths, stiffness.indices, stiffness.indptr))
+    radii = _reach(times[-1], tol) + SPARE_EDGES * _edge_times(pencil, loads)
+    starts = loads.indices[loads.indptr[:-1]]
+    for row, distances in enumerate(dijkstra(graph, indices=starts, limit=radii.max())):
+        nodes, load = np.flatnonzero(distances <= radii[row]), loads[[row]].toarray()
+        if len(nodes) > LARGEST * size or pencil.leak[nodes].any() or (load < 0).any():
+            continue
+        rows = stiffness[nodes]
+        inner = rows[:, nodes]
+        rim = np.diff(rows.indptr) > np.diff(inner.indptr)
+        patch = Pencil(pencil.mass[nodes], inner, inner.sum(axis=1) * rim, pencil.dim)
+        found = solve(patch, load[:, nodes])[:, 0]
+        kept = found @ patch.mass / load.sum()
+        heights = np.abs(found[:, rim]).max(axis=1, initial=0) / found.max(axis=1)
+        if np.max(np.abs([1 - kept, heights])) <= RIM_SHARE * tol:
+            states[:, row, nodes], missed[row] = found / kept[:, None], False
+    return states, missed
+
+
+def _reach(time: float, tol: float) -> float:
+    """How far a walk gets, where an edge is h / √D long."""
+    return DETOUR * float(np.sqrt(4 * time * np.log(10 / (RIM_SHARE * tol))))
+
+
+def _edge_times(pencil: Pencil, loads: sp.csr_array) -> np.ndarray:
+    """h / √D at each load."""
+    weights = abs(loads)
+    rates = weights @ pencil.node_rates / np.maximum(weights.sum(axis=1), 1e-300)
+    return np.sqrt(RATE_PER_STEP[pencil.dim] / np.maximum(rates, 1e-300))
