@@ -4,6 +4,8 @@ All solve one problem: linear elements, a lumped mass, and a capacity in each ce
 handed the sources' weights at the nodes; femwalk has to find them.
 """
 
+import os
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
@@ -100,6 +102,7 @@ def ngsolve(job):
         raw.AddPoints(np.pad(points, ((0, 0), (0, 3 - dim))))
         region = raw.AddRegion("all", dim=dim)
         raw.AddElements(dim=dim, index=region, data=job["cells"].astype(np.int32), base=0)
+        ng.SetNumThreads(len(os.sched_getaffinity(0)))
         with ng.TaskManager():
             mesh = ng.Mesh(raw)
             space, capacity = ng.H1(mesh, order=1), ng.GridFunction(ng.L2(mesh, order=0))

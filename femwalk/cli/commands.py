@@ -12,6 +12,7 @@ from femwalk.errors import FemwalkError, InputError, note, recording, warn
 from femwalk.fem.model import as_model
 from femwalk.formats.folder import check_destination
 from femwalk.formats.mesh_writer import check_mesh_path
+from femwalk.formats.tables.names import stem
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import CELL_NAMES, Mesh
 from femwalk.geometry.points import show
@@ -53,16 +54,18 @@ def walk(options: Namespace) -> None:
     _describe(walk.mesh)
     if (
         stations is not None
-        and (outside := walk.mesh._locator.locate(stations.points).cells < 0).any()
+        and (outside := walk.mesh._locator.locate(stations.features).cells < 0).any()
     ):
         warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
     source = sources[0] if len(sources) == 1 else sources
-    result = walk.transition(source, times, tol=options.tol, estimate_error=options.estimate_error)
+    result = walk.transition(
+        source, times, tol=options.tol, estimate_error=options.estimate_error, client=options.client
+    )
     if result.mesh_error is not None:
         note(f"the mesh's error in φ is at most about {np.max(result.mesh_error):.2%}")
     if stations is not None:
-        columns = result.probability._columns(stations.points)
-        extras.files["stations.csv"] = partial(stations.write, values=columns)
+        columns = result.probability._columns(stations.features)
+        extras.files["stations.csv"] = partial(stations.write, added=columns)
     if options.absorbing:
         shares = walk.absorbed(sources, np.reshape(result.times, -1), tol=options.tol)
         extras.summary["absorbed"] = {name: each.tolist() for name, each in shares.items()}
@@ -92,6 +95,7 @@ def _save(
         name = f"turntable.{options.turntable}"
         extras.films[name] = lambda path, _: result.turntable(path, **look)
     save_transition(result, options.output, format, True, resolution, extras)
+    note(f"solver: {result.settings['solver']}")
     note("times: " + ", ".join(f"{time:g}" for time in np.ravel(result.times)))
     _wrote(options.output, "walk.png")
 
@@ -124,13 +128,15 @@ def density(options: Namespace) -> None:
     """`femwalk density`."""
     check_destination(options.output)
     shape = None if options.domain is None else inputs.read_shape(options)
-    samples, angular = inputs.read_samples(options, shape)
+    samples, table = inputs.read_samples(options, shape)
     if shape is None:
-        shape = inputs.domain_around(samples.points, angular, options)
+        shape = inputs.domain_around(samples.points, table.names, table.crs, options)
     where = inputs.sized(shape, options)
     if isinstance(where, Domain):
         medium = DensityMedium(samples, as_model("yeang-szummer", where.dim))
         where = Fitter(where, medium, None, None, options.max_nodes).mesh()
+    if [stem(name) for name in table.names[2:]] == ["depth"] and (samples.points[:, 2] >= 0).all():
+        where = where._with(up="-z")
     _describe(where)
     with recording() as warnings:
         estimate = samples._bound(where)

@@ -15,12 +15,16 @@ from femwalk.errors import InputError, note
 from femwalk.fem.field import Field
 from femwalk.fem.model import MODELS
 from femwalk.formats import cad, outlines, rasters
+from femwalk.formats.crs import describe_crs
+from femwalk.formats.tables.names import are_angles
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.walk.walk import Walk
 
 if TYPE_CHECKING:
-    from femwalk.formats.tables import Stations
+    from femwalk.formats.tables.points import Points, Wanted
+    from femwalk.formats.tables.reading import Reading
+    from femwalk.formats.tables.sheet import Sheet
 
 
 def read_shape(options: Namespace) -> Domain | Mesh:
@@ -64,7 +68,7 @@ def walk_maker(
     elif (options.points, options.density) != (None, None) or options.rate not in (None, 1):
         raise InputError("a diffusivity takes the place of --points, --density and --rate.")
     else:
-        given = read_value(options.diffusivity, shape, options.classes)
+        given = read_value(options.diffusivity, shape, options)
         make = partial(Walk.from_diffusivity, D=given)
 
     def walk() -> Walk:
@@ -83,10 +87,13 @@ def walk_maker(
     return walk
 
 
-def domain_around(points: np.ndarray, angular: bool, options: Namespace) -> Domain:
-    """A domain for points that come with none. `angular` columns are geographic, unless told."""
-    geographic = False if options.planar else (angular and options.crs is None) or None
-    return Domain.around(points, geographic=geographic, crs=options.crs, unit=options.unit)
+def domain_around(
+    points: np.ndarray, names: list[str], crs: str | None, options: Namespace
+) -> Domain:
+    """A domain for a table's points. Columns named as angles are geographic, unless told."""
+    crs = options.crs or crs
+    geographic = False if options.planar else (are_angles(names) and crs is None) or None
+    return Domain.around(points, geographic=geographic, crs=crs, unit=options.unit)
 
 
 def check_not_input(output: str, given: str) -> None:
@@ -112,26 +119,45 @@ def read_sources(options: Namespace, shape: Domain | Mesh) -> np.ndarray:
     return np.array(options.source)
 
 
-def read_samples(options: Namespace, shape: Domain | Mesh | None) -> tuple[Samples, bool]:
-    """The table's samples, and whether their columns are named as longitude and latitude."""
-    from femwalk.formats.tables import read_points  # pandas is slow to import
+def read_samples(options: Namespace, shape: Domain | Mesh | None) -> tuple[Samples, "Points"]:
+    """The table's samples, and what else the table says of them."""
+    from femwalk.formats.tables.points import read_points  # pandas is slow to import
 
-    table = read_points(
-        options.points,
-        None if shape is None else coordinates(shape),
-        column_names(options),
-        weights=options.weights,
-        geographic=shape is not None and shape.geographic,
-    )
+    table = read_points(options.points, wanted(options, shape), options.weights, reading(options))
     bandwidth = "auto" if options.bandwidth is None else options.bandwidth
-    return Samples(table.coordinates, table.weights, bandwidth=bandwidth), table.angular
+    samples = Samples(table.coordinates, table.weights, bandwidth=bandwidth, client=options.client)
+    return samples, table._replace(coordinates=samples.points, weights=None)
 
 
-def read_stations(options: Namespace, shape: Domain | Mesh) -> "Stations":
-    """The table of --at."""
-    from femwalk.formats.tables import Stations  # pandas is slow to import
+def read_stations(options: Namespace, shape: Domain | Mesh) -> "Sheet":
+    """The table of --at. It follows --columns only if it has those."""
+    from femwalk.formats.tables.reading import read_table  # pandas is slow to import
+    from femwalk.formats.tables.sheet import Sheet
 
-    return Stations(options.at, coordinates(shape), column_names(options), shape.geographic)
+    table, asked = (
+        read_table(options.at, reading(options, options.points is None)),
+        wanted(options, shape),
+    )
+    if not {name.lower() for name in asked.columns or ()} <= set(map(str.lower, table.columns)):
+        asked = asked._replace(columns=None)
+    return Sheet(table, asked)
+
+
+def wanted(options: Namespace, shape: Domain | Mesh | None) -> "Wanted":
+    """The coordinates that a table is to have."""
+    from femwalk.formats.tables.points import Wanted  # pandas is slow to import
+
+    if shape is None:
+        return Wanted(column_names(options), crs=options.crs and describe_crs(options.crs).name)
+    return Wanted(column_names(options), coordinates(shape), shape.geographic, shape.crs)
+
+
+def reading(options: Namespace, main: bool = True) -> "Reading":
+    """How a table is to be read. --sheet is of the command's `main` table."""
+    from femwalk.formats.tables.reading import Reading  # pandas is slow to import
+
+    mark = {"point": ".", "comma": ","}.get(options.decimal)
+    return Reading(options.sheet if main else None, mark)
 
 
 def column_names(options: Namespace) -> list[str] | None:
@@ -144,18 +170,19 @@ def read_density(options: Namespace, shape: Domain | Mesh) -> Density:
     if options.points is None:
         if (options.columns and not options.at) or options.weights or options.bandwidth is not None:
             raise InputError("--columns, --weights and --bandwidth go with --points.")
-        return read_value(options.density or "1", shape, options.classes)
+        return read_value(options.density or "1", shape, options)
     samples = read_samples(options, shape)[0]
     return (
         samples
         if options.density is None
-        else samples + read_value(options.density, shape, options.classes)
+        else samples + read_value(options.density, shape, options)
     )
 
 
-def read_value(text: str | None, shape: Domain | Mesh | None, classes: str | None) -> Density:
-    """A VALUE: a number, field:NAME, a raster, or a saved field. With none, `classes` by region."""
-    table = None if classes is None else _read_classes(classes)
+def read_value(text: str | None, shape: Domain | Mesh | None, options: Namespace) -> Density:
+    """A VALUE: a number, field:NAME, a raster, or a saved field. With none, --classes by region."""
+    classes = getattr(options, "classes", None)
+    table = None if classes is None else _read_classes(classes, options)
     if text is None:
         return as_density(table or 1.0)
     if text.startswith("field:"):
@@ -176,11 +203,11 @@ def read_value(text: str | None, shape: Domain | Mesh | None, classes: str | Non
     return as_density(number)
 
 
-def _read_classes(text: str) -> dict[Any, float]:
+def _read_classes(text: str, options: Namespace) -> dict[Any, float]:
     if "=" not in text or Path(text).exists():
-        from femwalk.formats.tables import read_classes  # pandas is slow to import
+        from femwalk.formats.tables.points import read_classes  # pandas is slow to import
 
-        return read_classes(text)
+        return read_classes(text, reading(options, main=False))
     try:
         pairs = [(k.strip(), float(v)) for k, v in (part.split("=") for part in text.split(","))]
     except ValueError:

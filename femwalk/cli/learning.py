@@ -14,7 +14,9 @@ from femwalk.fem.field import Field
 from femwalk.fem.pictures import panels_of
 from femwalk.formats.files import replacing
 from femwalk.formats.folder import check_destination
-from femwalk.formats.sheet import Sheet
+from femwalk.formats.tables.names import are_angles
+from femwalk.formats.tables.reading import read_table
+from femwalk.formats.tables.sheet import Sheet
 from femwalk.geometry.frame import DEGREE
 from femwalk.learn.classifier import WalkClassifier
 from femwalk.learn.clustering import WalkClustering
@@ -37,14 +39,11 @@ class Job:
     def __init__(self, options: Namespace, reserved: str | None) -> None:
         self._options = options
         shape = None if options.domain is None else inputs.read_shape(options)
+        table = read_table(options.table, inputs.reading(options))
         self.sheet = sheet = Sheet(
-            options.table,
-            inputs.column_names(options),
-            [reserved] if reserved else [],
-            None if shape is None else inputs.coordinates(shape),
-            shape is not None and shape.geographic,
+            table, inputs.wanted(options, shape), [reserved] if reserved else []
         )
-        self.X, angular = sheet.features, sheet.angular and not options.planar
+        self.X, angular = sheet.features, are_angles(sheet.names) and not options.planar
         if options.standardize:
             if shape is not None or options.prior is not None:
                 raise InputError("--standardize would move the rows off the domain or the prior.")
@@ -54,13 +53,13 @@ class Job:
         elif shape is None and angular and (options.method == "graph" or self.X.shape[1] > 3):
             self.X = _on_the_globe(self.X)
         elif shape is None and (angular or options.crs or options.unit):
-            shape = inputs.domain_around(self.X, angular, options)
+            shape = inputs.domain_around(self.X, sheet.names, sheet.crs, options)
         if options.size is not None and shape is None:
             raise InputError("--size goes with --domain. Without one, use --max-nodes.")
         self.settings: dict[str, Any] = {
             "domain": shape and inputs.sized(shape, options),
             "method": options.method,
-            "prior": options.prior and inputs.read_value(options.prior, shape, None),
+            "prior": options.prior and inputs.read_value(options.prior, shape, options),
             "neighbors": "auto" if options.neighbors is None else options.neighbors,
             "max_nodes": options.max_nodes,
         }
@@ -139,7 +138,7 @@ def embed(options: Namespace) -> None:
     dots = Dots(np.c_[found, rows][:, :2], rows, axes, "Diffusion map", "row", aspect=None)
     if options.colour:
         try:
-            values = job.sheet.numbers(options.colour)[job.sheet.complete]
+            values = job.sheet.numbers(options.colour)
             dots = replace(dots, values=values, label=options.colour)
         except InputError:
             names, codes = _classes(job.sheet.text(options.colour))
@@ -193,7 +192,7 @@ def smooth(options: Namespace) -> None:
     """`femwalk smooth`."""
     check_destination(options.output)
     job = Job(options, options.value)
-    values = job.sheet.numbers(options.value)[job.sheet.complete]
+    values = job.sheet.numbers(options.value)
     known, width = ~np.isnan(values), job.X.shape[1]
     if known.sum() < 2:
         raise InputError(f"{options.table}: fewer than two rows have a value of {options.value!r}.")

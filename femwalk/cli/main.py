@@ -1,13 +1,18 @@
 """The entry point, and its exit codes."""
 
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
+from typing import Any
 
 from femwalk.cli.parser import LEARNING, parse
 from femwalk.errors import FemwalkError, InputError, recording
+from femwalk.formats.extras import require
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
+CONNECTING_SECONDS = 10
 HOMES = {"view": "viewing", **dict.fromkeys(LEARNING, "learning")}
 
 
@@ -18,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from femwalk.cli import console  # these are too slow to import for --help
 
         commands = import_module(f"femwalk.cli.{HOMES.get(options.command, 'commands')}")
-        with console.reporting(options.quiet), recording():
+        with console.reporting(options.quiet), recording(), _cluster(options) as options.client:
             getattr(commands, options.command)(options)
     except FemwalkError as error:
         return _fail(str(error), BAD_INPUT if isinstance(error, InputError) else FAILED)
@@ -27,6 +32,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted.", INTERRUPTED)
     return 0
+
+
+def _cluster(options: Namespace) -> AbstractContextManager[Any]:
+    """A client of the cluster at --scheduler, or else None."""
+    if (address := getattr(options, "scheduler", None)) is None:
+        return nullcontext()
+    distributed = require("distributed", "dask", "--scheduler")
+    try:
+        return distributed.Client(address, timeout=CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
 
 
 def _fail(message: str, code: int) -> int:

@@ -52,11 +52,19 @@ def _add_shape(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--unit", help="the unit to measure in, such as km")
 
 
+def _add_table(group: "argparse._ArgumentGroup") -> None:
+    group.add_argument("--sheet", metavar="NAME", help="the table's sheet or layer, if in doubt")
+    group.add_argument(
+        "--decimal", choices=("point", "comma"), help="the tables' decimal mark, if in doubt"
+    )
+
+
 def _add_samples(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group("density")
     group.add_argument(
         "--columns", nargs="+", metavar="X,Y[,Z]", help="the table's coordinate columns"
     )
+    _add_table(group)
     group.add_argument("--weights", metavar="COLUMN", help="the table's column of weights")
     group.add_argument(
         "--bandwidth",
@@ -171,6 +179,7 @@ def _add_learning(
         "--columns", nargs="+", metavar="A,B,...",
         help="the features; by default the coordinates, or else all columns of numbers",
     )  # fmt: skip
+    _add_table(group)
     group.add_argument("--standardize", action="store_true", help="give each feature spread 1")
     group.add_argument("--domain", help=f"{DOMAIN_HELP}; by default one round the points")
     group.add_argument("--method", choices=("auto", "mesh", "graph"), default="auto")
@@ -202,7 +211,8 @@ def _build() -> argparse.ArgumentParser:
         "-o", "--output", default="out/demo", metavar="DIR", help="default: %(default)s"
     )
     _add_pictures(demo)
-    _add_walk(command("walk", "find where walkers go from a source, and draw it"))
+    walk = command("walk", "find where walkers go from a source, and draw it")
+    _add_walk(walk)
     view = command("view", "explore a result or a domain on a live page")
     view.add_argument("domain", metavar="DIR|DOMAIN", help=f"a result folder, or {DOMAIN_HELP}")
     view.add_argument(
@@ -224,6 +234,12 @@ def _build() -> argparse.ArgumentParser:
     density.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
     _add_shape(density)
     _add_samples(density)
+    for spread in (walk, density):
+        spread.add_argument(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="a Dask cluster, to share sources and samples out",
+        )
     embed = _add_learning(command("embed", "add diffusion-map coordinates to a table"))
     embed.add_argument("--components", type=int, default=2, metavar="K", help="default: 2")
     embed.add_argument(

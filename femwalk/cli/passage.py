@@ -50,7 +50,7 @@ def add_paths(extras: Extras, result: Transition, count: int, seed: int) -> None
 
 def add_passage(extras: Extras, result: Transition, targets: list[Any]) -> None:
     """Find when and whether walkers reach the `targets`."""
-    from femwalk.formats.tables import station_table  # pandas is slow to import
+    from femwalk.formats.tables.writing import station_table  # pandas is slow to import
 
     walk, sources = result.walk, np.atleast_2d(np.asarray(result.sources))
     time, chance = walk.hitting_time(targets), walk.hitting_probability(targets)

@@ -2,17 +2,18 @@
 
 import logging
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.density.parts import CHUNK, Part, Parts
+from femwalk.geometry.locator import Locator
 from femwalk.geometry.mesh import Mesh
 
 logger = logging.getLogger(__name__)
 
 FOLDS = 5
-# Points located at once, which bounds the working memory.
-CHUNK = 1 << 18
 # Every point trains, but about this many held-out ones are plenty to score.
 SCORED = 200_000
 
@@ -21,46 +22,29 @@ class Folds:
     """Points as loads on the nodes, `(FOLDS, nodes)`, and a sample of each fold to score with.
 
     A point's fold follows from its place in the mesh. So repeated points share a fold and cannot
-    vouch for each other, and the order of the rows does not matter.
+    vouch for each other, and the order of the rows does not matter. `lost` counts the points
+    outside, of which `stray` is the first.
     """
 
-    def __init__(self, mesh: Mesh, points: np.ndarray, weights: np.ndarray) -> None:
-        self.mesh = mesh
-        nodes = len(mesh.points)
-        self.loads = np.zeros((FOLDS, nodes))
-        outside, held = [], []
-        for start in range(0, len(points), CHUNK):
-            logger.debug("Placing the samples", extra={"progress": start / len(points)})
-            rows = slice(start, start + CHUNK)
-            location = mesh._locator.locate(points[rows])
-            outside.append(start + np.flatnonzero(location.cells < 0))
-            weight = np.where(location.cells < 0, 0, weights[rows])
-            keys = _hash(location.cells, location.weights)
-            if len(points) <= CHUNK:  # few enough to deal out evenly
-                keys[weight > 0] = np.unique(keys[weight > 0], return_inverse=True)[1]
-            folds = (keys % FOLDS).astype(np.int64)
-            slots, shares = (
-                folds[:, None] * nodes + location.nodes,
-                location.weights * weight[:, None],
-            )
-            self.loads += np.bincount(slots.ravel(), shares.ravel(), FOLDS * nodes).reshape(
-                FOLDS, -1
-            )
-            scored = (weight > 0) & (keys // FOLDS % -(-len(points) // SCORED) == 0)
-            scored = scored if scored.any() else weight > 0
-            held.append((location.matrix(nodes)[scored], folds[scored], weight[scored]))
-        self.outside = np.concatenate(outside)
+    def __init__(self, mesh: Mesh, parts: Parts) -> None:
+        self.mesh, self.count = mesh, parts.effective
+        self.loads = np.zeros((FOLDS, len(mesh.points)))
+        self.lost, self.stray, held = 0, np.empty(0), []
+        for number, found in enumerate(
+            parts.each(_place, (mesh._locator, len(mesh.points), parts.count))
+        ):
+            logger.debug("Placing the samples", extra={"progress": number / len(parts)})
+            self.loads += found.loads
+            self.stray = self.stray if self.lost else found.stray
+            self.lost += found.lost
+            held += found.held
         matrices, all_folds, all_weights = zip(*held, strict=True)
         matrix, fold = sp.vstack(matrices, format="csr"), np.concatenate(all_folds)
-        totals = self.loads.sum(axis=1)
-        self.numbers = np.flatnonzero(totals)
+        self.numbers = np.flatnonzero(self.loads.sum(axis=1))
         self._held_out = [
             (matrix[fold == number], np.concatenate(all_weights)[fold == number])
             for number in self.numbers
         ]
-        # Kish's effective number of points.
-        scaled = weights / weights.max()
-        self.count = float(scaled.sum() ** 2 / np.square(scaled).sum())
 
     @cached_property
     def training(self) -> sp.csr_array:
@@ -79,6 +63,36 @@ class Folds:
             for (matrix, weights), density in zip(self._held_out, densities, strict=True)
         ]
         return np.sum(scores, axis=0)
+
+
+class _Placed(NamedTuple):
+    """What one part adds to `Folds`. `held` has interpolations, folds and weights to score with."""
+
+    loads: np.ndarray
+    lost: int
+    stray: np.ndarray
+    held: list[tuple[sp.csr_array, np.ndarray, np.ndarray]]
+
+
+def _place(shared: tuple[Locator, int, int], part: Part) -> _Placed:
+    (locator, nodes, total), (points, weights) = shared, part
+    loads, outside, held = np.zeros(FOLDS * nodes), np.zeros(len(points), bool), []
+    for start in range(0, len(points), CHUNK):
+        rows = slice(start, start + CHUNK)
+        location = locator.locate(points[rows])
+        outside[rows] = location.cells < 0
+        weight = np.where(outside[rows], 0, weights[rows])
+        keys = _hash(location.cells, location.weights)
+        if total <= CHUNK:  # few enough to deal out evenly
+            keys[weight > 0] = np.unique(keys[weight > 0], return_inverse=True)[1]
+        folds = (keys % FOLDS).astype(np.int64)
+        slots, shares = folds[:, None] * nodes + location.nodes, location.weights * weight[:, None]
+        loads += np.bincount(slots.ravel(), shares.ravel(), FOLDS * nodes)
+        scored = (weight > 0) & (keys // FOLDS % -(-total // SCORED) == 0)
+        scored = scored if scored.any() else weight > 0
+        held.append((location.matrix(nodes)[scored], folds[scored], weight[scored]))
+    stray = points[outside][:1].ravel()
+    return _Placed(loads.reshape(FOLDS, nodes), int(outside.sum()), stray, held)
 
 
 def _hash(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_numbers, show
 
 
-def as_weights(weights: ArrayLike | None, count: int) -> np.ndarray:
-    """Checked weights for `count` observations."""
+def as_weights(weights: ArrayLike | None, count: int, all_zero: bool = False) -> np.ndarray:
+    """Checked weights for `count` observations. Only a part of them may be `all_zero`."""
     values = np.ones(()) if weights is None else as_numbers(weights, "weights")
     if values.shape not in ((), (count,)):
         raise InputError(f"there are {count:,} observations, but weights has shape {values.shape}.")
@@ -18,7 +18,7 @@ def as_weights(weights: ArrayLike | None, count: int) -> np.ndarray:
     if not good.all():
         row = good.argmin()
         raise InputError(f"weights must be finite and not negative; row {row} is {values[row]}.")
-    if not values.any():
+    if not (all_zero or values.any()):
         raise InputError("the weights are all zero.")
     return values
 
@@ -61,10 +61,22 @@ def leave_out(
 ) -> None:
     """Report the rows of `points` that are `outside`: a warning for a few, an error for most."""
     if len(outside):
-        lost = f"{len(outside):,} of {len(points):,} {noun} are outside the domain"
-        lost += f", such as {show(points[outside[0]])}"
-        if 2 * len(outside) > len(points) or not load.any():
-            raise InputError(
-                lost + "." + (mesh._swap_hint(points) or " Are they in its coordinates?")
-            )
-        warn(f"{lost}. They are left out.")
+        report_outside(len(outside), len(points), points[outside[0]], points, load, mesh, noun)
+
+
+def report_outside(
+    lost: int,
+    total: int,
+    example: np.ndarray,
+    some: np.ndarray,
+    load: np.ndarray,
+    mesh: Mesh,
+    noun: str,
+) -> None:
+    """The same from counts, an `example` that is outside, and `some` of all the points."""
+    message = f"{lost:,} of {total:,} {noun} are outside the domain, such as {show(example)}"
+    if 2 * lost > total or not load.any():
+        raise InputError(
+            message + "." + (mesh._outside_hint(some) or " Are they in its coordinates?")
+        )
+    warn(f"{message}. They are left out.")

@@ -1,6 +1,8 @@
 """A density estimated from points."""
 
 import copy
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,11 +10,13 @@ from numpy.typing import ArrayLike
 from femwalk.density.bandwidth import estimate
 from femwalk.density.base import Density, FromField
 from femwalk.density.folds import Folds
-from femwalk.density.observations import as_weights, check_width, leave_out
+from femwalk.density.observations import check_width, report_outside
+from femwalk.density.parts import Parts
 from femwalk.errors import InputError, note
 from femwalk.fem.field import Field
+from femwalk.formats.files import PathLike
 from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_points, as_positive, frozen
+from femwalk.geometry.points import as_positive
 
 
 class Samples(Density):
@@ -22,26 +26,59 @@ class Samples(Density):
     `bandwidth` is the standard deviation of the spread along each axis, in the mesh's unit. "auto"
     chooses the spread by cross-validation and, if `adaptive`, smooths dense places less. Points
     outside the domain are left out with a warning, unless most are.
+
+    `points` may be a Dask table of coordinates, with `weights` the name of a further column. It is
+    never gathered: `.points` then has a share of the rows. A Dask `client` places the partitions.
     """
 
     _fades = True
 
     def __init__(
         self,
-        points: ArrayLike,
+        points: Any,
         weights: ArrayLike | None = None,
         *,
         bandwidth: float | str = "auto",
         adaptive: bool = True,
+        client: Any = None,
     ) -> None:
-        self.points: np.ndarray = frozen(as_points(points, "the samples"))
-        if not len(self.points):
-            raise InputError("there are no samples.")
-        self.weights: np.ndarray = as_weights(weights, len(self.points))
+        self._rows = Parts(points, weights, client)
+        self.points, self.weights = self._rows.whole or self._rows.some
         if not (isinstance(bandwidth, str) and bandwidth == "auto"):
             bandwidth = as_positive(bandwidth, "bandwidth, unless 'auto',")
         self.bandwidth: float | str = bandwidth
         self.adaptive: bool = bool(adaptive)
+
+    @classmethod
+    def read(
+        cls,
+        path: PathLike,
+        *,
+        columns: Sequence[str] | None = None,
+        weights: str | None = None,
+        sheet: str | None = None,
+        decimal: Literal[".", ","] | None = None,
+        bandwidth: float | str = "auto",
+        adaptive: bool = True,
+        client: Any = None,
+    ) -> "Samples":
+        """The points of a table: text, xlsx, Parquet, `.npy`, GeoJSON or a shapefile.
+
+        They are its `columns`, or those with the usual names, in the file's own coordinates. A
+        large file is read in chunks. `sheet` and `decimal` settle what a file leaves in doubt.
+        """
+        from femwalk.formats.tables.points import Wanted, read_points  # pandas is slow to import
+        from femwalk.formats.tables.reading import Reading
+
+        if decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ','; got {decimal!r}.")
+        names = (
+            columns.split(",") if isinstance(columns, str) else columns and list(map(str, columns))
+        )
+        found = read_points(path, Wanted(names), weights, Reading(sheet, decimal))
+        return cls(
+            found.coordinates, found.weights, bandwidth=bandwidth, adaptive=adaptive, client=client
+        )
 
     def _support(self) -> np.ndarray:
         return self.points
@@ -49,12 +86,16 @@ class Samples(Density):
     def _sketch(self) -> Density:
         sketch = copy.copy(self)
         sketch.adaptive = False
+        if len(self._rows) > 1 and self._rows.some[1].any():
+            sketch._rows = Parts(*self._rows.some, None)
         return sketch
 
     def _bound(self, mesh: Mesh) -> FromField:
         check_width(self.points, mesh, "the samples")
-        folds = Folds(mesh, self.points, self.weights)
-        leave_out(folds.outside, self.points, folds.loads, mesh, "samples")
+        folds = Folds(mesh, self._rows)
+        if folds.lost:
+            counts = folds.lost, self._rows.count
+            report_outside(*counts, folds.stray, self.points, folds.loads, mesh, "samples")
         given = None if isinstance(self.bandwidth, str) else self.bandwidth
         values, settings = estimate(folds, given, self.adaptive)
         if given is None:

@@ -1,5 +1,6 @@
 """Values on a mesh."""
 
+import mmap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
@@ -222,7 +223,7 @@ class Field:
 
         A data frame of stations keeps its index and columns.
         """
-        from femwalk.formats.tables import station_table  # pandas is slow to import
+        from femwalk.formats.tables.writing import station_table  # pandas is slow to import
 
         points = as_points(stations, "stations", self.mesh.points.shape[1], finite=False)
         names = ("lon", "lat", "z") if self.mesh.geographic else ("x", "y", "z")
@@ -322,6 +323,8 @@ def _array_name(name: str, index: tuple[int, ...]) -> str:
 
 def _is_frozen(array: Any) -> bool:
     """Whether neither a plain array nor the one that it is a view of can be written to."""
-    if type(array) is not np.ndarray or array.flags.writeable:
+    if isinstance(array, mmap.mmap):  # a read-only array of one is a file that was mapped so
+        return True
+    if type(array) not in (np.ndarray, np.memmap) or array.flags.writeable:
         return False
     return array.base is None or _is_frozen(array.base)

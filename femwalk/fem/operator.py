@@ -10,6 +10,8 @@ import scipy.sparse as sp
 from femwalk.errors import InputError
 from femwalk.fem.forms import mass_and_stiffness, wall_mass
 from femwalk.fem.walls import Condition, Fixed, Robin, assign
+from femwalk.formats.files import PathLike
+from femwalk.formats.store import stream
 from femwalk.geometry.mesh import Mesh
 from femwalk.numerics.integrator import Integrator
 from femwalk.numerics.memory import require_memory
@@ -104,11 +106,27 @@ class Operator:
             "Take fewer at once, stream them to disk with store=, or use kernel.",
         )
         phi = np.empty(shape)
-        for sources, steps, block in self.blocks(loads, times, integrator):
+        for sources, steps, block in self._blocks(loads, times, integrator):
             phi[np.ix_(sources, steps)] = block
         return phi
 
-    def blocks(
+    def fields(
+        self, loads: sp.csr_array, times: np.ndarray, integrator: Integrator, store: PathLike | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same, in memory or mapped from the file `store`, and each field's total."""
+        if store is None:
+            phi = self.solve(loads, times, integrator)
+            return phi, phi @ self.mass
+        totals = np.empty((loads.shape[0], len(times)))
+
+        def weighed() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+            for sources, steps, block in self._blocks(loads, times, integrator):
+                totals[np.ix_(sources, steps)] = block @ self.mass
+                yield sources, steps, block
+
+        return stream(store, (loads.shape[0], len(times), len(self.mass)), weighed()), totals
+
+    def _blocks(
         self, loads: sp.csr_array, times: np.ndarray, integrator: Integrator
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """The same in parts: the numbers of some loads and of some times, and φ for those."""

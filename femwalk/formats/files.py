@@ -1,6 +1,9 @@
 """Reading and writing whole files, with errors that name them."""
 
+import codecs
+import json
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,20 +31,28 @@ def existing(path: PathLike) -> Path:
     return path
 
 
-def read_text(path: Path) -> str:
-    """The text of a file in UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
+def encoding_of(path: Path, looked_at: int = 1 << 20) -> str:
+    """UTF-8, UTF-16 or else Windows-1252, by the first so many bytes of a text file; −1 is all."""
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(looked_at)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return data.decode("utf-16", errors="replace")
-    if b"\0" in data[:4096]:
-        raise InputError(f"{path} is not a text file.")
+    encoding: str = json.detect_encoding(data)  # which tells the forms of Unicode apart
     try:
-        return data.decode("utf-8-sig")
+        text = codecs.getincrementaldecoder(encoding)().decode(data, final=looked_at < 0)
     except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+        encoding = "cp1252" if encoding == "utf-8" else encoding
+        text = data.decode(encoding, errors="replace")
+    if re.search("[\0-\x08\x0e-\x19]", text[:4096]):
+        raise InputError(f"{path} is not a text file.")
+    return encoding
+
+
+def read_text(path: Path) -> str:
+    """All of a text file."""
+    encoding = encoding_of(path, -1)
+    return path.read_bytes().decode(encoding, errors="replace")
 
 
 def sibling(path: Path, label: str) -> Path:

@@ -49,34 +49,58 @@ def _read_wkt(path: Path) -> Outlines:
     return Outlines(list(geometries), next(iter(codes - {"0"}), None), False)
 
 
+def read_attributed(path: Path, layer: str | None) -> tuple[Outlines, Any]:
+    """A geometry or None for each feature of a file of points, and their attributes."""
+    if path.suffix.lower() in (".shp", ".gpkg"):
+        meta, shapes, columns = _features(path, layer, "Point", "--sheet")
+        return Outlines(shapes, meta["crs"], False), dict(zip(meta["fields"], columns, strict=True))
+    document = _document(path)
+    if not geometries_in(document, str(path)):
+        raise InputError(f"{path} has no points.")
+    features = document["features"] if document["type"] == "FeatureCollection" else [document]
+    shapes = [next(iter(geometries_in(each, str(path))), None) for each in features]
+    given = (each.get("properties") for each in features)
+    attributes = [each if isinstance(each, dict) else {} for each in given]
+    return Outlines(shapes, _crs_member(document, path), True), attributes
+
+
 def _read_layer(path: Path, layer: str | None) -> Outlines:
+    meta, shapes, _ = _features(
+        path, layer, "Polygon", "layer= (--layer)", columns=[], force_2d=True
+    )
+    return Outlines([each for each in shapes if each is not None], meta["crs"], False)
+
+
+def _features(path: Path, layer: str | None, kind: str, option: str, **how: Any) -> tuple[Any, ...]:
+    """What GDAL says of the `layer`, or of the only one of this `kind`; its shapes; its columns."""
     pyogrio = require("pyogrio", "geo", f"reading {path}")
     try:
-        layers = {name: kind for name, kind in pyogrio.list_layers(path) if kind is not None}
-        areas = [name for name, kind in layers.items() if "Polygon" in kind] or list(layers)
-        if layer not in layers and (layer is not None or len(areas) != 1):
+        layers = {name: held for name, held in pyogrio.list_layers(path) if held is not None}
+        apt = [name for name, held in layers.items() if kind in held] or list(layers)
+        if layer not in layers and (layer is not None or len(apt) != 1):
             raise InputError(
-                f"{path} has the layers: {', '.join(layers) or 'none'}. "
-                "Choose one with layer= (--layer)."
+                f"{path} has the layers: {', '.join(layers) or 'none'}. Choose one with {option}."
             )
-        meta, _, shapes, _ = pyogrio.raw.read(
-            path, layer=layer or areas[0], columns=[], force_2d=True
-        )
+        meta, _, shapes, columns = pyogrio.raw.read(path, layer=layer or apt[0], **how)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise InputError(f"cannot read {path}: {error}") from None
-    return Outlines(
-        [each for each in shapely.from_wkb(shapes) if each is not None], meta["crs"], False
-    )
+    return meta, list(shapely.from_wkb(shapes)), columns
 
 
 def _read_geojson(path: Path) -> Outlines:
+    document = _document(path)
+    return Outlines(geometries_in(document, str(path)), _crs_member(document, path), True)
+
+
+def _document(path: Path) -> Any:
     try:
-        document = json.loads(read_text(path))
+        return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}."
         ) from None
-    return Outlines(geometries_in(document, str(path)), _crs_member(document, path), True)
+    except RecursionError:
+        raise InputError(f"{path} is not GeoJSON: its lists are nested too deeply.") from None
 
 
 def geometries_in(document: Any, name: str) -> list[shapely.Geometry]:

@@ -18,10 +18,13 @@ MARGIN = 0.1
 # reach. One of them would take up most of the mesh.
 NEIGHBOUR = 10
 STRAY = 20
+# So many points, and boxes, outline the data as well as all of them would.
+ENOUGH, BOXES = 200_000, 1 << 18
 
 
 def shape_around(points: np.ndarray, frame: Frame, margin: float | None) -> Shape:
     """The points' convex hull with a rounded margin; in 3D, that of their plan, swept upwards."""
+    points = _thinned(points)
     if frame.geographic:  # cut the globe at the widest gap between the points
         longitudes = np.sort(points[:, 0] % 360)
         gaps = np.diff(longitudes, append=longitudes[0] + 360)
@@ -50,6 +53,18 @@ def shape_around(points: np.ndarray, frame: Frame, margin: float | None) -> Shap
         west, east = chart.origin[0] - 180, chart.origin[0] + 180
         plan = plan.intersection(shapely.box(west, -90, east, 90))
     return Outline(plan) if points.shape[1] == 2 else Prism(Outline(plan), padded[:, 2])
+
+
+def _thinned(points: np.ndarray) -> np.ndarray:
+    """Of very many points, a share, and one from each box of a fine grid that holds any."""
+    if len(points) <= 2 * ENOUGH:
+        return points
+    keys, side = np.zeros(len(points), np.int64), round(BOXES ** (1 / points.shape[1]))
+    for x in points.T:
+        keys = keys * (side + 1) + ((x - x.min()) * (side / (np.ptp(x) or 1))).astype(np.int64)
+    holders = np.full(keys.max() + 1, -1)
+    holders[keys] = np.arange(len(points))
+    return np.r_[points[:: len(points) // ENOUGH], points[holders[holders >= 0]]]
 
 
 def strays(points: np.ndarray) -> np.ndarray:

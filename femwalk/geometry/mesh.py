@@ -14,6 +14,7 @@ from femwalk.formats.files import PathLike
 from femwalk.formats.mesh_record import MeshRecord
 from femwalk.geometry import simplices
 from femwalk.geometry.frame import Chart, Frame
+from femwalk.geometry.hints import outside_hint
 from femwalk.geometry.intake import mended, read_mended
 from femwalk.geometry.locator import Location, Locator
 from femwalk.geometry.metric import Metric, metric_at
@@ -423,20 +424,13 @@ class Mesh:
             )
             raise InputError(
                 f"{what} {show(point[0])} is outside the domain{row}, {distance} from the nearest "
-                f"point inside, {show(nearest[0])}.{self._swap_hint(points)}"
+                f"point inside, {show(nearest[0])}.{self._outside_hint(points)}"
             )
         return location
 
-    def _swap_hint(self, points: np.ndarray) -> str:
-        """A hint, if points that are outside would be inside with their first two axes swapped."""
-        if points.shape[1] < 2:
-            return ""
-        sample = points[:: max(1, len(points) // 1000)]
-        swapped = np.c_[sample[:, 1::-1], sample[:, 2:]]
-        before, after = ((self._locator.locate(x).cells >= 0).mean() for x in (sample, swapped))
-        if not before < 0.5 < after:
-            return ""
-        return f" Are the axes swapped? {'Longitude' if self.geographic else 'x'} comes first."
+    def _outside_hint(self, points: np.ndarray) -> str:
+        """A hint, if swapped axes or another CRS would explain why most `points` are outside."""
+        return outside_hint(points, self._frame, self._locator, self.points)
 
 
 def _passing(test: Any, centres: np.ndarray, what: str) -> np.ndarray:

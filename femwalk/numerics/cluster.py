@@ -31,9 +31,15 @@ def threads_of(client: Any) -> int:
 
 
 def spread(
-    client: Any, shared: Any, function: Callable[[Any, Any], Any], items: Iterable[Any]
+    client: Any,
+    shared: Any,
+    function: Callable[[Any, Any], Any],
+    items: Iterable[Any],
+    together: bool = False,
 ) -> Iterator[Any]:
     """`function(shared, item)` for each item, in order. An item may hold Dask's delayed values.
+
+    Items go `together` if they may share work, and their results are small.
 
     `shared` travels as a worker plugin. Unlike scattered data, that is neither spilled, which would
     drop its factors, nor lost with a worker, and a worker that joins later gets it too.
@@ -48,8 +54,10 @@ def spread(
     holder.content, running, ahead = shared, deque[Any](), AHEAD * threads_of(client)
     try:
         client.register_plugin(holder, name=name)
-        for item in items:
-            running.append(client.compute(delayed(_call, pure=False)(name, function, item)))
+        calls = (delayed(_call, pure=False)(name, function, item) for item in items)
+        running.extend(client.compute(list(calls)) if together else ())
+        for call in calls:
+            running.append(client.compute(call))
             if len(running) >= ahead:
                 yield running.popleft().result()
         while running:

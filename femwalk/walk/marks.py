@@ -30,9 +30,8 @@ class Marks(NamedTuple):
     def of(cls, parts: list[Density], mesh: Mesh) -> "Marks":
         """The marks of these simple densities, in the longitudes that `mesh` uses."""
         dim = mesh.points.shape[1]
-        samples = np.vstack(
-            [np.empty((0, dim)), *(p.points for p in parts if isinstance(p, Samples))]
-        )
+        some = (p._rows.some[0] for p in parts if isinstance(p, Samples))
+        samples = np.vstack([np.empty((0, dim)), *some])
         samples = samples[:: max(1, -(-len(samples) // SHOWN_SAMPLES))]
         bounds = np.array([mesh.points.min(axis=0), mesh.points.max(axis=0)])
         borders = [part._border(bounds) for part in parts if isinstance(part, Region)]

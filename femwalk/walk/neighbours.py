@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from femwalk.errors import InputError
 from femwalk.geometry.points import as_count, as_numbers, as_positive
+from femwalk.numerics.memory import require_memory
 from femwalk.numerics.threads import cores
 
 Cost = Callable[[np.ndarray], np.ndarray]
@@ -19,8 +20,8 @@ NEIGHBOURS = 8
 ON_CURVES = 24
 # A local ε gives the last neighbour the weight exp(−REACH).
 REACH = 4.0
-# A full graph holds the square of this many weights: 2.4 GB.
-MOST_FOR_FULL = 14_000
+# While a full graph is made, each weight takes about this many bytes.
+FULL_BYTES = 80.0
 # Points this near, as a share of the data's extent, are one place to single precision.
 SAME_PLACE = 1e-7
 # In more dimensions, a tree is slower than comparing all pairs.
@@ -199,7 +200,7 @@ class Neighbourhood:
 
 
 class _Tree:
-    """SciPy's search, which in few dimensions is twice as quick, with the face of scikit-learn's."""
+    """SciPy's search, twice as quick in few dimensions, with the face of scikit-learn's."""
 
     def __init__(self, places: np.ndarray) -> None:
         self._tree = KDTree(places, balanced_tree=False)
@@ -234,9 +235,8 @@ def _neighbour_count(neighbors: int | str | None, size: int, sparse: bool) -> in
         # A small set must still be able to fall apart into groups.
         return size if sparse else min(max(NEIGHBOURS, int(np.log(size)) + 1), max(2, size // 4))
     if neighbors is None:
-        if size > MOST_FOR_FULL and not sparse:
-            raise InputError(
-                f"a full graph on {size:,} points has too many weights. Give neighbors= a number."
-            )
+        if not sparse:
+            what = f"a full graph on {size:,} points"
+            require_memory(FULL_BYTES * size**2, what, "Give neighbors= a number.")
         return size
     return as_count(neighbors, "neighbors, unless 'auto' or None,")

@@ -110,7 +110,7 @@ def _survival(
     elif result.sources is None or walk._operator.pencil.closed.all():
         order = np.argsort(given)
         times = np.r_[0, given[order]]
-        shares = np.c_[np.ones(len(sources)), result._phi[sources][:, order] @ walk._operator.mass]
+        shares = np.c_[np.ones(len(sources)), result._mass[sources][:, order]]
     else:
         times = np.linspace(0, given.max(), CURVE_TIMES + 1)
         with muted():  # the curve's first times are the program's choice, and may be too short

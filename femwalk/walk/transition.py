@@ -12,6 +12,7 @@ from femwalk.fem.field import Field
 from femwalk.formats.files import PathLike
 from femwalk.geometry.points import frozen
 from femwalk.numerics.integrator import Integrator
+from femwalk.numerics.memory import require_memory
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.scene import MOST_PANELS
@@ -38,7 +39,9 @@ class Transition:
         settings: dict[str, Any],
         warnings: list[str],
         errors: np.ndarray | None,
+        mass: np.ndarray | None = None,
     ) -> None:
+        self._mass = frozen(phi @ walk._operator.mass if mass is None else mass)
         self._walk, self._times, self._phi = walk, frozen(times), frozen(phi)
         self._sources = None if sources is None else frozen(sources)
         self._settings, self._warnings = settings, tuple(warnings)
@@ -76,7 +79,7 @@ class Transition:
     @property
     def mass(self) -> np.ndarray:
         """The chance that the walker is still inside: 1 within reflecting walls."""
-        return self._shaped(self._phi @ self.walk._operator.mass)[()]
+        return self._shaped(self._mass).copy()[()]
 
     @property
     def mesh_error(self) -> np.ndarray | None:
@@ -206,6 +209,9 @@ class Transition:
         mesh = self.walk.mesh
         if name == "phi":
             return phi
+        require_memory(
+            16.0 * phi.size, f"all of {name}", "Index .phi, or take fewer sources at once."
+        )
         if name == "probability":
             return phi * (self.walk._operator.mass / mesh._node_volumes)
         values = phi * self.walk._node_density

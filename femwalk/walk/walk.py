@@ -18,6 +18,7 @@ from femwalk.fem.model import Law, Model, as_model
 from femwalk.fem.operator import Operator
 from femwalk.fem.passage import Passage, as_target
 from femwalk.fem.walls import Boundary, as_conditions, tabulated
+from femwalk.formats.files import PathLike
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.metric import Metric
@@ -263,6 +264,8 @@ class Walk:
         solver: str = "auto",
         time_steps: int | None = None,
         estimate_error: bool = False,
+        store: PathLike | None = None,
+        client: Any = None,
     ) -> Transition:
         """Where a walker that starts at `source` is after time `t`.
 
@@ -274,12 +277,17 @@ class Walk:
         tol : float
             Bounds the error of the time integration for each source and time, relative to the
             result, in the M norm and the max norm. Values under `tol` × the peak are noise.
-        solver : "auto", "chebyshev", "backward-euler" or "bdf2"
-            The last two take `time_steps` equal steps from 0 to each time, and ignore `tol`.
+        solver : "auto", "chebyshev", "products", "backward-euler" or "bdf2"
+            "auto" takes the cheapest method, which the result's `settings` name. "products" needs
+            no factor. The last two take `time_steps` equal steps to each time, and ignore `tol`.
         estimate_error : bool
             Solve again on `mesh.refined()`, to give the result's `mesh_error`.
+        store : path of a .npy file, optional
+            φ `(S, T, nodes)` goes there as it is found, and the result reads it from there.
+        client : dask.distributed.Client, optional
+            Its workers share the sources out.
         """
-        integrator = Integrator(solver, tol, time_steps)
+        integrator = Integrator(solver, tol, time_steps, client)
         times = None if t is None else as_times(t)
         with recording() as warnings:
             spread_out = isinstance(source, Density) or callable(source)
@@ -289,16 +297,16 @@ class Walk:
                 times = ladder(self._operator, loads)
             if points is not None:
                 check_resolution(self._operator, loads, np.atleast_2d(points), times.min())
-            phi = self._operator.solve(loads, times.reshape(-1), integrator)
-            check_survivors(phi @ self._operator.mass, times.reshape(-1))
-        warnings = list(dict.fromkeys(self._warnings + warnings))
+            phi, mass = self._operator.fields(loads, times.reshape(-1), integrator, store)
+            check_survivors(mass, times.reshape(-1))
+        warnings, settings = list(dict.fromkeys(self._warnings + warnings)), integrator.settings
         errors = None
         if estimate_error:
             with muted():
                 fine = self._refined()
                 loads = _start(fine.mesh, start)[1]
             errors = mesh_error(phi, self._operator, fine, loads, times.reshape(-1), integrator)
-        return Transition(self, points, times, phi, integrator.settings, warnings, errors)
+        return Transition(self, points, times, phi, settings, warnings, errors, mass)
 
     def evolve(
         self,
@@ -339,25 +347,33 @@ class Walk:
         t: float,
         tol: float = 1e-6,
         solver: str = "auto",
+        client: Any = None,
     ) -> np.ndarray:
         """The heat kernel k_t(x, y), `(len(X), len(Y))`: symmetric and positive semidefinite.
 
         `tol` is relative to the peak of the field from each row of the shorter of `X` and `Y`.
         The solver "chebyshev" takes a solve for each such row, and holds only a block of fields
-        at once. "spectrum" sums the slow modes, if they can meet `tol`. "auto" takes the cheaper.
+        at once. "spectrum" sums the slow modes, if they can meet `tol`. "auto" takes the cheapest
+        of all methods. The workers of a Dask `client` share the solves out.
         """
-        kernels = self._kernels(t, tol, solver)
+        kernels = self._kernels(t, tol, solver, client)
         return kernels.between(*self._pair(X, Y))
 
     def distance(
-        self, X: ArrayLike, Y: ArrayLike | None = None, *, t: float, tol: float = 1e-9
+        self,
+        X: ArrayLike,
+        Y: ArrayLike | None = None,
+        *,
+        t: float,
+        tol: float = 1e-9,
+        client: Any = None,
     ) -> np.ndarray:
         """The diffusion distance, `(len(X), len(Y))`: how unlike the walks from two points are.
 
         It is the distance in the map √Z exp(−λ t) v(x) over all modes, where Z = ∫ w. `tol` bounds
         the error of its square, relative to the squared size of the map.
         """
-        return self._kernels(t, tol).distances(*self._pair(X, Y))
+        return self._kernels(t, tol, client=client).distances(*self._pair(X, Y))
 
     def posterior(
         self,
@@ -367,6 +383,7 @@ class Walk:
         t: float,
         prior: ArrayLike | None = None,
         tol: float = 1e-8,
+        client: Any = None,
     ) -> np.ndarray:
         """The chance that a walker seen at each of `Y` came from each of `starts`.
 
@@ -375,7 +392,7 @@ class Walk:
         """
         first, second = _located(self.mesh, starts, "starts"), _located(self.mesh, Y, "Y")
         prior = as_prior(prior, len(first.points))
-        block = self._kernels(t, tol).block(first, second)
+        block = self._kernels(t, tol, client=client).block(first, second)
         return backward(block.values, tol * block.peaks, prior)
 
     def spectrum(self, k: int, *, tol: float = ACCURACY) -> Spectrum:
@@ -510,11 +527,11 @@ class Walk:
         field._levelled = True
         return field
 
-    def _kernels(self, t: float, tol: float, solver: str = "auto") -> Kernels:
+    def _kernels(self, t: float, tol: float, solver: str = "auto", client: Any = None) -> Kernels:
         time = as_times(t)
         if time.ndim:
             raise InputError(f"t must be one time here; got {len(time)}.")
-        return Kernels(self._chain, float(time), tol, solver)
+        return Kernels(self._chain, float(time), tol, solver, client)
 
     def _pair(self, X: ArrayLike, Y: ArrayLike | None) -> tuple[Located, Located]:
         first = _located(self.mesh, X, "X")

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 
 import femwalk as fw
-from femwalk.formats import tables
+from femwalk.formats.tables import points
+from femwalk.formats.tables.reading import Reading
 
 
-def read_points(*arguments, **options):
-    return tables.read_points(*arguments, **options).coordinates
+def read_points(path, dim, columns=None, geographic=False, crs=None, **how):
+    wanted = points.Wanted(columns, dim, geographic, crs)
+    return points.read_points(path, wanted, None, Reading(**how)).coordinates
 
 
 @pytest.mark.parametrize(

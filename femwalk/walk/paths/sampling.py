@@ -11,6 +11,7 @@ from femwalk.geometry.locator import Location
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_points, show
 from femwalk.numerics.eigen import relaxation_time
+from femwalk.numerics.memory import require_memory
 from femwalk.walk.paths.action import one_point
 from femwalk.walk.paths.bridge import Bridge
 from femwalk.walk.paths.flights import Flock
@@ -20,8 +21,6 @@ from femwalk.walk.paths.terrain import Terrain
 FLOCK = 1 << 14
 # So many moves of one walker take about a quarter of an hour.
 MOST_MOVES = 3e6
-# Values in the result: 4 GB.
-MOST_VALUES = 5e8
 # Leaky walls leave next to no walker after so many relaxation times.
 LIFETIMES = 20
 # Bridges that end behind a wall are drawn again, unless so many do that the rest would be biased.
@@ -34,10 +33,8 @@ def sample_paths(
 ) -> np.ndarray:
     """Paths `(count, steps + 1, D)`; see `Walk.sample_paths`."""
     mesh = operator.mesh
-    if count * (steps + 1) * mesh.points.shape[1] > MOST_VALUES:
-        raise InputError(
-            f"{count:,} paths of {steps:,} steps are too many at once. Take them in parts."
-        )
+    needed = 16.0 * count * (steps + 1) * mesh.points.shape[1]
+    require_memory(needed, f"{count:,} paths of {steps:,} steps", "Take them in parts.")
     try:
         random = np.random.default_rng(seed)
     except (TypeError, ValueError):

@@ -1,0 +1,1 @@
+"""Tables as people save them. Every command reads its tables here."""

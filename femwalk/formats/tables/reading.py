@@ -1,0 +1,156 @@
+"""A table from a file of any kind."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from femwalk.errors import InputError, note
+from femwalk.formats.files import PathLike, encoding_of, existing, read_text
+from femwalk.formats.tables import binary
+from femwalk.formats.tables.layout import (
+    SAMPLE,
+    Layout,
+    Row,
+    is_remark,
+    layout_of,
+    separator_of,
+    split,
+    trimmed,
+)
+from femwalk.formats.tables.table import Table
+
+# Text of more bytes than this is read in chunks of so many cells, where only numbers are wanted.
+LARGE, CHUNK_CELLS = 1 << 23, 1 << 21
+HEAD_LINES = 5 * SAMPLE
+
+
+class Reading(NamedTuple):
+    """What a user may have to say of a file: its `sheet` or layer, and its `decimal` mark."""
+
+    sheet: str | None = None
+    decimal: str | None = None
+
+
+def read_table(path: PathLike, how: Reading) -> Table:
+    """All of a table."""
+    path = existing(path)
+    kind = path.suffix.lower()
+    if how.sheet is not None and kind not in (*binary.WORKBOOKS, ".gpkg"):
+        raise InputError(f"{path} has no sheets, so --sheet does not apply.")
+    if kind in binary.WORKBOOKS:
+        return _from_rows(path, binary.workbook_rows(path, how.sheet), how, unit="row")[0]
+    if kind in binary.PARQUET:
+        parts = list(binary.parquet_parts(path))
+        return replace(
+            parts[0], cells=pd.concat([part.cells for part in parts]), decimal=how.decimal
+        )
+    if kind in binary.POINTS:
+        return replace(binary.read_features(path, how.sheet), decimal=how.decimal)
+    if kind == ".npy":
+        return binary.read_array(path)
+    if kind in binary.UNREAD:
+        raise InputError(f"cannot read {path} as a table. Save it as .xlsx, .csv or .parquet.")
+    return _from_lines(path, list(io.StringIO(read_text(path), newline=None)), how)[0]
+
+
+def table_parts(path: PathLike, how: Reading) -> Iterator[Table]:
+    """A table in runs of rows. In a large file, cells that are plain numbers come as numbers."""
+    path = existing(path)
+    kind = path.suffix.lower()
+    others = (*binary.WORKBOOKS, *binary.POINTS, *binary.UNREAD, ".npy")
+    if kind in binary.PARQUET and how.sheet is None:
+        yield from (replace(part, decimal=how.decimal) for part in binary.parquet_parts(path))
+    elif kind in others or how.sheet is not None or path.stat().st_size < LARGE:
+        yield read_table(path, how)
+    else:
+        yield from _text_parts(path, how)
+
+
+def _from_lines(path: Path, lines: list[str], how: Reading) -> tuple[Table, Layout, str]:
+    if not any(map(str.strip, lines)):
+        raise InputError(f"{path} has no rows.")
+    separator = separator_of(lines)
+    try:
+        rows = split(lines, separator)
+        return *_from_rows(path, rows, how, likely="," if separator == ";" else None), separator
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table: {error}.") from None
+
+
+def _from_rows(path: Path, given: Iterable[Row], how: Reading, **more: Any) -> tuple[Table, Layout]:
+    rows, unit = iter(given), more.get("unit", "line")
+    head = list(islice(rows, SAMPLE))
+    layout = layout_of(head, path)
+    names, lines, kept, skipped = layout.names, [], [], -layout.headed
+    for line, cells in chain(head, rows):
+        if line < layout.start or cells == names or is_remark(cells, layout.numeric, len(names)):
+            skipped += 1
+        elif len(cells) > len(names):
+            raise InputError(
+                f"{path}, {unit} {line}: {len(cells)} cells, where the table has {len(names)} "
+                "columns. Is a name missing, or has a cell the separator in it?"
+            )
+        else:
+            lines.append(line)
+            kept.append(cells + [""] * (len(names) - len(cells)))
+    if not kept:
+        raise InputError(f"{path} has no rows under its header.")
+    if skipped:
+        note(f"{path}: {skipped:,} {unit}{'s' * (skipped > 1)} of titles or remarks passed over")
+    frame = pd.DataFrame(kept, lines, names, str)
+    return Table(path, frame, layout.headed, decimal=how.decimal, **more), layout
+
+
+def _text_parts(path: Path, how: Reading) -> Iterator[Table]:
+    """The head is read with all care, and sets the layout for pandas to read the rest by."""
+    with path.open(encoding=encoding_of(path), errors="replace") as file:
+        lines = list(islice(file, HEAD_LINES))
+        while "".join(lines).count('"') % 2 and len(lines) < 2 * HEAD_LINES:
+            lines.append(file.readline())
+        head, layout, separator = _from_lines(path, lines, how)
+        yield head
+        width, mark = len(layout.names), head.decimal or head.with_rows(head.cells).likely or "."
+        try:
+            for cells in pd.read_csv(
+                file, sep=r"\s+" if separator == " " else separator, header=None,
+                names=range(width + 1), index_col=False, decimal="." if separator == mark else mark,
+                chunksize=max(CHUNK_CELLS // width, 1), skip_blank_lines=False,
+                skipinitialspace=True, low_memory=False,
+            ):  # fmt: skip
+                cells.index += len(lines) + 1
+                if (over := cells.pop(width).dropna()).size:
+                    raise InputError(f"{path}, line {over.index[0]}: more than {width} cells.")
+                cells = binary.typed(cells.dropna(how="all")).set_axis(layout.names, axis=1)
+                yield head.with_rows(_without_remarks(cells, layout))
+        except pd.errors.EmptyDataError:
+            return
+        except pd.errors.ParserError as error:
+            raise InputError(
+                f"{path}, counting from line {len(lines) + 1}: {str(error).strip()}"
+            ) from None
+
+
+def _without_remarks(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """A chunk less its comments and repeated headers, which can only be where there is text."""
+    first = cells.iloc[:, 0]
+    if first.dtype.kind == "f" or all(cells.dtypes.iloc[i].kind == "f" for i in layout.numeric):
+        return cells
+    suspects = np.flatnonzero(
+        first.str.match(r"#|[^\W\d_]") & (0 in layout.numeric) | (first == layout.names[0])
+    )
+    rows = trimmed(
+        (n, ["" if c != c else str(c) for c in cells.iloc[n]]) for n in suspects[:HEAD_LINES]
+    )
+    remarks = [
+        n
+        for n, row in rows
+        if row == layout.names or is_remark(row, layout.numeric, cells.shape[1])
+    ]
+    return cells.drop(cells.index[remarks])

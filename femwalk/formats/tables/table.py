@@ -1,0 +1,198 @@
+"""A table in memory."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from femwalk.errors import InputError
+from femwalk.formats.tables import names as naming
+from femwalk.formats.tables.numbers import MISSING, evidence, parsed, plain
+
+# The cells of a column, and of a table, that are looked at for its decimal mark.
+LOOKED_AT = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`cells` are text as it was typed, or numbers, indexed by the `unit` that counts rows.
+
+    `decimal` is the mark that the user named, and `likely` the one that the format suggests. A
+    file of points has the columns of its `geometry`, and perhaps a `crs`.
+    """
+
+    path: Path
+    cells: pd.DataFrame
+    headed: bool = True
+    unit: str = "line"
+    decimal: str | None = None
+    likely: str | None = None
+    geometry: list[str] = field(default_factory=list)
+    crs: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """The names, which may repeat. With no header they are 1, 2, …"""
+        return list(self.cells.columns)
+
+    def place(self, row: int) -> str:
+        """Where a row is in the file."""
+        return f"{self.unit} {self.cells.index[row]}"
+
+    def named(self, names: Sequence[str]) -> list[str]:
+        """The one column that each name means, in any letter case."""
+        chosen: list[str] = []
+        for name in names:
+            found = [each for each in self.columns if each == name]
+            found = found or [each for each in self.columns if each.lower() == name.strip().lower()]
+            if len(found) != 1:
+                raise InputError(
+                    f"{self.path} has {len(found) or 'no'} columns named {name!r}. {self._listing}"
+                )
+            chosen += found
+        return chosen
+
+    def coordinates(self, dim: int, geographic: bool, taken: Sequence[str] = ()) -> list[str]:
+        """The columns that are usual for coordinates, apart from those that are `taken`."""
+        free = [name for name in self.columns if name not in taken]
+        found = naming.usual(free, dim, geographic)
+        if self.geometry:
+            found[: len(self.geometry)] = [[name] for name in self.geometry[:dim]]
+            found[len(self.geometry) :] = naming.usual([*"xy", *free], dim, False)[
+                len(self.geometry) :
+            ]
+        if all(len(names) == 1 for names in found):
+            return [names[0] for names in found]
+        if all(name.isdigit() or not name for name in free):  # with no names to go by
+            numbers = [name for name in free if self.is_feature(name, len(free) > dim)]
+            if len(numbers) == dim:
+                return numbers
+        rivals = [" and ".join(names) for names in found if len(names) > 1]
+        raise InputError(
+            f"cannot tell which columns of {self.path} are the {dim} coordinates"
+            + "".join(f": {each} could both be one" for each in rivals[:1])
+            + f". {self._listing} Name them, in order, with --columns."
+        )
+
+    def is_feature(self, name: str, unless_counting: bool = True) -> bool:
+        """Whether most of a column's cells are numbers, and not those of the rows."""
+        if self.columns.count(name) > 1:
+            return bool(name) and bool(self.named([name]))
+        column = self.cells[name]
+        values = column.to_numpy(float) if column.dtype.kind == "f" else _lenient(column)
+        counts = (
+            len(values) > (9 if self.headed else 2)
+            and (np.diff(values) == 1).all()
+            and values[0] % 1 == 0
+        )
+        if unless_counting and (counts or naming.is_index(name)):
+            return False
+        return bool(2 * np.isfinite(values).sum() > len(values))
+
+    def text(self, name: str) -> np.ndarray:
+        """A column as it was typed."""
+        return _as_text(self.cells[name]).to_numpy(object)
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A column as numbers, with NaN for those that are missing."""
+        column = self.cells[name]
+        if column.dtype.kind == "f":
+            values = column.to_numpy(float)
+            bad = np.isinf(values)
+        else:
+            values = self._parsed(column, name)
+            bad = ~np.isfinite(values)
+            bad[bad] = ~column[bad].str.lower().isin(MISSING).to_numpy(bool)
+        if bad.any():
+            raise InputError(
+                f"{self.path}, {self.place(bad.argmax())}, column {name}: "
+                f"{str(column.iloc[bad.argmax()])[:60]!r} is not a number."
+            )
+        return values
+
+    def standard(self) -> pd.DataFrame:
+        """All cells as text, in which columns of numbers with decimal commas have points."""
+        columns = []
+        for name, column in self.cells.items():
+            text = _as_text(column)
+            with suppress(InputError):
+                if text.str.contains(",", regex=False).any() and self._mark(text, str(name)) == ",":
+                    numbers = np.isfinite(parsed(text, ","))
+                    if (numbers | text.str.lower().isin(MISSING)).all():
+                        text = text.where(~numbers, plain(text, ","))
+            columns.append(text)
+        return pd.concat(columns, axis=1)
+
+    def with_rows(self, cells: pd.DataFrame) -> "Table":
+        """Other rows of the same file, spelled as these are."""
+        marks = self._marks
+        return replace(
+            self, cells=cells, likely=next(iter(marks)) if len(marks) == 1 else self.likely
+        )
+
+    @property
+    def _listing(self) -> str:
+        return f"Its columns are: {naming.listed(self.columns, 30)}."
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that the table is seen to have."""
+        rows = self.cells.iloc[: max(LOOKED_AT // self.cells.shape[1], 20)].to_numpy(object)
+        return evidence(cell for cell in rows.ravel() if isinstance(cell, str))[0]
+
+    def _parsed(self, column: pd.Series, name: str) -> np.ndarray:
+        mark = self._mark(column, name)
+        values = parsed(column, mark)
+        if self.decimal is None and np.isnan(values).any():
+            # Among 1,5 and 2,5 a cell 3.5 can mean only one thing. But then 1,234 could mean two.
+            gaps = np.isnan(values)
+            others = parsed(column[gaps], ",."[mark == ","])
+            if np.isfinite(others).any():
+                self._refuse_doubt(column, name, evidence(column)[1])
+            values[gaps] = others
+        return values
+
+    def _mark(self, column: pd.Series, name: str) -> str:
+        if self.decimal is not None:
+            return self.decimal
+        commas = column[column.str.contains(",", regex=False)]
+        certain, doubtful = evidence([*column.iloc[:LOOKED_AT], *commas.iloc[:LOOKED_AT]])
+        if len(certain) == 1:
+            return certain.pop()
+        marks = self._marks or ({self.likely} if self.likely else set())
+        if len(doubtful) == 1 and not certain:
+            # One column may be spelled unlike the rest, so those can confirm a mark and no more.
+            (mark,) = doubtful
+            if mark in marks or (mark == "." and not self._marks):
+                return mark
+        self._refuse_doubt(column, name, doubtful)
+        return "."
+
+    def _refuse_doubt(self, column: pd.Series, name: str, doubtful: dict[str, str]) -> None:
+        for mark, cell in doubtful.items():
+            raise InputError(
+                f"{self.path}, {self.place(int((column == cell).argmax()))}, column {name}: {cell} "
+                f"may mean {cell.replace(mark, '.')} or {cell.replace(mark, '')}. Say which mark "
+                "is the decimal one, with --decimal point or --decimal comma."
+            )
+
+
+def _lenient(column: pd.Series) -> np.ndarray:
+    values = parsed(column, ".")
+    return (
+        np.where(np.isnan(values), parsed(column, ","), values)
+        if np.isnan(values).any()
+        else values
+    )
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    if column.dtype.kind != "f":
+        return column
+    return column.map(
+        lambda value: "" if np.isnan(value) else repr(value).removesuffix(".0")
+    ).astype(str)

@@ -1,0 +1,41 @@
+"""Tables that go back to the user."""
+
+import re
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from femwalk.errors import warn
+from femwalk.formats.tables.numbers import is_number
+
+
+def write_table(path: Path, given: pd.DataFrame, added: pd.DataFrame) -> None:
+    """Write both as CSV. Text that a spreadsheet would run gets an apostrophe."""
+
+    def inert(text: Any) -> Any:
+        runs = isinstance(text, str) and re.match(r"\s*([=@]|[-+].)", text, re.DOTALL)
+        return "'" + text if runs and not is_number(text) else text
+
+    def unused(name: str) -> str:
+        free = next(n for n in chain([name], (f"{name}_{i}" for i in count(2))) if n not in given)
+        if free != name:
+            warn(f"the table has a column {name!r} already, so the new one is {free!r}.")
+        return free
+
+    parts = given.reset_index(drop=True), added.rename(columns=unused).reset_index(drop=True)
+    table = pd.concat(parts, axis=1).astype(object)
+    cells = np.frompyfunc(inert, 1, 1)(table.to_numpy())
+    pd.DataFrame(cells, columns=list(map(inert, table.columns)), dtype=object).to_csv(
+        path, index=False
+    )
+
+
+def station_table(
+    given: Any, coordinates: dict[str, np.ndarray], values: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    """The `given` data frame, or else one of `coordinates`, with `values` in further columns."""
+    table = given if isinstance(given, pd.DataFrame) else pd.DataFrame(coordinates)
+    return pd.concat([table, pd.DataFrame(values, index=table.index)], axis=1)
