@@ -56,7 +56,8 @@ def kernel(path, count, spread):
     time = float(spread) ** 2 / 2 * CONTRAST
     values = walk.kernel(points, t=time)
     exact = walk.transition(points[:3], time, tol=1e-9).phi
-    return f"{walk.mesh}, error {(np.abs(values[:3] - exact(points)).T / exact.values.max(1)).max():.0e}"
+    errors = np.abs(values[:3] - exact(points)).max(axis=1) / exact.values.max(axis=1)
+    return f"{walk.mesh}, error {errors.max():.0e}"
 
 
 def density(path):
@@ -105,9 +106,7 @@ def main(word=""):
             tenth, full = (json.loads(subprocess.check_output(each)) for each in commands)
             slopes = np.log10(np.divide(full[:2], tenth[:2]))
             print(f"{title}: {full[2]}")
-            print(
-                f"  {full[0]:.1f} s, {full[1]:,.0f} MB; a tenth {tenth[0]:.1f} s, {tenth[1]:,.0f} MB"
-            )
+            print("  {:.1f} s, {:,.0f} MB; a tenth {:.1f} s, {:,.0f} MB".format(*full[:2], *tenth))
             print(f"  slopes: time {slopes[0]:.2f}, memory {slopes[1]:.2f}")
     peer = seconds("-c", "import numpy")
     for arguments in (("-c", "import femwalk"), ("-m", "femwalk", "--help")):

@@ -1,7 +1,5 @@
 import os
-import re
 import runpy
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,6 @@ from scipy.stats import spearmanr
 from seeing import markers
 
 import femwalk as fw
-from femwalk.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 
@@ -132,12 +129,3 @@ def test_the_gallery_has_the_manuals_pictures_and_each_shows_its_source():
     made = sorted(Path("out/gallery").iterdir())
     assert [path.name for path in made] == sorted(os.listdir(ROOT / "docs" / "gallery"))
     assert all(len(markers(path)) > 1 and path.stat().st_size < 400_000 for path in made)
-
-
-def test_the_readme_runs():
-    text, names = (ROOT / "README.md").read_text(), {}
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
-    np.testing.assert_allclose(names["result"].mass, 1)
-    line = re.search(r"femwalk (walk meshes/.*)", text.replace("\\\n", ""))[1]
-    assert main(shlex.split(line)) == 0
-    np.testing.assert_allclose(fw.load(shlex.split(line)[-1]).mass, 1)

@@ -104,7 +104,6 @@ def mesh(options: Namespace) -> None:
     """`femwalk mesh`."""
     shape = inputs.read_shape(options)
     check_mesh_path(options.output, shape.dim)
-    inputs.check_not_input(options.output, options.domain)
     result = shape.mesh(options.size) if isinstance(shape, Domain) else shape
     _describe(result)
     result.save(options.output)

@@ -96,13 +96,6 @@ def domain_around(
     return Domain.around(points, geographic=geographic, crs=crs, unit=options.unit)
 
 
-def check_not_input(output: str, given: str) -> None:
-    """Refuse to write over the file that was `given`."""
-    written, read = Path(output).expanduser(), Path(given).expanduser()
-    if written.exists() and read.exists() and written.samefile(read):
-        raise InputError(f"{output} is the input. Write to another file.")
-
-
 def coordinates(shape: Domain | Mesh) -> int:
     """How many coordinates a point of `shape` has."""
     return (shape.bounds if isinstance(shape, Domain) else shape.points).shape[1]

@@ -108,7 +108,6 @@ def _check_table(options: Namespace) -> None:
     output = Path(options.output).expanduser()
     if output.suffix.lower() != ".csv" or output.is_dir():
         raise InputError(f"the output is a table, so name a .csv file; got {options.output}.")
-    inputs.check_not_input(options.output, options.table)
 
 
 def _classes(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from femwalk.formats.files import plain_times
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import show
+from femwalk.numerics.memory import require_memory
 from femwalk.view.style import Style
 from femwalk.walk.reports import Extras
 from femwalk.walk.transition import Transition
@@ -41,7 +42,9 @@ def read_targets(options: Namespace, shape: Domain | Mesh) -> list[Any]:
 
 def add_paths(extras: Extras, result: Transition, count: int, seed: int) -> None:
     """Sample `count` paths from each source, to the last time."""
-    starts = np.atleast_2d(np.asarray(result.sources)).repeat(max(count, 0), axis=0)
+    sources = np.atleast_2d(np.asarray(result.sources))
+    require_memory(16.0 * count * PATH_STEPS * sources.size, f"--paths {count}", "Take fewer.")
+    starts = sources.repeat(max(count, 0), axis=0)
     extras.paths = result.walk.sample_paths(
         starts, np.max(result.times), len(starts) or count, steps=PATH_STEPS, seed=seed
     )

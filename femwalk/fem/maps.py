@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from femwalk.errors import InputError
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_positive
+from femwalk.limits import check_limit
 
 DEFAULT_PIXELS = 800
-MOST_PIXELS = 200_000_000
 # A pixel larger than the cells is the mean of many points in it, up to about so many in all.
 SUBSAMPLES = 2_000_000
 
@@ -30,11 +29,8 @@ def to_pixels(
     steps = side / mesh._frame.scales(chart.origin)
     lo, hi = mesh.points.min(axis=0), mesh.points.max(axis=0)
     counts = np.maximum(np.ceil((hi - lo) / steps - 1e-6), 1)
-    if counts.prod() > MOST_PIXELS:
-        raise InputError(
-            f"a resolution of {mesh._frame.length(side)} means {counts.prod():.1g} pixels; the "
-            f"limit is {MOST_PIXELS:,}."
-        )
+    fault = f"a resolution of {mesh._frame.length(side)} means {counts.prod():.1g} pixels"
+    check_limit("FEMWALK_MAX_PIXELS", counts.prod(), fault, "Use a coarser one.")
     columns, rows = counts.astype(int)
     wanted = np.ceil(2 * side / np.quantile(mesh._plain_sizes, 0.05))
     splits = int(max(1, min(wanted, np.sqrt(SUBSAMPLES / counts.prod()))))

@@ -1,8 +1,10 @@
 """Result folders, which appear whole or not at all, and replace only earlier results."""
 
+import ctypes
 import json
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,8 @@ from femwalk.formats.files import PathLike, sibling, writing
 
 FORMAT = 1
 SUMMARY = "summary.json"
+# Linux's AT_FDCWD and RENAME_EXCHANGE.
+HERE, EXCHANGE = -100, 2
 
 
 def read_summary(folder: PathLike) -> dict[str, Any]:
@@ -23,7 +27,8 @@ def read_summary(folder: PathLike) -> dict[str, Any]:
         summary = json.loads(path.read_bytes())
     except (OSError, ValueError):
         summary = None
-    if not (isinstance(summary, dict) and {"femwalk", "format", "files"} <= summary.keys()):
+    ours = isinstance(summary, dict) and {"femwalk", "format", "files"} <= summary.keys()
+    if not (ours and isinstance(summary["files"], list)):
         raise InputError(f"{folder} is not a femwalk result: it has no readable {SUMMARY} of ours.")
     if not isinstance(summary["format"], int) or summary["format"] > FORMAT:
         raise InputError(
@@ -70,6 +75,8 @@ def result_folder(folder: PathLike, summary: dict[str, Any]) -> Iterator[Path]:
             (draft / SUMMARY).write_text(text + "\n")
             if check_destination(path).exists():
                 _carry_over(path, draft)
+                if _exchange(draft, path):
+                    return
                 path.rename(earlier)
             draft.rename(path)
         finally:
@@ -77,6 +84,12 @@ def result_folder(folder: PathLike, summary: dict[str, Any]) -> Iterator[Path]:
                 earlier.rename(path)
             shutil.rmtree(draft, ignore_errors=True)
         shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can. A kill could fall between two renames."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return swap is not None and swap(HERE, bytes(first), HERE, bytes(second), EXCHANGE) == 0
 
 
 def _carry_over(earlier: Path, draft: Path) -> None:

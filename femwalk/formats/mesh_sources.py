@@ -17,11 +17,12 @@ from femwalk.formats.files import read_text
 from femwalk.formats.isolated import run_script
 from femwalk.formats.mesh_record import trailer_of
 from femwalk.formats.msh import read_msh
+from femwalk.limits import limit
 
 # meshio drops the cells of these that it does not know, and misreads some that PyVista wrote.
 VTK_FIRST = (".vtk", ".vtu")
 VTK_PIXEL, VTK_VOXEL = 8, 11
-VTK_WORKER, VTK_SECONDS = Path(__file__).with_name("vtk_worker.py"), 120
+VTK_WORKER = Path(__file__).with_name("vtk_worker.py")
 # Cell arrays in which a format numbers its groups.
 TAGS = (
     "medit:ref", "nastran:ref", "su2:tag", "netgen:index", "ugrid:ref",
@@ -107,7 +108,9 @@ def _from_meshio(mesh: Any) -> Contents:
 
 
 def _from_pyvista(path: Path, known: bool) -> Contents:
-    grid = run_script(VTK_WORKER, str(path), VTK_SECONDS + path.stat().st_size / 1e5)
+    grid = run_script(
+        VTK_WORKER, str(path), limit("FEMWALK_READ_TIMEOUT") + path.stat().st_size / 1e5
+    )
     if grid is None:
         if known:
             raise ValueError

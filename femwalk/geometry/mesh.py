@@ -23,6 +23,7 @@ from femwalk.geometry.polylines import SHOWN, as_paths
 from femwalk.geometry.refine import Halving
 from femwalk.geometry.repair import as_cells
 from femwalk.geometry.shape import Shape
+from femwalk.geometry.sizing import check_nodes
 from femwalk.geometry.stored import restore_shape
 from femwalk.geometry.topology import facets_of, find_rows, outer_facets
 from femwalk.numerics.threads import in_parts
@@ -203,6 +204,9 @@ class Mesh:
 
         The old nodes come first, and the shape stays as it is: a curved wall gets no rounder.
         """
+        check_nodes(
+            len(self.points) * 2**self.dim, self.dim, "halving", "Start from a coarser mesh."
+        )
         halving, parts = Halving(self.cells, len(self.points)), 2**self.dim
         points, scaled = halving.values(self.points), self._chart.forward(self.points)
         return self._with(

@@ -1,6 +1,5 @@
 """Runs the mesher's process, and never waits for it for ever."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from femwalk.errors import FemwalkError, InputError
 from femwalk.formats.isolated import CrashError, run_script
 from femwalk.geometry.sizing import Sizes
+from femwalk.limits import limit
 
 # gmsh breaks ties by the last digit, so its input is rounded to this grid: a domain that is moved
 # or rescaled then gets the same mesh.
@@ -49,10 +49,7 @@ def size_options(sizes: Sizes) -> dict[str, Any]:
 
 def run_mesher(job: dict[str, Any], nodes: float) -> dict[str, Any]:
     """The worker's answer to a `job` that should make about `nodes` nodes."""
-    try:
-        seconds = float(os.environ.get(TIMEOUT_VARIABLE) or BASE_SECONDS + SECONDS_PER_NODE * nodes)
-    except ValueError:
-        raise InputError(f"{TIMEOUT_VARIABLE} must be a number of seconds.") from None
+    seconds = limit(TIMEOUT_VARIABLE, BASE_SECONDS + SECONDS_PER_NODE * nodes)
     try:
         answer = run_script(WORKER, {"retry": False, **job, "seconds": seconds}, seconds)
     except TimeoutError:

@@ -10,6 +10,8 @@ from femwalk.errors import InputError
 from femwalk.geometry.frame import Chart
 from femwalk.geometry.points import as_positive, call_on_points, show
 from femwalk.geometry.shape import ON_THE_WALL, Shape
+from femwalk.limits import check_limit
+from femwalk.numerics.memory import require_memory
 
 Size = float | Callable[[np.ndarray], np.ndarray]
 
@@ -19,12 +21,18 @@ NODES_PER_CUBE = {1: 1.0, 2: 1.155, 3: 0.8}
 EDGE_PER_SIZE = {1: 1.0, 2: 1.0, 3: 1.3}
 # Meshes of this many nodes solve in a second or two.
 DEFAULT_NODES = {1: 2000, 2: 20_000, 3: 15_000}
-# More nodes than any one machine could factor: surely a size in the wrong unit.
-MAX_NODES = 20_000_000
+# While a mesh is made and assembled, each node takes about this many bytes.
+NODE_BYTES = {1: 300, 2: 1200, 3: 3500}
 # A size function is tabulated on boxes at most this many sizes wide, …
 BOX_WIDTH = {1: 2, 2: 2, 3: 3}
 # … starting from this many boxes along the longest side.
 FIRST_BOXES = {1: 256, 2: 64, 3: 16}
+
+
+def check_nodes(nodes: float, dim: int, cause: str, cure: str) -> None:
+    """Refuse a mesh that is too large to make."""
+    check_limit("FEMWALK_MAX_NODES", nodes, f"{cause} means about {nodes:.1g} nodes", cure)
+    require_memory(NODE_BYTES[dim] * nodes, f"a mesh of {nodes:.2g} nodes", cure)
 
 
 def size_for(nodes: float, measure: float, dim: int) -> float:
@@ -70,12 +78,9 @@ class Sizes:
 
     def _expect(self, cubes: float) -> None:
         self.nodes = NODES_PER_CUBE[self._shape.dim] * cubes
-        if self.nodes > MAX_NODES:
-            raise InputError(
-                f"a size of {self.smallest * self._chart.length:.3g} in a domain "
-                f"{self._chart.length:.3g} across means about {self.nodes:.1g} nodes; the limit is "
-                f"{MAX_NODES:,}. Give a larger size, in the domain's unit."
-            )
+        length = self._chart.length
+        cause = f"a size of {self.smallest * length:.3g} in a domain {length:.3g} across"
+        check_nodes(self.nodes, self._shape.dim, cause, "Give a larger size, in the domain's unit.")
 
     def _inside(self, points: np.ndarray) -> np.ndarray:
         points = self._chart.back(points)

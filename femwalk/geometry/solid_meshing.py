@@ -17,6 +17,7 @@ from femwalk.geometry.simplices import edge_vectors, lay_flat, volumes
 from femwalk.geometry.sizing import Sizes
 from femwalk.geometry.skin import Skin
 from femwalk.geometry.solids import Recipe, Solid
+from femwalk.limits import check_limit
 
 # The CAD kernel takes points within 1e-7 to be one.
 THINNEST = 1e-5
@@ -25,8 +26,6 @@ SLACK = 0.5
 # A triangle surface is meshed anew only if that keeps its measure this well, or less well if
 # its own triangles would make far more nodes than were asked for.
 REMESH_SLACK, SCAN_SLACK = 0.008, 0.05
-# The CAD kernel needs about 10 ms for each triangle of a surface in a boolean operation.
-MOST_FACES = 10_000
 # Edges follow a CAD part's curves only down to this share of the size, or its fillets and threads
 # would take all the nodes.
 FILLET = 0.2
@@ -46,11 +45,9 @@ def mesh_solid(
     body = recipes[0]["parts"][0] if recipes[0]["kind"] == "skin" else recipes[0]
     if body["kind"] == "shell" and not inner:
         return _from_triangles(job, body, sizes)
-    if sum(each.faces for each in (shape, *inner)) > MOST_FACES:
-        raise InputError(
-            f"a surface of over {MOST_FACES:,} triangles can be filled, but not combined with "
-            "another shape. Simplify it first."
-        )
+    faces = sum(each.faces for each in (shape, *inner))
+    fault = f"a surface of {faces:,} triangles can be filled, but not combined with another shape"
+    check_limit("FEMWALK_MAX_FACES", faces, fault, "Simplify it first.")
     if any(leaf["kind"] == "step" for leaf in _leaves(recipes)):
         job["floor"] = FILLET * sizes.smallest
     job["solid"], *job["inner"] = rounded(recipes)

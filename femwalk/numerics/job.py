@@ -89,7 +89,7 @@ class Job:
     ) -> np.ndarray:
         pencil = self.pencil
         if method == "patches":
-            solve = partial(_solved, None, times=times, tol=RIM_SHARE * self.tol / 2, ran=set())
+            solve = partial(_solved, None, times=times, tol=RIM_SHARE * self.tol / 10, ran=set())
             states, missed = on_patches(pencil, loads, times, self.tol, solve)
             rows = np.flatnonzero(missed)
             ran.update([method] * (not missed.all()))

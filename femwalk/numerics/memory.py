@@ -1,6 +1,5 @@
 """Whether a job fits in memory, found out before it starts."""
 
-import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from femwalk.errors import InputError
+from femwalk.limits import limit
 
 VARIABLE = "FEMWALK_MEMORY_GB"
 # A container's limit, in the two versions of Linux's control groups.
@@ -16,12 +16,7 @@ LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_
 
 def capacity() -> float:
     """The bytes that a job may plan on."""
-    if not (given := os.environ.get(VARIABLE)):
-        return _installed()
-    with suppress(ValueError):
-        if float(given) > 0:
-            return 1e9 * float(given)
-    raise InputError(f"{VARIABLE} must be a positive number of gigabytes; got {given!r}.")
+    return 1e9 * limit(VARIABLE, _installed() / 1e9)
 
 
 @cache

@@ -19,8 +19,8 @@ BALL = {1: 2.0, 2: 3.6, 3: 6.0}
 # The rim may take this share of `tol`.
 RIM_SHARE = 0.1
 # Paths along edges are longer than straight ones, and a short walk has a heavier tail than a
-# Gaussian: a factor for the one, and some edges for the other.
-DETOUR, SPARE_EDGES = 1.2, 3
+# Gaussian: a factor for the one, and some edges for each e-fold of the other.
+DETOUR, SPARE_EDGES = 1.2, 0.28
 # A larger share of the mesh is better solved whole, with other sources.
 LARGEST = 0.1
 
@@ -29,7 +29,7 @@ Solver = Callable[[Pencil, np.ndarray], np.ndarray]
 
 def expected_nodes(pencil: Pencil, loads: sp.csr_array, time: float, tol: float) -> np.ndarray:
     """The size of each load's patch, were all cells like its own; infinite unless it is a point."""
-    edges = _reach(time, tol) / _edge_times(pencil, loads) + SPARE_EDGES
+    edges = _reach(time, tol) / _edge_times(pencil, loads) + SPARE_EDGES * _folds(tol)
     counts = np.diff(loads.indptr)
     with np.errstate(over="ignore"):
         nodes = BALL[pencil.dim] * edges**pencil.dim
@@ -46,7 +46,7 @@ def on_patches(
     steps = np.sqrt(RATE_PER_STEP[pencil.dim] / pencil.node_rates)
     lengths = (steps[stiffness.indices] + steps.repeat(np.diff(stiffness.indptr))) / 2
     graph = sp.csr_array((lengths, stiffness.indices, stiffness.indptr))
-    radii = _reach(times[-1], tol) + SPARE_EDGES * _edge_times(pencil, loads)
+    radii = _reach(times[-1], tol) + SPARE_EDGES * _folds(tol) * _edge_times(pencil, loads)
     starts = loads.indices[loads.indptr[:-1]]
     for row, distances in enumerate(dijkstra(graph, indices=starts, limit=radii.max())):
         nodes, load = np.flatnonzero(distances <= radii[row]), loads[[row]].toarray()
@@ -66,7 +66,12 @@ def on_patches(
 
 def _reach(time: float, tol: float) -> float:
     """How far a walk gets, where an edge is h / √D long."""
-    return DETOUR * float(np.sqrt(4 * time * np.log(10 / (RIM_SHARE * tol))))
+    return DETOUR * float(np.sqrt(4 * time * _folds(tol)))
+
+
+def _folds(tol: float) -> float:
+    """How often the field must fall by e on its way to the rim."""
+    return float(np.log(10 / (RIM_SHARE * tol)))
 
 
 def _edge_times(pencil: Pencil, loads: sp.csr_array) -> np.ndarray:

@@ -8,10 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.fft import dct
 
-from femwalk.errors import InputError
+from femwalk.limits import check_limit
 
-# The series of a longer time would take over a quarter of a million products.
-LONGEST = 1e9
 # Up to this power, plain products are no slower, and keep the smallest probabilities exact.
 PLAIN_POWER = 128
 
@@ -34,8 +32,7 @@ def exponentials(matrix: sp.csr_array, columns: np.ndarray, times: np.ndarray) -
 
 
 def _angles(time: float) -> np.ndarray:
-    if time > LONGEST:
-        raise InputError(f"the walk would take {time:.3g} steps; the limit is {LONGEST:g}.")
+    check_limit("FEMWALK_MAX_STEPS", time, f"the walk would take {time:.3g} steps", "Take fewer.")
     terms = 2 * int(4.5 * np.sqrt(time) + 8)
     return np.pi * (np.arange(terms) + 0.5) / terms
 

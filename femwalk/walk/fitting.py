@@ -18,7 +18,7 @@ from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.mesher import MesherError
 from femwalk.geometry.metric import Metric
 from femwalk.geometry.points import as_points
-from femwalk.geometry.sizing import DEFAULT_NODES, NODES_PER_CUBE, size_for
+from femwalk.geometry.sizing import DEFAULT_NODES, NODES_PER_CUBE, check_nodes, size_for
 from femwalk.geometry.topology import edges_of, first_of_each, row_labels
 
 # Meshes aim at this share of the budget, as walls and borders add nodes that are hard to foresee.
@@ -108,6 +108,8 @@ def as_budget(max_nodes: int | None) -> int | None:
     """The checked number of nodes."""
     if not (max_nodes is None or (isinstance(max_nodes, Integral) and int(max_nodes) >= 10)):
         raise InputError(f"max_nodes must be a whole number, 10 or more; got {max_nodes!r}.")
+    if max_nodes is not None:
+        check_nodes(float(max_nodes), 2, "max_nodes", "Give a smaller budget.")
     return max_nodes
 
 

@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+import shapely
 
 import femwalk as fw
 from femwalk.formats.tables import points
@@ -49,9 +51,79 @@ def test_rows_with_no_coordinates_are_counted(tmp_path):
         ("x,y\n1,2,3\n", "line 2"),
         ("x,y\n", "no row"),
         ("", "empty"),
+        ("x\ty\n582,500\t7\n", "line 2, column x: 582,500 may mean 582.500 or 582500.*--decimal"),
+        ("x;y\n1.250;7,5\n", "1.250 may mean"),
+        ("x,y\n#DIV/0!,2\n1,2\n", "line 2, column x"),
+        ("1.2.3,4.5\n1,2\n3,4\n5,6\n", "line 1, column 1"),
+        ("0,1\n0.5,0.5\n0.2,0.1\n0.3,0.1\n0.3,0.2\n0.7,0.2\n", "header or a point"),
+        ("x,X,y\n1,2,3\n", "x and X could both be"),
+        ('x,y,name\n1,2,"a\n3,4,b\n', "line 2 is never closed"),
     ],
 )
 def test_a_bad_table_is_named_with_the_place(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(fw.InputError, match=message):
+        read_points(tmp_path / "t.csv", 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x;y\n582,500;1,250\n", [582.5, 1.25]),
+        ("x;y\n1.582,5;2.000,25\n", [1582.5, 2000.25]),
+        ('x,y\n"1,582.5",−2\n', [1582.5, -2]),
+        ("x\ty\n1 582,5\t1,250\n", [1582.5, 1.25]),
+        ("x;y\n1.582;2.25\n", [1.582, 2.25]),
+        ("x y\n1,5 2,5\n", [1.5, 2.5]),
+        ('"x" "y"\n"1" 1.5 2\n"2" 0 0\n"3" 0 0\n"4" 1 1\n"5" 1 1\n', [1.5, 2]),
+        ("x,y\nm,m\n1.5,2\n3,4\n5,6\n", [1.5, 2]),
+        (",0,1\n0,1.5,2.5\n1,3.5,4.5\n2,0.5,0.5\n", [1.5, 2.5]),
+        ("id,x,y,2001,2002\n#7,1.5,2,0,0\n", [1.5, 2]),
+        ("UTM_Easting,y_coord,note\n1.5,2,\n", [1.5, 2]),
+    ],
+)
+def test_numbers_and_headers_in_their_many_spellings(tmp_path, text, expected):
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+    assert read_points(tmp_path / "t.csv", 2)[0].tolist() == expected
+
+
+def test_the_user_settles_a_decimal_mark_and_a_sheet(tmp_path):
+    (tmp_path / "t.tsv").write_text("x\ty\n582,500\t7\n")
+    assert read_points(tmp_path / "t.tsv", 2, decimal=".").tolist() == [[582500, 7]]
+    assert read_points(tmp_path / "t.tsv", 2, decimal=",").tolist() == [[582.5, 7]]
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for year in (2023, 2024):
+            pd.DataFrame({"x": [year], "y": [1.234]}).to_excel(book, sheet_name=str(year))
+    with pytest.raises(fw.InputError, match=r"2023, 2024.*--sheet"):
+        read_points(tmp_path / "t.xlsx", 2)
+    assert fw.Samples.read(tmp_path / "t.xlsx", sheet="2024").points.tolist() == [[2024, 1.234]]
+
+
+def test_points_in_a_stated_crs_go_to_the_domains(geojson):
+    path = geojson(shapely.Point(9, 0), shapely.MultiPoint([(9, 0), (9, 0)]), crs="EPSG:4326")
+    np.testing.assert_allclose(read_points(path, 2, crs="EPSG:32632"), [[5e5, 0]] * 3, atol=1e-3)
+    with pytest.raises(fw.InputError, match="must hold points, but it has a Polygon"):
+        read_points(geojson(shapely.box(0, 0, 1, 1)), 2)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"sep": ";", "decimal": ","}, {"sep": " ", "na_rep": "NA"}]
+)
+def test_a_large_file_in_chunks_gives_the_same_points_and_places(tmp_path, monkeypatch, options):
+    monkeypatch.setattr("femwalk.formats.tables.reading.LARGE", 0)
+    monkeypatch.setattr("femwalk.formats.tables.reading.CHUNK_CELLS", 1500)
+    table = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(3000, 2)).round(3), columns=["y", "x"]
+    )
+    table.loc[2000, "x"] = np.nan
+    text = "A title\n" + table.assign(name="a, b").to_csv(index=False, **options) + "\n# The end\n"
+    (tmp_path / "t.csv").write_text(text, "utf-16")
+    with pytest.warns(fw.FemwalkWarning, match="1 of 3,000, the first on line 2003"):
+        np.testing.assert_allclose(
+            read_points(tmp_path / "t.csv", 2), table.dropna()[["x", "y"]], 1e-15
+        )
+    lines = text.splitlines()
+    lines[2500] = "?" + lines[2500]
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    with pytest.raises(fw.InputError, match="line 2501, column y"):
         read_points(tmp_path / "t.csv", 2)

@@ -49,7 +49,7 @@ def error(result, rows):
         ("lanczos", 2, 72, 64, [0.3], fw.Robin(2.0)),
         ("products", 3, 17, 2, [0.003, 0.05], "reflecting"),
         ("products", 3, 19, 1, [0.1], "absorbing"),
-        ("patches", 2, 120, 3, [0.0005, 0.002], "reflecting"),
+        ("patches", 2, 120, 3, [0.0002, 0.0008], "reflecting"),
     ],
 )
 def test_the_cheapest_method_runs_and_meets_tol(

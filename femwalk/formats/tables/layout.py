@@ -139,9 +139,18 @@ def layout_of(rows: list[Row], path: Path) -> Layout:
 
 def is_remark(cells: list[str], numeric: list[int], width: int) -> bool:
     """Whether a row is a comment, or a title or a footnote where numbers belong."""
+    if re.fullmatch(r"#[A-Z/0]+[!?]", cells[0]):  # a spreadsheet's error
+        return False
     lone = len(cells) == 1 < width and 0 in numeric and is_text(cells[0])
     return (lone and bool(re.search(r"[^\W\d_]{3}|^#", cells[0]))) or (
         cells[0].startswith("#") and is_text(cells[0]) and not _is_data(cells, numeric)
+    )
+
+
+def is_total(cells: list[str]) -> bool:
+    """Whether a last row sums the others up."""
+    return any(
+        re.fullmatch(r"(grand )?totals?:?|sum|average", cell, re.IGNORECASE) for cell in cells
     )
 
 

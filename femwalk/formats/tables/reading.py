@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from femwalk.errors import InputError, note
+from femwalk.errors import InputError, note, warn
 from femwalk.formats.files import PathLike, encoding_of, existing, read_text
 from femwalk.formats.tables import binary
 from femwalk.formats.tables.layout import (
@@ -19,6 +19,7 @@ from femwalk.formats.tables.layout import (
     Layout,
     Row,
     is_remark,
+    is_total,
     layout_of,
     separator_of,
     split,
@@ -100,6 +101,9 @@ def _from_rows(path: Path, given: Iterable[Row], how: Reading, **more: Any) -> t
         else:
             lines.append(line)
             kept.append(cells + [""] * (len(names) - len(cells)))
+    if len(kept) > 2 and is_total(kept[-1]) and not any(map(is_total, kept[-SAMPLE:-1])):
+        warn(f"{path}, {unit} {lines.pop()} is left out, as a row of totals.")
+        kept.pop()
     if not kept:
         raise InputError(f"{path} has no rows under its header.")
     if skipped:

@@ -10,6 +10,7 @@ from femwalk.fem.operator import Operator
 from femwalk.geometry.locator import Location
 from femwalk.geometry.mesh import Mesh
 from femwalk.geometry.points import as_points, show
+from femwalk.limits import check_limit, limit
 from femwalk.numerics.eigen import relaxation_time
 from femwalk.numerics.memory import require_memory
 from femwalk.walk.paths.action import one_point
@@ -19,12 +20,11 @@ from femwalk.walk.paths.terrain import Terrain
 
 # Walkers that move at once: enough to hide Python's cost, and few enough for a processor's cache.
 FLOCK = 1 << 14
-# So many moves of one walker take about a quarter of an hour.
-MOST_MOVES = 3e6
 # Leaky walls leave next to no walker after so many relaxation times.
 LIFETIMES = 20
 # Bridges that end behind a wall are drawn again, unless so many do that the rest would be biased.
 TRIES, MOST_MISSED = 6, 0.05
+MOVES = "FEMWALK_MAX_MOVES"
 ON_A_FACET = 1e-9
 
 
@@ -109,11 +109,9 @@ def _check_work(
     mesh, pencil = operator.mesh, operator.pencil
     weights = operator.capacity * mesh._volumes
     lasting, rate = time, np.average(terrain.moves_per_time(), weights=weights)
-    if not bound and not pencil.closed.any() and time * rate > MOST_MOVES:
+    if not bound and not pencil.closed.any() and time * rate > limit(MOVES):
         load = operator.restricted(starts.matrix(len(mesh.points))).sum(axis=0)
         lasting = min(time, LIFETIMES * relaxation_time(pencil, load[None]))
-    if lasting * rate > MOST_MOVES:
-        raise InputError(
-            f"t = {time:g} would take each walker about {lasting * rate:.2g} moves. Keep t under "
-            f"{MOST_MOVES / rate:.2g}, or use a coarser mesh."
-        )
+    fault = f"t = {time:g} would take each walker about {lasting * rate:.2g} moves"
+    cure = f"Keep t under {limit(MOVES) / rate:.2g}, or use a coarser mesh."
+    check_limit(MOVES, lasting * rate, fault, cure)

@@ -1,0 +1,71 @@
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+
+import femwalk as fw
+from femwalk import limits
+from femwalk.cli.main import main
+from femwalk.cli.parser import parse
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def readme(names):
+    np.testing.assert_allclose([*names["result"].mass, *fw.load("out/lake").mass], 1)
+
+
+def tutorial(names):
+    assert names["result"].probability(names["result"].sources)[0] == pytest.approx(
+        1 / 4 / np.pi, rel=0.1
+    )
+    assert fw.load("out/bracket").mass[-1] < 0.2
+    assert (pd.read_csv("out/labelled.csv")["predicted"] == load_iris().target).mean() > 0.8
+
+
+def scale(names):
+    assert names["density"].integral() == pytest.approx(len(names["table"]))
+    np.testing.assert_allclose(
+        names["kernel"], names["result"].phi[:, 0](names["sources"]), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_the_code_of_each_page_runs_without_a_warning(page, tmp_path, monkeypatch, capsys):
+    (tmp_path / "meshes").symlink_to(ROOT / "meshes")
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, names)
+        for line in re.findall(r"^femwalk (.*)", code, re.MULTILINE) if language == "sh" else ():
+            words = shlex.split(line, comments=True)
+            assert parse(words) if words[0] == "view" else main(words) == 0
+    assert "warning" not in capsys.readouterr().err
+    {"README": readme, "tutorial": tutorial, "scale": scale}.get(page.stem, len)(names)
+
+
+def test_links_lead_to_files_and_the_readme_lists_every_page():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    assert all(f"(docs/{page.name})" in PAGES[0].read_text("utf-8") for page in PAGES[1:])
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    made = runpy.run_path(str(ROOT / "docs" / "reference.py"))["page"]()
+    assert made == (ROOT / "docs" / "reference.md").read_text("utf-8"), "run docs/reference.py"
+
+
+def test_every_limit_is_in_the_manual():
+    text = (ROOT / "docs" / "files.md").read_text("utf-8")
+    assert all(f"| {value:,.0f} | `{name}` |" in text for name, value in limits.DEFAULTS.items())
