@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -72,14 +73,21 @@ def write_pvd(path: Path, times: Sequence[float], files: Sequence[str]) -> None:
     )
 
 
+def hdf5_library() -> ModuleType:
+    """h5py, which some versions of Python get only by hand."""
+    try:
+        import h5py
+    except ImportError:
+        raise InputError("a series in XDMF needs h5py. Install it, or use the .pvd.") from None
+    return h5py
+
+
 class _SeriesWriter(meshio.xdmf.TimeSeriesWriter):
     """meshio's own puts the HDF5 file in the current folder, where the XDMF does not look."""
 
     def __enter__(self) -> "_SeriesWriter":
-        import h5py
-
         self.h5_filename = str(self.filename.with_suffix(".h5"))
-        self.h5_file = h5py.File(self.h5_filename, "w")
+        self.h5_file = hdf5_library().File(self.h5_filename, "w")
         return self
 
 

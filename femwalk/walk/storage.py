@@ -18,7 +18,7 @@ from femwalk.formats.files import PathLike, plain_times
 from femwalk.formats.folder import result_folder
 from femwalk.formats.gis import geotiff_library
 from femwalk.formats.mesh_record import MeshRecord
-from femwalk.formats.mesh_writer import write_mesh, write_pvd, write_step, write_xdmf
+from femwalk.formats.mesh_writer import hdf5_library, write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh import Mesh
 from femwalk.view.style import Style
 from femwalk.walk.marks import Marks
@@ -118,6 +118,8 @@ def check_format(format: str, dim: int, coordinates: int, resolution: float | No
     """Refuse a format that cannot be written for such a mesh."""
     if format not in FORMATS:
         raise InputError(f"unknown format {format!r}. Use one of: {', '.join(FORMATS)}.")
+    if format == "xdmf":
+        hdf5_library()
     if format == "tif":
         geotiff_library()
         if (dim, coordinates) != (2, 2):

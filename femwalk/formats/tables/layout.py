@@ -149,9 +149,7 @@ def is_remark(cells: list[str], numeric: list[int], width: int) -> bool:
 
 def is_total(cells: list[str]) -> bool:
     """Whether a last row sums the others up."""
-    return any(
-        re.fullmatch(r"(grand )?totals?:?|sum|average", cell, re.IGNORECASE) for cell in cells
-    )
+    return any(re.fullmatch(r"(grand )?totals?:?|sum", cell, re.IGNORECASE) for cell in cells)
 
 
 def _is_data(cells: list[str], numeric: list[int]) -> bool:
