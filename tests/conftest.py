@@ -1,12 +1,18 @@
 import json
 import os
 import shutil
+import signal
 
 import pytest
 import shapely
 from reference import grid
 
 import femwalk as fw
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, as would the children that tests send it to."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -54,6 +54,13 @@ def by_lanczos(
         values, vectors = np.linalg.eigh(matrix)
         weights, last = vectors[:count].T @ start, coupling @ vectors[-count:]
         sums = [_p(values, ratio)[:, None] * weights for ratio in ratios]
+        # After two steps the slowest mode is roughly known. If even that fades, give up early.
+        faded = (
+            len(basis) > 1
+            and (MAX_LOSS * (_p(values[-1:], ratios[-1]) * sizes + at_rest) < sizes).any()
+        )
+        if faded:
+            return None
         norms = np.hypot(np.linalg.norm(sums, axis=1), at_rest)
         errors = np.array([_error(values, ratio, last, weights) for ratio in ratios])
         if (np.linalg.norm(errors, axis=2) <= SAFETY * tol * norms).all():

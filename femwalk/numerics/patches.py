@@ -47,10 +47,11 @@ def on_patches(
     lengths = (steps[stiffness.indices] + steps.repeat(np.diff(stiffness.indptr))) / 2
     graph = sp.csr_array((lengths, stiffness.indices, stiffness.indptr))
     radii = _reach(times[-1], tol) + SPARE_EDGES * _folds(tol) * _edge_times(pencil, loads)
-    starts = loads.indices[loads.indptr[:-1]]
+    starts = np.ravel(loads.argmax(axis=1))
     for row, distances in enumerate(dijkstra(graph, indices=starts, limit=radii.max())):
         nodes, load = np.flatnonzero(distances <= radii[row]), loads[[row]].toarray()
-        if len(nodes) > LARGEST * size or pencil.leak[nodes].any() or (load < 0).any():
+        whole = np.count_nonzero(load[0, nodes] > 0) == np.count_nonzero(load) > 0
+        if not whole or len(nodes) > LARGEST * size or pencil.leak[nodes].any():
             continue
         rows = stiffness[nodes]
         inner = rows[:, nodes]
@@ -58,7 +59,9 @@ def on_patches(
         patch = Pencil(pencil.mass[nodes], inner, inner.sum(axis=1) * rim, pencil.dim)
         found = solve(patch, load[:, nodes])[:, 0]
         kept = found @ patch.mass / load.sum()
-        heights = np.abs(found[:, rim]).max(axis=1, initial=0) / found.max(axis=1)
+        heights = np.abs(found[:, rim]).max(axis=1, initial=0) / np.maximum(
+            found.max(axis=1), 1e-300
+        )
         if np.max(np.abs([1 - kept, heights])) <= RIM_SHARE * tol:
             states[:, row, nodes], missed[row] = found / kept[:, None], False
     return states, missed

@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 # Rounding in each product, and in the matrix for each unit of t L, beside the first state.
 ROUNDING = 1e-15
+# SciPy's Bessel functions give NaN soon beyond this t L.
+LONGEST = 1e9
 # The result is first measured when the tail is this many times too long for the first state, …
 EARLIEST = 0.5
 # … and a product is shared among the cores from this many multiplications on.
@@ -32,7 +34,7 @@ REPORTED = 1 << 30
 
 def expected_products(pencil: Pencil, time: float, tol: float, fastest: float) -> float:
     """The length of the series from an impulse; infinite if rounding would exceed `tol`."""
-    if not time * fastest * ROUNDING < tol / 10:
+    if not time * fastest < min(tol / 10 / ROUNDING, LONGEST):
         return np.inf
     return float(np.sqrt(time * fastest * np.log(len(pencil.mass) / 30 / tol + 2)) + 10)
 

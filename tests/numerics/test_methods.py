@@ -81,10 +81,21 @@ def test_walks_that_leave_their_patches_are_solved_whole(monkeypatch):
     assert "patches" not in result.settings["solver"] and error(result, [0]) < 1e-3
 
 
+def test_a_patch_is_round_the_node_that_has_the_load(monkeypatch):
+    monkeypatch.setattr("femwalk.numerics.costs.PATCH_CALLS", -1)
+    mesh = fw.Mesh(*grid(2, 120))
+    walk = fw.Walk.from_coefficients(mesh, conductivity=lambda x: np.where(x[:, 0] < 0.5, 1e-6, 1))
+    with pytest.warns(fw.ResolutionWarning):
+        assert error(walk.transition([[0.5, 0.5]], [2e-5]), [0]) < 1e-6
+
+
 def test_products_leave_a_result_that_rounding_would_drown_to_the_factor():
     walk = fw.Walk(fw.Mesh(*grid(1, 60)), boundary="absorbing")
     result = walk.transition([0.5], 4.0, solver="products")
     assert result.settings["solver"] == "chebyshev"
+    assert fw.Walk(walk.mesh).transition(
+        [0.5], 1e6, tol=1e-3, solver="products"
+    ).mass == pytest.approx(1)
     rate = 2 * 60**2 * (1 - np.cos(np.pi / 60))
     assert result.phi([0.5]) == pytest.approx(2 * np.exp(-4 * rate), rel=1e-5)
 
