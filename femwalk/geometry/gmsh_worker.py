@@ -152,7 +152,8 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # the CAD kernel prints whatever gmsh is told
     job = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=die_with, args=(os.getppid(), job["seconds"] + 5), daemon=True).start()
+    # The parent names itself, as it may be dead already.
+    threading.Thread(target=die_with, args=(job["parent"], job["seconds"] + 5), daemon=True).start()
     pickle.dump(run(job), answers)
     answers.close()
     os._exit(0)  # freeing gmsh's model takes time and gains nothing

@@ -1,5 +1,6 @@
 """Runs the mesher's process, and never waits for it for ever."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,8 @@ def run_mesher(job: dict[str, Any], nodes: float) -> dict[str, Any]:
     """The worker's answer to a `job` that should make about `nodes` nodes."""
     seconds = limit(TIMEOUT_VARIABLE, BASE_SECONDS + SECONDS_PER_NODE * nodes)
     try:
-        answer = run_script(WORKER, {"retry": False, **job, "seconds": seconds}, seconds)
+        job = {"retry": False, **job, "seconds": seconds, "parent": os.getpid()}
+        answer = run_script(WORKER, job, seconds)
     except TimeoutError:
         raise FemwalkError(
             f"the mesher was stopped after {seconds:.3g} s. Try another size or a simpler "

@@ -16,7 +16,7 @@ from femwalk.errors import FemwalkError, InputError, note
 from femwalk.formats.crs import describe_crs
 from femwalk.formats.extras import require
 from femwalk.formats.outlines import read_attributed
-from femwalk.formats.tables.layout import Row, trimmed
+from femwalk.formats.tables.delimited import Row, trimmed
 from femwalk.formats.tables.names import is_coordinate
 from femwalk.formats.tables.table import Table
 

@@ -14,17 +14,8 @@ import pandas as pd
 from femwalk.errors import InputError, note, warn
 from femwalk.formats.files import PathLike, encoding_of, existing, read_text
 from femwalk.formats.tables import binary
-from femwalk.formats.tables.layout import (
-    SAMPLE,
-    Layout,
-    Row,
-    is_remark,
-    is_total,
-    layout_of,
-    separator_of,
-    split,
-    trimmed,
-)
+from femwalk.formats.tables.delimited import SAMPLE, Row, separator_of, split, trimmed
+from femwalk.formats.tables.layout import Layout, is_remark, is_total, layout_of
 from femwalk.formats.tables.table import Table
 
 # Text of more bytes than this is read in chunks of so many cells, where only numbers are wanted.
