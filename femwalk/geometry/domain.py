@@ -40,6 +40,8 @@ class Domain:
         are converted from it; otherwise this names that unit.
     """
 
+    _up = "z"  # in pictures
+
     def __init__(self, shape: Shape, frame: Frame, walls: tuple[Wall, ...] = ()) -> None:
         if not isinstance(shape, Shape):
             raise InputError("make a Domain with Domain.box, .ball, .polygon, .around or .read.")
@@ -158,7 +160,9 @@ class Domain:
             surface = Mesh.read(path, geographic=geographic, crs=crs, unit=unit)
             if (surface.dim, surface.points.shape[1]) != (2, 3):
                 raise InputError(f"{path} is a mesh already, not a surface to fill. Use Mesh.read.")
-            return cls(Shell.closed(surface.points, surface.cells, str(path)), surface._frame)
+            filled = cls(Shell.closed(surface.points, surface.cells, str(path)), surface._frame)
+            filled._up = surface._up
+            return filled
         found = outlines.read_outlines(path, layer)
         polygons = polygons_in(found.geometries, str(path))
         vertices = shapely.get_coordinates(polygons)
@@ -299,7 +303,9 @@ class Domain:
         mesh = Mesh._restore(MeshRecord(*mesh_shape(self._shape, chart, size, inner, nodes)))
         faces, solids = self._shape.numbered_parts(mesh.points, mesh.cells, lambda: mesh._walls)
         walls = self._named_facets(mesh) | faces
-        return mesh._with(frame=self._frame, shape=self._shape, boundaries=walls, regions=solids)
+        return mesh._with(
+            frame=self._frame, shape=self._shape, boundaries=walls, regions=solids, up=self._up
+        )
 
     def _named_facets(self, mesh: Mesh) -> dict[str, np.ndarray]:
         chosen: dict[str, np.ndarray] = {}

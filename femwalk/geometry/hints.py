@@ -10,6 +10,8 @@ from femwalk.geometry.frame import Frame, fits_the_globe
 from femwalk.geometry.locator import Locator
 
 TRIED = 1000
+# Coordinates this large are those of a map grid, such as UTM.
+MAP_GRID = 1e4
 
 
 def outside_hint(points: np.ndarray, frame: Frame, locator: Locator, nodes: np.ndarray) -> str:
@@ -32,6 +34,6 @@ def outside_hint(points: np.ndarray, frame: Frame, locator: Locator, nodes: np.n
             projected = reprojection("EPSG:4326", frame.crs)
             if inside(projected(sample)) or inside(projected(swapped)):
                 return f" They are longitudes and latitudes. Reproject them to {frame.crs[:40]}."
-    if angular and not fits_the_globe(nodes).any():
+    if angular and (np.abs(nodes[:, :2]) > MAP_GRID).any(axis=1).all():
         return " They look like longitudes and latitudes, and the domain is in another CRS."
     return ""

@@ -302,6 +302,7 @@ class Mesh:
             self._node_volumes,
             frame.axis_names(self.points.shape[1]),
             upward=self._up,
+            earthly=self.crs is not None or self._up == "-z",
             **content,
         )
 

@@ -66,7 +66,7 @@ def reaches(scene: Scene, panel: Panel, boxed: bool = False) -> tuple[float, flo
 def eye(scene: Scene, panel: Panel) -> np.ndarray:
     """The direction towards the eye: as asked, or one from which the panel's subject shows."""
     if scene.style.camera is not None:
-        return panel.side * scene.style.camera
+        return panel.side * scene.style.camera * scene.signs
     # What is low and wide shows more from higher up.
     oblique = OBLIQUE @ _upright(scene.up) + scene.up * 2 * max(
         0.4 - abs(scene.up) @ scene.extents, 0
@@ -76,8 +76,9 @@ def eye(scene: Scene, panel: Panel) -> np.ndarray:
         normal = _open_side(scene, scene.placed(panel.through[None])[0], oblique)
         towards = normal + 0.6 * oblique
         return towards / np.linalg.norm(towards)
-    if scene.style.normal is not None and abs(facing := scene.style.normal @ oblique) < 0.4:
-        towards = oblique + np.copysign(0.6, facing) * scene.style.normal
+    normal = oblique if scene.style.normal is None else scene.style.normal * scene.signs
+    if abs(facing := normal @ oblique) < 0.4:
+        towards = oblique + np.copysign(0.6, facing) * normal
         return towards / np.linalg.norm(towards)
     return panel.side * oblique
 
@@ -93,7 +94,7 @@ def rulers(scene: Scene, axes: np.ndarray) -> list[np.ndarray]:
         outward = np.array([-along[1], along[0]])
         outward *= -np.sign(outward @ [0.05, 1]) or 1  # below, or else on the left
         start = starts[(starts @ axes[:2].T @ outward).argmax()]
-        ends.append(np.array([start, start + np.eye(3)[axis] * np.ptp(corners, axis=0)]))
+        ends.append(np.array([start, start + np.eye(3)[axis] * (corners[1] - corners[0])]))
     return ends
 
 

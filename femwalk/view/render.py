@@ -1,6 +1,7 @@
 """Panels as PyVista draws them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ def add_to(plotter: Any, scene: Scene) -> None:
     """Draw into a user's plotter, in the mesh's own coordinates, from its active subplot on."""
     if not isinstance(plotter, pv.BasePlotter):
         raise InputError(f"plotter must be a pyvista.Plotter; got {type(plotter).__name__}.")
-    views = plotter.renderers
+    scene, views = replace(scene, earthly=False), plotter.renderers  # nothing is mirrored there
     first, count = views.active_index, len(scene.panels)
     if first + count > len(views):
         raise InputError(

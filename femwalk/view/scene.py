@@ -43,6 +43,7 @@ class Scene:
     `walls` are the facets on its border, `scales` gives the axes their true proportions, and
     `volumes` is the measure round each node. `fields` counts those shown and those left out.
     `names` has the facets of walls to pick out, and `observed` a value for each of `samples`.
+    An `earthly` scene has a map for its first two axes.
     A frame of a film is `moving`, and one of a turntable is `turned` by an angle.
     """
 
@@ -63,13 +64,23 @@ class Scene:
     observed: np.ndarray | None = None
     style: Style = field(default_factory=Style)
     upward: str = "z"
+    earthly: bool = False
     moving: bool = False
     turned: float | None = None
 
     @property
     def up(self) -> np.ndarray:
-        """The direction that is drawn upwards."""
+        """The placed direction that is drawn upwards."""
+        return self._own_up * self.signs
+
+    @property
+    def _own_up(self) -> np.ndarray:
         return direction(self.upward, "up") if self.style.up is None else self.style.up
+
+    @property
+    def signs(self) -> np.ndarray:
+        """What turns a direction into a placed one. A depth is mirrored, or the map would be."""
+        return np.array([1, 1, -1 if self.earthly and self._own_up[2] == -1 else 1])
 
     @property
     def boxed(self) -> bool:
@@ -113,7 +124,11 @@ class Scene:
 
     @cached_property
     def _factors(self) -> np.ndarray:
-        return self.scales / (np.ptp(self.bounds, axis=0) * self.scales).max()
+        return (
+            self.signs[: len(self.scales)]
+            * self.scales
+            / (np.ptp(self.bounds, axis=0) * self.scales).max()
+        )
 
     def placed(self, points: np.ndarray) -> np.ndarray:
         """`points` in 3D, centred and at unit size, since OpenGL has single precision."""

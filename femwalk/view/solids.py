@@ -37,7 +37,9 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
     elif mode != "volume":
         assert panel.through is not None
         spot, towards = scene.placed(panel.through[None])[0] * (1 - NUDGE), eye(scene, panel)
-        normals = np.eye(3) if scene.style.normal is None else scene.style.normal[None]
+        normals = (
+            np.eye(3) if scene.style.normal is None else scene.style.normal[None] * scene.signs
+        )
         if mode == "clip":  # along the widest face that shows
             normal = normals[
                 (np.abs(normals @ towards) / (np.abs(normals) @ scene.extents)).argmax()
@@ -84,7 +86,9 @@ def voxels(scene: Scene, panel: Panel, side: int) -> pv.ImageData:
     counts = np.maximum(np.ceil(side * scene.extents), 8).astype(int)
     corners = scene.placed(scene.bounds)
     spacing = np.ptp(corners, axis=0) / counts
-    box = pv.ImageData(dimensions=counts + 2, spacing=spacing, origin=corners[0] - spacing / 2)
+    box = pv.ImageData(
+        dimensions=counts + 2, spacing=spacing, origin=corners.min(axis=0) - spacing / 2
+    )
     found = box.sample(_grid(scene, panel, slice(None)))
     tones = np.nan_to_num(panel.scale.tones(np.array(found["values"])), nan=-1)
     box.point_data["tones"] = np.where(found["vtkValidPointMask"], tones, -1)

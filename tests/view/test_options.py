@@ -106,6 +106,14 @@ def test_the_camera_and_up_turn_the_picture(solid, file):
     assert source(camera="-y", up="-z") == [1, 1]
 
 
+def test_a_depth_is_drawn_downwards_under_a_map_that_is_not_mirrored(file):
+    points, cells = grid(3, 10)
+    walk = fw.Walk(fw.Mesh(points * [1, 1, 100], cells, geographic=True))
+    result = walk.transition([0.2, 0.5, 80], 600)
+    result.plot(file, camera="-y", up="-z", axes=False, size=(5, 5), dpi=100)
+    assert np.sign(markers(file)[0] - 250).tolist() == [-1, 1]  # from the south, west is left
+
+
 def test_a_solid_is_cut_open_if_its_skin_hides_the_extreme(solid, file):
     solid.walk.hitting_time("boundary").plot(file)
     assert len(hot_spots(file)) == 1
