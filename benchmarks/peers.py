@@ -27,7 +27,7 @@ WORK = HERE.parent / ".bench"
 SIZES, CONTRAST, RADIUS = {2: 0.0034, 3: 0.0303}, 200.0, 0.3
 CONTOUR_POINTS = 20
 # BLAS threads can get in a solver's way, so a peer that is done this soon also runs with one.
-SECOND_CHANCE = 60
+SECOND_CHANCE = 15
 
 
 @cache

@@ -15,3 +15,13 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs {module.partition('.')[0]}, from femwalk's '{extra}' extra. "
             f'Install it with: pip install "femwalk[{extra}]"'
         ) from error
+
+
+def hdf5_library() -> ModuleType:
+    """h5py, which from Python 3.15 on is not installed with femwalk."""
+    try:
+        return import_module("h5py")
+    except ImportError:
+        raise InputError(
+            "XDMF and MED files need h5py. Install it with: pip install h5py"
+        ) from None

@@ -13,6 +13,7 @@ from meshio._vtk_common import vtk_to_meshio_type
 
 from femwalk.errors import InputError
 from femwalk.formats.cells import Block, Contents
+from femwalk.formats.extras import hdf5_library
 from femwalk.formats.files import read_text
 from femwalk.formats.isolated import run_script
 from femwalk.formats.mesh_record import trailer_of
@@ -33,6 +34,8 @@ TAGS = (
 def read_contents(path: Path) -> Contents:
     """Everything in a file. `meshio.read` is avoided, as it prints and exits."""
     suffix = path.suffix.lower()
+    if suffix in (".xdmf", ".xmf", ".med"):
+        hdf5_library()
     names = meshio.extension_to_filetypes.get("".join(path.suffixes[-2:]).lower())
     names = names or meshio.extension_to_filetypes.get(suffix, [])
     readers: list[Callable[[str], Any]] = [reader_map[n] for n in names if n in reader_map]

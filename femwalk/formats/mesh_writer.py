@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -11,6 +10,7 @@ import meshio
 import numpy as np
 
 from femwalk.errors import InputError, warn
+from femwalk.formats.extras import hdf5_library
 from femwalk.formats.files import PathLike, replacing
 from femwalk.formats.mesh_record import MARKS, SIMPLICES, MeshRecord, append_trailer
 
@@ -36,6 +36,8 @@ def check_mesh_path(path: PathLike, dim: int) -> str:
         raise InputError(f"cannot write a mesh to {path}. Use one of: {', '.join(WRITERS)}.")
     if suffix in TRIANGLES_ONLY and dim != 2:
         raise InputError(f"{suffix} files hold triangles only. Use .vtu or .msh for {path}.")
+    if suffix == ".xdmf":
+        hdf5_library()
     return suffix
 
 
@@ -71,15 +73,6 @@ def write_pvd(path: Path, times: Sequence[float], files: Sequence[str]) -> None:
         '<?xml version="1.0"?>\n<VTKFile type="Collection" version="0.1">\n  <Collection>\n'
         f"{''.join(lines)}  </Collection>\n</VTKFile>\n"
     )
-
-
-def hdf5_library() -> ModuleType:
-    """h5py, which some versions of Python get only by hand."""
-    try:
-        import h5py
-    except ImportError:
-        raise InputError("a series in XDMF needs h5py. Install it, or use the .pvd.") from None
-    return h5py
 
 
 class _SeriesWriter(meshio.xdmf.TimeSeriesWriter):

@@ -1,5 +1,6 @@
 """What the estimators share."""
 
+from inspect import cleandoc
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,8 @@ class WalkEstimator(BaseEstimator):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("(shared parameters)", SHARED)
+        if cls.__doc__:  # whose margin only some versions of Python keep
+            cls.__doc__ = cleandoc(cls.__doc__).replace("(shared parameters)", cleandoc(SHARED))
 
     def _rows(self, X: Any, *, fitting: bool = False, fewest: int = 1) -> np.ndarray:
         if not fitting:

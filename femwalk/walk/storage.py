@@ -14,11 +14,12 @@ from femwalk.density.base import FromField
 from femwalk.errors import FemwalkError, InputError, warn
 from femwalk.fem.pictures import field_scene
 from femwalk.fem.walls import to_plain
+from femwalk.formats.extras import hdf5_library
 from femwalk.formats.files import PathLike, plain_times
 from femwalk.formats.folder import result_folder
 from femwalk.formats.gis import geotiff_library
 from femwalk.formats.mesh_record import MeshRecord
-from femwalk.formats.mesh_writer import hdf5_library, write_mesh, write_pvd, write_step, write_xdmf
+from femwalk.formats.mesh_writer import write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh import Mesh
 from femwalk.view.style import Style
 from femwalk.walk.marks import Marks

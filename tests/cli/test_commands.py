@@ -97,7 +97,7 @@ def test_the_demo_spreads_along_the_band(run):
         ),
         ("walk lake.geojson --source -82.4,44.6 -o .", "not a femwalk result"),
         ("walk lake.geojson -o out", "--source"),
-        ("mesh lake.geojson -o lake.geojson", r"\.vtu"),
+        ("mesh lake.geojson -o mesh.geojson", r"\.vtu"),
         ("mesh lake.geojson --size 1e-4 -o lake.vtu", "nodes"),
         ("stroll", "invalid choice"),
     ],
