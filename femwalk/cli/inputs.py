@@ -155,6 +155,8 @@ def reading(options: Namespace, main: bool = True) -> "Reading":
 
 def column_names(options: Namespace) -> list[str] | None:
     """The names in --columns."""
+    if options.columns and options.columns[1:] and any(", " in name for name in options.columns):
+        return options.columns
     return options.columns and [name.strip() for name in ",".join(options.columns).split(",")]
 
 

@@ -30,7 +30,9 @@ from femwalk.walk.storage import check_format, folder_with_pictures, mesh_summar
 from femwalk.walk.walk import Walk
 
 # Labels that often stand for "none", but can be classes.
-DOUBTFUL = ("-1", "na", "n/a", "nan", "null", "none", "?")
+DOUBTFUL = ("-1", "na", "n/a", "nan", "null", "none", "?", "-")
+# A feature that spreads this many times as far as most others do leaves them no say.
+DOMINANT = 30
 
 
 class Job:
@@ -43,6 +45,8 @@ class Job:
         self.sheet = sheet = Sheet(
             table, inputs.wanted(options, shape), [reserved] if reserved else []
         )
+        if len(sheet.features) < 2:
+            raise InputError(f"{options.table} has only one row to learn from.")
         self.X, angular = sheet.features, are_angles(sheet.names) and not options.planar
         if options.standardize:
             if shape is not None or options.prior is not None:
@@ -54,6 +58,12 @@ class Job:
             self.X = _on_the_globe(self.X)
         elif shape is None and (angular or options.crs or options.unit):
             shape = inputs.domain_around(self.X, sheet.names, sheet.crs, options)
+        spreads = self.X.std(axis=0)
+        if shape is None and not angular and spreads.max() > DOMINANT * np.median(spreads) > 0:
+            warn(
+                f"{sheet.names[spreads.argmax()]} spreads far more than most columns, and so "
+                "decides nearly alone. If their units differ, add --standardize."
+            )
         if options.size is not None and shape is None:
             raise InputError("--size goes with --domain. Without one, use --max-nodes.")
         self.settings: dict[str, Any] = {

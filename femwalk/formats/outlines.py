@@ -105,6 +105,8 @@ def _document(path: Path) -> Any:
 
 def geometries_in(document: Any, name: str) -> list[shapely.Geometry]:
     """The geometries of a GeoJSON feature collection, feature or geometry."""
+    if isinstance(document, list):
+        raise InputError(f"{name} is not GeoJSON: it is a list, and no feature or geometry.")
     try:
         if document["type"] == "FeatureCollection":
             return [each for item in document["features"] for each in geometries_in(item, name)]

@@ -161,3 +161,18 @@ def test_no_input_is_written_over(capsys):
         assert main(line.split()) == 2
         assert "would be replaced" in capsys.readouterr().err
     assert before == {path: path.read_bytes() for path in Path().rglob("*.*")}
+
+
+def test_odd_text_in_other_columns_survives():
+    odd = pd.DataFrame({"list": ["3,4", "7"] * 20, "note": "a\r=1+1", "blob": b"\xff"})
+    TABLE.join(odd).set_index("s" + TABLE.index.astype(str)).to_parquet("t.parquet")
+    learnt("classify", "t.parquet")
+    back = pd.read_csv("out.csv", dtype=str)
+    pd.testing.assert_frame_equal(back[["list", "note"]], odd[["list", "note"]])
+    assert "s39" in back.iloc[-1].tolist()
+
+
+def test_a_column_that_drowns_the_others_gets_a_hint(capsys):
+    pd.DataFrame(random.normal(size=(40, 4)) * [1, 1, 1, 500], columns=list("abcd")).to_csv("t.csv")
+    learnt("embed", "t.csv")
+    assert "d spreads far more" in capsys.readouterr().err

@@ -51,6 +51,9 @@ def test_rows_with_no_coordinates_are_counted(tmp_path):
         ("x,y\n1,2,3\n", "line 2"),
         ("x,y\n", "no row"),
         ("", "empty"),
+        ("id x y n\n1 1.5 2.5 1\n2     3.5 2\n3 4 1 3\n", "line 3: 3 cells"),
+        ("Site name x y n\na 1.5 2.5 1\nb 4 1 3\n", "line 2: 4 cells"),
+        ("x;y\n582.500;676.800\n", "may mean"),
         ("x;y\n1.5,2,7\n3.5,4,7\n5.5,6,7\n", "header does not fit"),
         ("x\ty\n582,500\t7\n", "line 2, column x: 582,500 may mean 582.500 or 582500.*--decimal"),
         ("x;y\n1.250;7,5\n", "1.250 may mean"),
@@ -76,6 +79,13 @@ def test_a_bad_table_is_named_with_the_place(tmp_path, text, message):
         ("x\ty\n1 582,5\t1,250\n", [1582.5, 1.25]),
         ("x;y\n1.582;2.25\n", [1.582, 2.25]),
         ("x y\n1,5 2,5\n", [1.5, 2.5]),
+        ("Lon (deg)  Lat (deg)  n\n9.1 46.1 10\n9.2 46.2 20\nSource: our survey\n", [9.1, 46.1]),
+        ("x,y,tags\n1.5,2.5,1;2;3;4;5\n2.5,3.5,4;5;6;7;8\n", [1.5, 2.5]),
+        ("1,2\n3,5\n", [1, 2]),
+        ("x;y\n-7,9;2,5\nSource: our survey\n", [-7.9, 2.5]),
+        ("Survey 2020\n,Lat,LON\n0,45.15,9.84\n", [9.84, 45.15]),
+        ("Origin,44.5,-82.3\nname,y,x\n# a,0,0\nb,2,1\nc,4,3\nd,6,5\n", [1, 2]),
+        ("lon;lat\n9.123;46.010\n", [9.123, 46.01]),
         ("y date x\n2,5 01.02.2024 1,5\n7,5 01.02.2024 8,5\n", [1.5, 2.5]),
         ("x,time,y\n1,2024-02-01 12:00,2\n7,2024-02-01 13:00,8\n", [1, 2]),
         ('"x" "y"\n"1" 1.5 2\n"2" 0 0\n"3" 0 0\n"4" 1 1\n"5" 1 1\n', [1.5, 2]),
@@ -88,6 +98,14 @@ def test_a_bad_table_is_named_with_the_place(tmp_path, text, message):
 def test_numbers_and_headers_in_their_many_spellings(tmp_path, text, expected):
     (tmp_path / "t.csv").write_text(text, "utf-8")
     assert read_points(tmp_path / "t.csv", 2)[0].tolist() == expected
+
+
+def test_years_name_columns_and_a_stray_quotation_mark_is_pointed_out(tmp_path):
+    (tmp_path / "t.csv").write_text("land,2019,2020\n" + "a,1.5,2\nb,3,4.5\n" * 6)
+    assert read_points(tmp_path / "t.csv", 2, ["2020", "2019"])[0].tolist() == [2, 1.5]
+    (tmp_path / "t.csv").write_text('x,y,note\n1,2,"big\n3,4,ok\n5,6,12" long\n7,8,ok\n')
+    with pytest.warns(fw.FemwalkWarning, match="line 2: a quoted cell"):
+        read_points(tmp_path / "t.csv", 2)
 
 
 def test_the_user_settles_a_decimal_mark_and_a_sheet(tmp_path):
@@ -126,6 +144,11 @@ def test_a_large_file_in_chunks_gives_the_same_points_and_places(tmp_path, monke
             read_points(tmp_path / "t.csv", 2), table.dropna()[["x", "y"]], 1e-15
         )
     lines = text.splitlines()
+    (tmp_path / "t.csv").write_text(
+        "\n".join([*lines[:1500], lines[1500].replace("a, b", "Total")])
+    )
+    with pytest.warns(fw.FemwalkWarning, match="line 1501 is left out"):
+        assert len(read_points(tmp_path / "t.csv", 2)) == 1498
     lines[2500] = "?" + lines[2500]
     (tmp_path / "t.csv").write_text("\n".join(lines))
     with pytest.raises(fw.InputError, match="line 2501, column y"):

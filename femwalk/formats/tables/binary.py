@@ -44,6 +44,8 @@ def typed(frame: pd.DataFrame) -> pd.DataFrame:
         kind = cells.dtype.kind
         if kind == "f" or (kind in "iu" and not (cells.abs() >= 2**53).any()):
             return pd.Series(cells.to_numpy(float, na_value=np.nan), cells.index)
+        if cells.dtype == object:  # which may hold bytes, or half a Unicode character
+            cells = cells.map(lambda cell: str(cell).encode(errors="replace").decode(), "ignore")
         return cells.astype(object).where(cells.notna(), "").astype(str).str.strip()
 
     columns = [column(cells) for _, cells in frame.items()]
@@ -83,13 +85,14 @@ def parquet_parts(path: Path) -> Iterator[Table]:
     """The table in runs of rows. The points of GeoParquet are its geometry."""
     parquet = require("pyarrow.parquet", "tables", f"reading {path}")
     with _reading(path, "Parquet file"), parquet.ParquetFile(path) as file:
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+        names = file.schema_arrow.names
         about = json.loads((file.schema_arrow.metadata or {}).get(b"geo", "{}"))
         if not (file.metadata.num_rows and names):
             raise InputError(f"{path} has no rows.")
         start = 1
         for batch in file.iter_batches(max(BATCH_CELLS // len(names), 1), columns=names):
             frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+            frame = frame.rename(columns={"__index_level_0__": ""})  # as pandas has it in a CSV
             frame.index += start
             start += len(frame)
             if not about:

@@ -19,11 +19,11 @@ SAMPLE = 200
 Row = tuple[int, list[str]]
 
 
-def trimmed(rows: Iterable[tuple[int, Iterable[str]]]) -> Iterator[Row]:
-    """The rows that are not empty, without stray blanks."""
+def trimmed(rows: Iterable[tuple[int, Iterable[str]]], whole: bool = False) -> Iterator[Row]:
+    """The rows that are not empty, without stray blanks. `whole` ones keep their last cells."""
     for line, given in rows:
-        cells = [cell.strip() for cell in given]
-        while cells and not cells[-1]:
+        cells = [cell.lstrip("\ufeff").strip() for cell in given]
+        while cells and not (any(cells) if whole else cells[-1]):
             cells.pop()
         if cells:
             yield line, cells
@@ -31,7 +31,7 @@ def trimmed(rows: Iterable[tuple[int, Iterable[str]]]) -> Iterator[Row]:
 
 def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """The rows of a text. Raises `csv.Error` for a quotation mark that is never closed."""
-    if separator == " ":
+    if spaced := separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     # A mark that closes nothing is only seen at the end, where it has swallowed this line.
     reader = csv.reader([*lines, "\x1a"], delimiter=separator, skipinitialspace=True)
@@ -41,19 +41,34 @@ def split(lines: Iterable[str], separator: str) -> Iterator[Row]:
             if cells[-1].strip("\x1a\n"):
                 raise csv.Error(f"a quotation mark on line {line} is never closed")
             return
-        yield from trimmed([(line, cells)])
+        yield from trimmed([(line, _with_units(cells) if spaced else cells)], spaced)
         line = reader.line_num + 1
+
+
+def _with_units(cells: list[str]) -> list[str]:
+    """Names such as "Lat (deg)", which blanks have cut in two, put together again."""
+    joined: list[str] = []
+    for cell in cells:
+        if joined and joined[-1][-1:].isalpha() and re.fullmatch(r"\(\D+\)|\[\D+\]", cell):
+            joined[-1] += f" {cell}"
+        else:
+            joined.append(cell)
+    return joined
 
 
 def separator_of(lines: list[str]) -> str:
     """The separator that gives rows of one length, with the most numbers in them."""
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE):  # as Excel reads it
         return declared[1]
+    lines = lines[: 5 * SAMPLE]
+    # In a short table, a footnote would outvote the rows.
+    with_digits = [n for n, line in enumerate(lines) if re.search(r"\d", line)]
+    lines = lines[: max(with_digits[-1] + 1, 2)] if with_digits else lines
 
     def sample(separator: str) -> list[list[str]]:
         rows: list[list[str]] = []
         with suppress(csv.Error):  # the sample may end inside a quoted cell
-            rows.extend(cells for _, cells in islice(split(lines[: 5 * SAMPLE], separator), SAMPLE))
+            rows.extend(cells for _, cells in islice(split(lines, separator), SAMPLE))
         return rows
 
     def merit(separator: str) -> float:
@@ -70,30 +85,34 @@ def separator_of(lines: list[str]) -> str:
     filled = [line for line in lines[:SAMPLE] if line.strip()]
     filled = filled[len(filled) // 3 :]
     present = [s for s in SEPARATORS[:-1] if 2 * sum(s in line for line in filled) > len(filled)]
+    headers = {separator: _fitting_header(sample(separator)) for separator in (*present, " ")}
+    for separator, header in headers.items():
+        if sum(map(is_coordinate, header)) > 1:
+            return separator
     merits = {separator: merit(separator) for separator in present}
     spaced = present == [","] and _is_spaced(filled)
-    if spaced and (headed := _fits_header(sample(" "))) == _fits_header(sample(",")):
-        spaced = merit(" ") > merits[","]
-    elif spaced:
-        spaced = headed
+    if spaced:
+        headed = bool(headers[" "])
+        spaced = merit(" ") > merits[","] if headed == bool(headers[","]) else headed
     if not present or spaced or (present == [","] and _one_name(lines)):
         return " " if 2 * sum(len(line.split()) > 1 for line in filled) > len(filled) else "\t"
-    return next(s for s in present if merits[s] >= 0.5 * max(merits.values()))
+    best = max(merits.values())
+    fitting = [s for s in present if merits[s] >= 0.2 * best and headers[s]]
+    return next(s for s in fitting or present if merits[s] >= 0.5 * best or s in fitting)
 
 
 def _is_broken(cell: str) -> bool:
     """Whether it is what a wrong separator leaves of numbers, as 5;2 is of 1,5;2,5."""
-    return bool(re.search(r"\d *[;\t|] *[-+\d]|^\d+ +[-+]?\d+$|\d,$", cell)) and not is_number(cell)
+    remains = r"\d *[;\t|] *[-+\d]|^\d+ +[-+]?\d+$|\d,$|\d\.\d+,[-\d]"
+    return bool(re.search(remains, cell)) and not is_number(cell)
 
 
-def _fits_header(rows: list[list[str]]) -> bool:
-    """Whether the line above the first with numbers has a word for each of its cells."""
+def _fitting_header(rows: list[list[str]]) -> list[str]:
+    """The line above the first with numbers, if it has a word for each of that one's cells."""
     first = next((n for n, cells in enumerate(rows) if sum(map(is_number, cells)) > 1), 0)
-    return (
-        first > 0
-        and len(rows[first - 1]) >= len(rows[first])
-        and not any(map(is_number, rows[first - 1]))
-    )
+    if not first or len(rows[first - 1]) < len(rows[first]):
+        return []
+    return [] if any(map(is_number, rows[first - 1])) else rows[first - 1]
 
 
 def _is_spaced(lines: list[str]) -> bool:

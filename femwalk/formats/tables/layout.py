@@ -1,6 +1,7 @@
 """Where a table starts among rows of cells, and which of them names its columns."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,20 +24,27 @@ def layout_of(rows: list[Row], path: Path) -> Layout:
     """The layout of a table that begins with these `rows`."""
     if not rows:
         raise InputError(f"{path} has no rows.")
+    if len(rows) > 1 and not any(map(is_number, rows[-1][1])) and any(map(is_number, rows[-2][1])):
+        rows = rows[:-1]  # a footnote, perhaps
     body = [cells for _, cells in rows[min(len(rows) // 2, 30) : SAMPLE]]
     width = max(map(len, body))
     columns = [[cells[i] for cells in body if i < len(cells)] for i in range(width)]
     numeric = [
         i
         for i, cells in enumerate(columns)
-        if sum(map(is_number, cells)) > sum(map(is_text, cells))
+        if sum(map(is_number, cells)) >= max(sum(map(is_text, cells)), 1)
     ]
     first = next((n for n, (_, cells) in enumerate(rows) if _is_data(cells, numeric)), None)
     if first is None:  # with no numbers to go by, the first full row names the columns
         header: int | None = next(n for n, row in enumerate(rows) if len(row[1]) >= width)
     else:
         header = _header(rows[: first + 1], numeric, width)
-        if header is None and _counts_columns(rows[first], body, path):
+        if header is None:  # a title may have numbers in it
+            later = enumerate(rows[first : first + 4], first)
+            header = next((n for n, row in later if sum(map(is_coordinate, row[1])) > 1), None)
+        if header is None and (
+            _counts_columns(rows[first], body, path) or _are_years(rows[first][1], columns, numeric)
+        ):
             header = first
     if header is None:
         start = next(line for line, cells in rows if _may_be_data(cells, numeric, width))
@@ -46,6 +54,9 @@ def layout_of(rows: list[Row], path: Path) -> Layout:
                 f"{path}: the header does not fit the rows from line {start} on. Are both parted "
                 "by the same mark?"
             )
+        for _, cells in rows:  # the first rows may be the only ones with labels
+            if _is_data(cells, numeric) and all(map(is_text, cells[width:])):
+                width = max(width, len(cells))
         return Layout([str(i + 1) for i in range(width)], False, start, numeric)
     line, names = rows[header]
     names = _uncommented(names, width)
@@ -65,9 +76,18 @@ def is_remark(cells: list[str], numeric: list[int], width: int) -> bool:
     """Whether a row is a comment, or a title or a footnote where numbers belong."""
     if re.fullmatch(r"#[A-Z/0]+[!?]", cells[0]):  # a spreadsheet's error
         return False
+    if cells[0] == "#" or cells[0].startswith("# "):
+        return True
     lone = len(cells) == 1 < width and 0 in numeric and is_text(cells[0])
     return (lone and bool(re.search(r"[^\W\d_]{3}|^#", cells[0]))) or (
         cells[0].startswith("#") and is_text(cells[0]) and not _is_data(cells, numeric)
+    )
+
+
+def is_footnote(cells: list[str], numeric: list[int]) -> bool:
+    """Whether a row at the table's end has words where numbers belong, and no number."""
+    return not any(map(is_number, cells)) and any(
+        is_text(cells[i]) for i in numeric if i < len(cells)
     )
 
 
@@ -121,6 +141,23 @@ def _counts_columns(row: Row, body: list[list[str]], path: Path) -> bool:
             "as x and y above it, or in its place."
         )
     return False
+
+
+def _are_years(cells: list[str], columns: list[list[str]], numeric: list[int]) -> bool:
+    """Whether a row's numbers rise evenly, as years do, each far from all those below it."""
+    try:
+        names = [float(cells[i]) for i in numeric]
+        below = [[float(c.replace(",", ".")) for c in columns[i] if is_number(c)] for i in numeric]
+    except (ValueError, IndexError):
+        return False
+    apart = all(
+        len(values) > 4
+        and not 3 * min(values) - 2 * max(values) <= name <= 3 * max(values) - 2 * min(values)
+        for name, values in zip(names, below, strict=True)
+    )
+    steps = {round(b - a, 9) for a, b in pairwise(names)}
+    named = len(names) > 2 or any(map(is_text, cells))
+    return apart and named and len(steps) == 1 and min(steps) > 0
 
 
 def _uncommented(names: list[str], width: int) -> list[str]:

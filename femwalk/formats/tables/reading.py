@@ -2,9 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +16,14 @@ from femwalk.errors import InputError, note, warn
 from femwalk.formats.files import PathLike, encoding_of, existing, read_text
 from femwalk.formats.tables import binary
 from femwalk.formats.tables.delimited import SAMPLE, Row, separator_of, split, trimmed
-from femwalk.formats.tables.layout import Layout, is_remark, is_total, layout_of
+from femwalk.formats.tables.layout import Layout, is_footnote, is_remark, is_total, layout_of
 from femwalk.formats.tables.table import Table
 
 # Text of more bytes than this is read in chunks of so many cells, where only numbers are wanted.
 LARGE, CHUNK_CELLS = 1 << 23, 1 << 21
 HEAD_LINES = 5 * SAMPLE
+# A further line of numbers, in a cell.
+SWALLOWED = re.compile(r"\n.*\d[,;\t|] *-?\d")
 
 
 class Reading(NamedTuple):
@@ -69,29 +72,39 @@ def _from_lines(path: Path, lines: list[str], how: Reading) -> tuple[Table, Layo
     if not any(map(str.strip, lines)):
         raise InputError(f"{path} has no rows.")
     separator = separator_of(lines)
+    likely = "," if separator == ";" else None
     try:
         rows = split(lines, separator)
-        return *_from_rows(path, rows, how, likely="," if separator == ";" else None), separator
+        return *_from_rows(path, rows, how, separator == " ", likely=likely), separator
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}.") from None
 
 
-def _from_rows(path: Path, given: Iterable[Row], how: Reading, **more: Any) -> tuple[Table, Layout]:
-    rows, unit = iter(given), more.get("unit", "line")
-    head = list(islice(rows, SAMPLE))
-    layout = layout_of(head, path)
+def _from_rows(
+    path: Path, given: Iterable[Row], how: Reading, spaced: bool = False, **more: Any
+) -> tuple[Table, Layout]:
+    rows, unit = list(given), more.get("unit", "line")
+    layout = layout_of(rows[:SAMPLE], path)
     names, lines, kept, skipped = layout.names, [], [], -layout.headed
-    for line, cells in chain(head, rows):
-        if line < layout.start or cells == names or is_remark(cells, layout.numeric, len(names)):
+    while rows[-1][0] > layout.start and is_footnote(rows[-1][1], layout.numeric):
+        skipped += bool(rows.pop())
+    # Between blanks, an empty cell leaves no trace. Only last cells of text can safely be missing.
+    widest = max((len(cells) for line, cells in rows if line >= layout.start), default=0)
+    fewest = spaced * (max(layout.numeric, default=0) + 1 if widest >= len(names) else len(names))
+    for line, cells in rows:
+        repeated = layout.headed and cells == names
+        if line < layout.start or repeated or is_remark(cells, layout.numeric, len(names)):
             skipped += 1
-        elif len(cells) > len(names):
+            continue
+        if not fewest <= len(cells) <= len(names):
             raise InputError(
                 f"{path}, {unit} {line}: {len(cells)} cells, where the table has {len(names)} "
-                "columns. Is a name missing, or has a cell the separator in it?"
+                "columns. Is a name or a cell missing, or has one the separator in it?"
             )
-        else:
-            lines.append(line)
-            kept.append(cells + [""] * (len(names) - len(cells)))
+        if any("\n" in cell and SWALLOWED.search(cell) for cell in cells):
+            warn(f'{path}, {unit} {line}: a quoted cell seems to hold rows. Is a " stray?')
+        lines.append(line)
+        kept.append(cells + [""] * (len(names) - len(cells)))
     if len(kept) > 2 and is_total(kept[-1]) and not any(map(is_total, kept[-SAMPLE:-1])):
         warn(f"{path}, {unit} {lines.pop()} is left out, as a row of totals.")
         kept.pop()
@@ -117,13 +130,21 @@ def _text_parts(path: Path, how: Reading) -> Iterator[Table]:
                 file, sep=r"\s+" if separator == " " else separator, header=None,
                 names=range(width + 1), index_col=False, decimal="." if separator == mark else mark,
                 chunksize=max(CHUNK_CELLS // width, 1), skip_blank_lines=False,
-                skipinitialspace=True, low_memory=False,
+                skipinitialspace=True, low_memory=False, keep_default_na=separator != " ",
+                na_values=[""],
             ):  # fmt: skip
                 cells.index += len(lines) + 1
                 if (over := cells.pop(width).dropna()).size:
                     raise InputError(f"{path}, line {over.index[0]}: more than {width} cells.")
-                cells = binary.typed(cells.dropna(how="all")).set_axis(layout.names, axis=1)
-                yield head.with_rows(_without_remarks(cells, layout))
+                cells = cells.dropna(how="all")
+                short = cells.index[cells[max(layout.numeric, default=0)].isna()]
+                cells = _without_remarks(binary.typed(cells).set_axis(layout.names, axis=1), layout)
+                if separator == " " and len(short := short.intersection(cells.index)):
+                    raise InputError(f"{path}, line {short[0]}: fewer than {width} cells.")
+                if len(cells) and is_total([str(cell) for cell in cells.iloc[-1]]):
+                    warn(f"{path}, line {cells.index[-1]} is left out, as a row of totals.")
+                    cells = cells.iloc[:-1]
+                yield head.with_rows(cells)
         except pd.errors.EmptyDataError:
             return
         except pd.errors.ParserError as error:
@@ -135,11 +156,10 @@ def _text_parts(path: Path, how: Reading) -> Iterator[Table]:
 def _without_remarks(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """A chunk less its comments and repeated headers, which can only be where there is text."""
     first = cells.iloc[:, 0]
-    if first.dtype.kind == "f" or all(cells.dtypes.iloc[i].kind == "f" for i in layout.numeric):
+    if first.dtype.kind == "f":
         return cells
-    suspects = np.flatnonzero(
-        first.str.match(r"#|[^\W\d_]") & (0 in layout.numeric) | (first == layout.names[0])
-    )
+    start = r"#|[^\W\d_]" if 0 in layout.numeric else "#"
+    suspects = np.flatnonzero(first.str.match(start) | (first == layout.names[0]))
     rows = trimmed(
         (n, ["" if c != c else str(c) for c in cells.iloc[n]]) for n in suspects[:HEAD_LINES]
     )

@@ -1,7 +1,6 @@
 """A table in memory."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -81,7 +80,10 @@ class Table:
     def is_feature(self, name: str, unless_counting: bool = True) -> bool:
         """Whether most of a column's cells are numbers, and not those of the rows."""
         if self.columns.count(name) > 1:
-            return bool(name) and bool(self.named([name]))
+            twins = (_lenient(_as_text(each)) for _, each in self.cells[name].items())
+            if name and any(np.isfinite(each).any() for each in twins):
+                self.named([name])  # which refuses a name that two columns have
+            return False
         column = self.cells[name]
         values = column.to_numpy(float) if column.dtype.kind == "f" else _lenient(column)
         counts = (
@@ -89,13 +91,13 @@ class Table:
             and (np.diff(values) == 1).all()
             and values[0] % 1 == 0
         )
-        if unless_counting and (counts or naming.is_index(name)):
+        if unless_counting and (counts or (naming.is_index(name) and not (values % 1 > 0).any())):
             return False
         return bool(2 * np.isfinite(values).sum() > len(values))
 
     def text(self, name: str) -> np.ndarray:
-        """A column as it was typed."""
-        return _as_text(self.cells[name]).to_numpy(object)
+        """A column as `standard` has it."""
+        return self._standard(self.cells[name]).to_numpy(object)
 
     def numbers(self, name: str) -> np.ndarray:
         """A column as numbers, with NaN for those that are missing."""
@@ -115,17 +117,19 @@ class Table:
         return values
 
     def standard(self) -> pd.DataFrame:
-        """All cells as text, in which columns of numbers with decimal commas have points."""
-        columns = []
-        for name, column in self.cells.items():
-            text = _as_text(column)
-            with suppress(InputError):
-                if text.str.contains(",", regex=False).any() and self._mark(text, str(name)) == ",":
-                    numbers = np.isfinite(parsed(text, ","))
-                    if (numbers | text.str.lower().isin(MISSING)).all():
-                        text = text.where(~numbers, plain(text, ","))
-            columns.append(text)
-        return pd.concat(columns, axis=1)
+        """All cells as they were typed, but that a table with decimal commas gets points."""
+        return pd.concat([self._standard(column) for _, column in self.cells.items()], axis=1)
+
+    def _standard(self, column: pd.Series) -> pd.Series:
+        text = _as_text(column)
+        commas = self._marks == {","} if self._marks else self.likely == ","
+        typed = any(kind.kind == "f" for kind in self.cells.dtypes)
+        if typed or not (self.decimal == "," if self.decimal else commas):
+            return text
+        numbers = np.isfinite(parsed(text, ","))
+        if (numbers | text.str.lower().isin(MISSING)).all() and text.str.contains(",").any():
+            return text.where(~numbers, plain(text, ","))
+        return text
 
     def with_rows(self, cells: pd.DataFrame) -> "Table":
         """Other rows of the same file, spelled as these are."""
@@ -167,7 +171,8 @@ class Table:
         if len(doubtful) == 1 and not certain:
             # One column may be spelled unlike the rest, so those can confirm a mark and no more.
             (mark,) = doubtful
-            if mark in marks or (mark == "." and not self._marks):
+            angle = any(naming.stem(name) in names for names in naming.ANGLES)
+            if mark in marks or angle or (mark == "." and not marks):
                 return mark
         self._refuse_doubt(column, name, doubtful)
         return "."

@@ -29,7 +29,9 @@ def write_table(path: Path, given: pd.DataFrame, added: pd.DataFrame) -> None:
     table = pd.concat(parts, axis=1).astype(object)
     cells = np.frompyfunc(inert, 1, 1)(table.to_numpy())
     pd.DataFrame(cells, columns=list(map(inert, table.columns)), dtype=object).to_csv(
-        path, index=False
+        path,
+        index=False,
+        lineterminator="\r\n",  # so that either sign in a cell is quoted
     )
 
 
