@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from itertools import chain
 from typing import TypeVar
 
 Given = TypeVar("Given")
@@ -17,6 +18,8 @@ Made = TypeVar("Made")
 MOST = 8
 # Arrays over this many cells stay in a processor's cache.
 PART = 1 << 14
+# Fewer parts than this do not repay the start of a thread.
+FEWEST_PARTS = 5
 
 
 def cores() -> int:
@@ -46,5 +49,7 @@ def mapped(function: Callable[[Given], Made], items: Iterable[Given]) -> Iterato
 
 def in_parts(function: Callable[[slice], Made], count: int, size: int = PART) -> list[Made]:
     """`function` of each run of `size` among `count` things."""
-    starts = range(0, max(count, 1), size)
-    return list(mapped(function, (slice(start, min(start + size, count)) for start in starts)))
+    parts = [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
+    share = max(-(-len(parts) // cores()), FEWEST_PARTS)
+    shares = (parts[start : start + share] for start in range(0, len(parts), share))
+    return list(chain.from_iterable(mapped(lambda own: list(map(function, own)), shares)))
