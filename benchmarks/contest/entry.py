@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 # The best of so many runs counts, or of as many as have begun within so many seconds.
-RUNS, PATIENCE = 3, 8
+RUNS, PATIENCE = 7, 8
 
 
 def peak_megabytes():

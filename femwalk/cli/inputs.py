@@ -154,7 +154,7 @@ def reading(options: Namespace, main: bool = True) -> "Reading":
 
 
 def column_names(options: Namespace) -> list[str] | None:
-    """The names in --columns."""
+    """The names in --columns. Among several, one such as "length, mm" stays whole."""
     if options.columns and options.columns[1:] and any(", " in name for name in options.columns):
         return options.columns
     return options.columns and [name.strip() for name in ",".join(options.columns).split(",")]

@@ -14,6 +14,7 @@ from femwalk.errors import ResolutionWarning, warn
 from femwalk.fem.operator import Operator
 from femwalk.geometry.mesh import Mesh
 from femwalk.numerics.integrator import Integrator
+from femwalk.numerics.threads import cores
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +95,7 @@ def _best_pilot(
                 phi = walk.solve(folds.training[[row]], times, TRIAL)[0]
                 return phi * walk.mass / mesh._node_volumes
 
-            with ThreadPoolExecutor(THREADS) as pool:
+            with ThreadPoolExecutor(min(THREADS, cores())) as pool:
                 return np.array(list(pool.map(of_fold, range(len(pilots)))))
 
         time, score = _best_time(folds, densities, fixed / 4, patience=1)

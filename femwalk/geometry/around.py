@@ -11,6 +11,7 @@ from femwalk.geometry.outline import Outline
 from femwalk.geometry.points import show
 from femwalk.geometry.shape import Shape
 from femwalk.geometry.solids import Prism
+from femwalk.numerics.threads import cores
 
 # The default margin, as a share of the points' extent.
 MARGIN = 0.1
@@ -71,7 +72,7 @@ def strays(points: np.ndarray) -> np.ndarray:
     """Which of the distinct `points` are among a few that lie far from all the rest."""
     if len(points) <= 2 * NEIGHBOUR:
         return np.zeros(len(points), bool)
-    reach = KDTree(points).query(points, [NEIGHBOUR + 1], workers=-1)[0][:, 0]
+    reach = KDTree(points).query(points, [NEIGHBOUR + 1], workers=cores())[0][:, 0]
     stray = reach > STRAY * np.median(reach)
     # The thin tail of a large sample, or sparse data beside a tight cluster, is not astray.
     stray &= reach > np.ptp(points[~stray], axis=0).max() / 2

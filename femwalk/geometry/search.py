@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from femwalk.geometry.simplices import barycentric, closest
-from femwalk.numerics.threads import in_parts
+from femwalk.numerics.threads import cores, in_parts
 
 # Pairs of a point and a simplex tested at once: about 100 MB of temporaries.
 PAIRS = 1 << 18
@@ -97,7 +97,7 @@ class SimplexSearch:
                         points[rows],
                         list(range(1, count + 1)),
                         distance_upper_bound=radius + best[rows].max(),
-                        workers=-1 if len(rows) > 1000 else 1,
+                        workers=cores() if len(rows) > 1000 else 1,
                     )
                     # Equally distant centres may come in another order when more are asked for.
                     fresh = gaps >= gaps[:, max(seen - 1, 0), None]

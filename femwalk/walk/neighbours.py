@@ -97,7 +97,7 @@ class Neighbourhood:
         from sklearn.neighbors import NearestNeighbors  # which is slow to import
 
         try:
-            self._search = NearestNeighbors(metric=metric, n_jobs=-1).fit(self._places)
+            self._search = NearestNeighbors(metric=metric, n_jobs=cores()).fit(self._places)
         except ValueError as error:
             raise InputError(f"the metric {metric!r} cannot be used: {error}") from None
         if metric != "euclidean":

@@ -176,3 +176,13 @@ def test_a_column_that_drowns_the_others_gets_a_hint(capsys):
     pd.DataFrame(random.normal(size=(40, 4)) * [1, 1, 1, 500], columns=list("abcd")).to_csv("t.csv")
     learnt("embed", "t.csv")
     assert "d spreads far more" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_an_index_is_no_feature_whatever_it_holds(suffix, capsys):
+    table = pd.DataFrame(random.normal(size=(40, 4)), columns=["NO", "b", "c", "length, mm"])
+    getattr(table.set_index([*random.random((2, 40))]), f"to_{suffix}")(f"t.{suffix}")
+    assert main(["embed", f"t.{suffix}", "-o", "out.csv"]) == 0
+    assert "from columns NO, b, c, length, mm\n" in capsys.readouterr().err
+    assert main(["embed", f"t.{suffix}", "--columns", "length, mm", "b", "-o", "out.csv"]) == 0
+    assert "from columns length, mm, b\n" in capsys.readouterr().err

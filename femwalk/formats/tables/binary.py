@@ -1,6 +1,7 @@
 """Tables that are not delimited text: workbooks, Parquet, arrays, and files of points."""
 
 import json
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -92,7 +93,8 @@ def parquet_parts(path: Path) -> Iterator[Table]:
         start = 1
         for batch in file.iter_batches(max(BATCH_CELLS // len(names), 1), columns=names):
             frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-            frame = frame.rename(columns={"__index_level_0__": ""})  # as pandas has it in a CSV
+            # An index with no name gets none, as in a CSV.
+            frame.columns = [re.sub(r"^__index_level_\d+__$", "", name) for name in names]
             frame.index += start
             start += len(frame)
             if not about:

@@ -12,7 +12,7 @@ FILLERS = (
     "wgs84", "decimal", "dd", "deg", "degree", "degrees", "m", "km", "cm", "mm", "ft",
 )  # fmt: skip
 # Columns with these names number the rows.
-INDEX_NAMES = ("", "id", "index", "row", "fid", "objectid", "unnamed: 0", "#", "no", "no.", "nr")
+INDEX_NAMES = ("id", "index", "row", "fid", "objectid", "#", "no", "no.", "nr")
 
 
 def stem(name: str) -> str:
@@ -56,6 +56,10 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return f"{', '.join(names[:3])}, …, {names[-1]} ({len(names):,} in all)"
 
 
-def is_index(name: str) -> bool:
-    """Whether a column of this name numbers the rows."""
-    return name.lower() in INDEX_NAMES or bool(re.search(r"[_. ][iI][dD]$|[a-z]I[dD]$", name))
+def is_index(name: str, whole: bool) -> bool:
+    """Whether a column of this name numbers the rows. With decimals, "NO" is a measurement."""
+    if not name or name.lower().startswith("unnamed: "):
+        return True
+    return whole and bool(
+        name.lower() in INDEX_NAMES or re.search(r"[_. ][iI][dD]$|[a-z]I[dD]$", name)
+    )

@@ -91,7 +91,7 @@ class Table:
             and (np.diff(values) == 1).all()
             and values[0] % 1 == 0
         )
-        if unless_counting and (counts or (naming.is_index(name) and not (values % 1 > 0).any())):
+        if unless_counting and (counts or naming.is_index(name, not (values % 1 > 0).any())):
             return False
         return bool(2 * np.isfinite(values).sum() > len(values))
 
