@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 # The best of so many runs counts, or of as many as have begun within so many seconds.
-RUNS, PATIENCE = 7, 8
+# A first run also pays for memory that is new to the process.
+RUNS, PATIENCE = 7, 20
 
 
 def peak_megabytes():
