@@ -178,7 +178,10 @@ def classify(options: Namespace) -> None:
     if not known.any():
         raise InputError(f"{options.table}: no row has a label in the column {options.label!r}.")
     names, codes = _classes(text[known])
+    spellings: dict[str, str] = {}
     for name in names:
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            warn(f"{other!r} and {name!r} are taken as two classes. For one, spell them alike.")
         if name.lower() in DOUBTFUL and options.unlabelled is None:
             warn(f"{name!r} is taken as a class. If it means no label, add --unlabelled={name}.")
     if len(names) < 2:

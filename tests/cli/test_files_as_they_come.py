@@ -186,3 +186,10 @@ def test_an_index_is_no_feature_whatever_it_holds(suffix, capsys):
     assert "from columns NO, b, c, length, mm\n" in capsys.readouterr().err
     assert main(["embed", f"t.{suffix}", "--columns", "length, mm", "b", "-o", "out.csv"]) == 0
     assert "from columns length, mm, b\n" in capsys.readouterr().err
+
+
+def test_labels_that_differ_only_in_case_are_pointed_out(capsys):
+    table = pd.DataFrame(random.normal(size=(40, 4)), columns=list("abcd"))
+    table.assign(kind=["Oak", "ash", "oak", *[""] * 37]).to_csv("t.csv")
+    assert main(["classify", "t.csv", "--label", "kind", "-o", "out.csv"]) == 0
+    assert "'Oak' and 'oak' are taken as two classes" in capsys.readouterr().err
