@@ -17,6 +17,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install .bench/installed
+	@sh .ci/system-packages browser $(BIN)/python
 	for script in benchmarks/*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
 
 # The peers have environments of their own; datafold needs an older NumPy than the rest.
