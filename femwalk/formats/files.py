@@ -31,8 +31,8 @@ def existing(path: PathLike) -> Path:
     return path
 
 
-def encoding_of(path: Path, looked_at: int = 1 << 20) -> str:
-    """UTF-8, UTF-16 or else Windows-1252, by the first so many bytes of a text file; −1 is all."""
+def _decoded(path: Path, looked_at: int) -> tuple[str, str]:
+    """The first so many bytes as text, −1 for all, and their encoding: Unicode or Windows-1252."""
     try:
         with path.open("rb") as file:
             data = file.read(looked_at)
@@ -46,13 +46,17 @@ def encoding_of(path: Path, looked_at: int = 1 << 20) -> str:
         text = data.decode(encoding, errors="replace")
     if re.search("[\0-\x08\x0e-\x19]", text[:4096]):
         raise InputError(f"{path} is not a text file.")
-    return encoding
+    return text, encoding
+
+
+def encoding_of(path: Path) -> str:
+    """That of a text file, by its first megabyte."""
+    return _decoded(path, 1 << 20)[1]
 
 
 def read_text(path: Path) -> str:
     """All of a text file."""
-    encoding = encoding_of(path, -1)
-    return path.read_bytes().decode(encoding, errors="replace")
+    return _decoded(path, -1)[0]
 
 
 def sibling(path: Path, label: str) -> Path:

@@ -55,10 +55,13 @@ def read_attributed(path: Path, layer: str | None) -> tuple[Outlines, Any]:
         meta, shapes, columns = _features(path, layer, "Point", "--sheet")
         return Outlines(shapes, meta["crs"], False), dict(zip(meta["fields"], columns, strict=True))
     document = _document(path)
-    if not geometries_in(document, str(path)):
+    collection = isinstance(document, dict) and document.get("type") == "FeatureCollection"
+    listed = collection and isinstance(document.get("features"), list)
+    features = document["features"] if listed else [document]
+    found = [geometries_in(each, str(path)) for each in features]
+    if not any(found):
         raise InputError(f"{path} has no points.")
-    features = document["features"] if document["type"] == "FeatureCollection" else [document]
-    shapes = [next(iter(geometries_in(each, str(path))), None) for each in features]
+    shapes = [next(iter(each), None) for each in found]
     given = (each.get("properties") for each in features)
     attributes = [each if isinstance(each, dict) else {} for each in given]
     return Outlines(shapes, _crs_member(document, path), True), attributes

@@ -149,6 +149,8 @@ def test_a_large_file_in_chunks_gives_the_same_points_and_places(tmp_path, monke
     )
     with pytest.warns(fw.FemwalkWarning, match="line 1501 is left out"):
         assert len(read_points(tmp_path / "t.csv", 2)) == 1498
+    (tmp_path / "t.csv").write_text("\n".join(lines[:1501]).replace("a, b", "Total"))
+    assert len(read_points(tmp_path / "t.csv", 2)) == 1499  # there it is a label
     lines[2500] = "?" + lines[2500]
     (tmp_path / "t.csv").write_text("\n".join(lines))
     with pytest.raises(fw.InputError, match="line 2501, column y"):

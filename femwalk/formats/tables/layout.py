@@ -72,8 +72,11 @@ def layout_of(rows: list[Row], path: Path) -> Layout:
     return Layout(names, True, (rows[header + 1][0] if units else line) + 1, numeric)
 
 
-def is_remark(cells: list[str], numeric: list[int], width: int) -> bool:
-    """Whether a row is a comment, or a title or a footnote where numbers belong."""
+def is_remark(cells: list[str], layout: Layout) -> bool:
+    """Whether a row is a comment, the header again, or a title where numbers belong."""
+    numeric, width = layout.numeric, len(layout.names)
+    if layout.headed and cells == layout.names:
+        return True
     if re.fullmatch(r"#[A-Z/0]+[!?]", cells[0]):  # a spreadsheet's error
         return False
     if cells[0] == "#" or cells[0].startswith("# "):

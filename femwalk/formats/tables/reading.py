@@ -92,8 +92,7 @@ def _from_rows(
     widest = max((len(cells) for line, cells in rows if line >= layout.start), default=0)
     fewest = spaced * (max(layout.numeric, default=0) + 1 if widest >= len(names) else len(names))
     for line, cells in rows:
-        repeated = layout.headed and cells == names
-        if line < layout.start or repeated or is_remark(cells, layout.numeric, len(names)):
+        if line < layout.start or is_remark(cells, layout):
             skipped += 1
             continue
         if not fewest <= len(cells) <= len(names):
@@ -105,14 +104,13 @@ def _from_rows(
             warn(f'{path}, {unit} {line}: a quoted cell seems to hold rows. Is a " stray?')
         lines.append(line)
         kept.append(cells + [""] * (len(names) - len(cells)))
-    if len(kept) > 2 and is_total(kept[-1]) and not any(map(is_total, kept[-SAMPLE:-1])):
-        warn(f"{path}, {unit} {lines.pop()} is left out, as a row of totals.")
-        kept.pop()
     if not kept:
         raise InputError(f"{path} has no rows under its header.")
+    frame = pd.DataFrame(kept, lines, names, str)
+    if len(kept) > 2:
+        frame = _without_totals(frame, f"{path}, {unit}")
     if skipped:
         note(f"{path}: {skipped:,} {unit}{'s' * (skipped > 1)} of titles or remarks passed over")
-    frame = pd.DataFrame(kept, lines, names, str)
     return Table(path, frame, layout.headed, decimal=how.decimal, **more), layout
 
 
@@ -124,7 +122,7 @@ def _text_parts(path: Path, how: Reading) -> Iterator[Table]:
             lines.append(file.readline())
         head, layout, separator = _from_lines(path, lines, how)
         yield head
-        width, mark = len(layout.names), head.decimal or head.with_rows(head.cells).likely or "."
+        width, mark = len(layout.names), head.decimal or head.usual_mark or "."
         try:
             for cells in pd.read_csv(
                 file, sep=r"\s+" if separator == " " else separator, header=None,
@@ -141,16 +139,23 @@ def _text_parts(path: Path, how: Reading) -> Iterator[Table]:
                 cells = _without_remarks(binary.typed(cells).set_axis(layout.names, axis=1), layout)
                 if separator == " " and len(short := short.intersection(cells.index)):
                     raise InputError(f"{path}, line {short[0]}: fewer than {width} cells.")
-                if len(cells) and is_total([str(cell) for cell in cells.iloc[-1]]):
-                    warn(f"{path}, line {cells.index[-1]} is left out, as a row of totals.")
-                    cells = cells.iloc[:-1]
-                yield head.with_rows(cells)
+                yield head.with_rows(_without_totals(cells, f"{path}, line", head.cells))
         except pd.errors.EmptyDataError:
             return
         except pd.errors.ParserError as error:
             raise InputError(
                 f"{path}, counting from line {len(lines) + 1}: {str(error).strip()}"
             ) from None
+
+
+def _without_totals(cells: pd.DataFrame, where: str, *earlier: pd.DataFrame) -> pd.DataFrame:
+    """The rows less a last one that sums them up. If those before say "total" too, it is data."""
+    rows = (row for part in (cells, *earlier) for row in part.tail(SAMPLE).to_numpy()[::-1])
+    totals = (is_total(list(map(str, row))) for row in rows)
+    if cells.empty or not next(totals) or any(totals):
+        return cells
+    warn(f"{where} {cells.index[-1]} is left out, as a row of totals.")
+    return cells.iloc[:-1]
 
 
 def _without_remarks(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -163,9 +168,4 @@ def _without_remarks(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     rows = trimmed(
         (n, ["" if c != c else str(c) for c in cells.iloc[n]]) for n in suspects[:HEAD_LINES]
     )
-    remarks = [
-        n
-        for n, row in rows
-        if row == layout.names or is_remark(row, layout.numeric, cells.shape[1])
-    ]
-    return cells.drop(cells.index[remarks])
+    return cells.drop(cells.index[[n for n, row in rows if is_remark(row, layout)]])

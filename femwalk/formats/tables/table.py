@@ -133,10 +133,12 @@ class Table:
 
     def with_rows(self, cells: pd.DataFrame) -> "Table":
         """Other rows of the same file, spelled as these are."""
-        marks = self._marks
-        return replace(
-            self, cells=cells, likely=next(iter(marks)) if len(marks) == 1 else self.likely
-        )
+        return replace(self, cells=cells, likely=self.usual_mark)
+
+    @property
+    def usual_mark(self) -> str | None:
+        """The one decimal mark that the cells show, or else the `likely` one."""
+        return next(iter(self._marks)) if len(self._marks) == 1 else self.likely
 
     @property
     def _listing(self) -> str:
