@@ -117,7 +117,8 @@ class Passage:
         plain = np.bincount(links.row, -links.data, count)
         gained = np.maximum(np.bincount(links.row, -links.data / shares, count) - plain, 0)
         stiffness = sp.csr_array(rows[:, going] + sp.diags_array(gained, dtype=float))
-        self.pencil = Pencil(pencil.mass[going], stiffness, pencil.leak[going] + plain + gained)
+        leak = pencil.leak[going] + plain + gained
+        self.pencil = Pencil(pencil.mass[going], stiffness, leak, pencil.dim)
         shape = (count, len(stopped))
         extra = np.abs(links.data) * (1 / shares - 1)
         extra *= (gained / np.maximum(np.bincount(links.row, extra, count), 1e-300))[links.row]

@@ -103,7 +103,8 @@ class MeshChain(Chain):
         lighter = operator.capacity * np.where(self._empty, LIGHTER, 1)
         chain = MeshChain(operator, np.ones(len(weights)))
         mass = operator.mesh._lumped(lighter)[operator.free]
-        chain.pencil, chain.presence = Pencil(mass, pencil.stiffness, pencil.leak), self.presence
+        chain.pencil = Pencil(mass, pencil.stiffness, pencil.leak, pencil.dim)
+        chain.presence = self.presence
         return chain
 
     @cached_property
