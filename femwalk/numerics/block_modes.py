@@ -28,12 +28,17 @@ def most_vectors(count: int) -> int:
     return 4 * count + 200
 
 
+def has_room(pencil: Pencil, count: int) -> bool:
+    """Whether the pencil is large beside that basis."""
+    return 2 * most_vectors(count) <= len(pencil.mass)
+
+
 def block_modes(
     pencil: Pencil, resolvent: Resolvent, count: int, tol: float
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The rates of `count` or more decaying modes, and their vectors times √M; None if in doubt."""
     root, width, most = np.sqrt(pencil.mass), 8 if count < 100 else 16, most_vectors(count)
-    if 2 * most > len(root) or resolvent.refinements(max(tol, 1e-7)):
+    if not has_room(pencil, count) or resolvent.refinements(max(tol, 1e-7)):
         return None
 
     def step(rows: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from femwalk.errors import InputError
-from femwalk.numerics.block_modes import SAME, block_modes, most_vectors
+from femwalk.numerics.block_modes import SAME, block_modes, has_room, most_vectors
 from femwalk.numerics.costs import check_factor, rate_of_mode
 from femwalk.numerics.factor import SingularError, one_blas_thread
 from femwalk.numerics.memory import require_memory
@@ -80,7 +80,7 @@ def _decaying_modes(pencil: Pencil, count: int, tol: float) -> Modes:
     """At least `count` modes with λ > 0 of one connected piece, with no repeated one cut off."""
     size, root = len(pencil.mass), np.sqrt(pencil.mass)
     check_factor(pencil)
-    if pencil.dim and 2 * most_vectors(count) <= size:
+    if pencil.dim and has_room(pencil, count):
         with suppress(SingularError):
             resolvent = pencil.resolvent(LONG_ENOUGH / rate_of_mode(pencil, count))
             found = block_modes(pencil, resolvent, count, tol)
@@ -179,7 +179,7 @@ def long_step(pencil: Pencil, step: float | None = None) -> Resolvent:
     """A backward-Euler step so long that it acts as K⁻¹M."""
     # n² / rate is about the mixing time of a chain of n nodes, the slowest shape there is. The rate
     # is a typical node's, so that a few stiff cells do not shorten the step more than they must.
-    typical = min(float(np.median(pencil.stiffness.diagonal() / pencil.mass)), pencil.rate)
+    typical = min(float(np.median(pencil.node_rates)), pencil.rate)
     step = step or min(len(pencil.mass) ** 2, LONGEST_STEP) / (typical or pencil.rate)
     for shortening in (1, 1e2, 1e4, 1e6):
         with suppress(SingularError):

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from scipy.linalg import eigh
 from scipy.sparse.csgraph import dijkstra
 
-from femwalk.numerics.block_modes import block_modes, most_vectors
+from femwalk.numerics.block_modes import block_modes, has_room
 from femwalk.numerics.eigen import Modes, in_order, largest_modes
 from femwalk.numerics.pencil import Pencil
 
@@ -37,9 +37,9 @@ def is_slender(pencil: Pencil) -> bool:
 
 def _by_blocks(pencil: Pencil, count: int, tol: float) -> Modes | None:
     """Rows of data come in any order, and everything is quicker with neighbours side by side."""
-    order, stiffness = pencil.banded
-    if 2 * most_vectors(count) > len(order):
+    if not has_room(pencil, count):
         return None
+    order, stiffness = pencil.banded
     banded = Pencil(pencil.mass[order], stiffness, pencil.leak[order], 3 if pencil.bulky else 2)
     found = block_modes(banded, banded.resolvent(STEP), count, tol)
     return (

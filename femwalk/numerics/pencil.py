@@ -103,7 +103,7 @@ class Pencil:
         # A leak does not count: however large, it cancels against nothing.
         exchange = np.maximum(self.stiffness.diagonal() - np.abs(self.leak), 0)
         rates = np.bincount(self.piece, exchange) / self._piece_mass
-        return float(rates.max() or (self.stiffness.diagonal() / self.mass).max()) or 1.0
+        return float(rates.max() or self.node_rates.max()) or 1.0
 
     @cached_property
     def _piece_mass(self) -> np.ndarray:

@@ -102,7 +102,7 @@ def sum_series(
             following -= previous
         previous, current = current, following
         dger(1.0, current.ravel(), series[:, term], a=flat, overwrite_a=True)
-        reach[1] = np.maximum(reach[1], _peak(current))
+        reach[1] = np.maximum(reach[1], peak(current))
         errors = tails[:, term, None, None] * reach
         if (errors > tol * bounds).any() and tails[:, term].max() > tol:
             continue
@@ -115,10 +115,11 @@ def sum_series(
     return total
 
 
-def _peak(states: np.ndarray) -> np.ndarray:
+def peak(states: np.ndarray) -> np.ndarray:
+    """The max norms along the last axis, with no copy of the states."""
     return np.maximum(states.max(axis=-1), -states.min(axis=-1))
 
 
 def both_norms(pencil: Pencil, states: np.ndarray) -> np.ndarray:
     """The M norms and the max norms along the last axis, stacked."""
-    return np.stack([pencil.norm(states), _peak(states)])
+    return np.stack([pencil.norm(states), peak(states)])

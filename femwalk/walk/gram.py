@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from femwalk.numerics.memory import require_memory
 from femwalk.numerics.pencil import Pencil
+from femwalk.numerics.series import peak
 
 # The fields held at once: 32 MB of them, and no more than stay in a processor's cache.
 BLOCK_VALUES, BLOCK_WIDTH = 1 << 22, 64
@@ -25,8 +26,7 @@ class Block(NamedTuple):
     @classmethod
     def of(cls, fields: np.ndarray, sources: sp.csr_array, targets: sp.csr_array) -> "Block":
         """What is kept of the `fields` of some sources."""
-        peaks = np.maximum(fields.max(axis=1), -fields.min(axis=1))
-        return cls((targets @ fields.T).T, sources.multiply(fields).sum(axis=1), peaks)
+        return cls((targets @ fields.T).T, sources.multiply(fields).sum(axis=1), peak(fields))
 
     def enter(self, which: slice | np.ndarray, part: "Block") -> None:
         """Fill in the rows of some sources."""
