@@ -6,6 +6,8 @@ The names exported here are the public API. They load on first use.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from femwalk.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from femwalk.density.base import Density
     from femwalk.density.curves import Curves
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from femwalk.fem.model import Model
     from femwalk.fem.walls import Fixed, Flux, Robin
     from femwalk.geometry.domain import Domain
-    from femwalk.geometry.mesh import Mesh
+    from femwalk.geometry.mesh.mesh import Mesh
     from femwalk.learn.classifier import WalkClassifier
     from femwalk.learn.clustering import WalkClustering
     from femwalk.learn.diffusion_map import DiffusionMap
@@ -32,8 +34,6 @@ if TYPE_CHECKING:
     from femwalk.walk.spectrum import Spectrum
     from femwalk.walk.transition import Transition
     from femwalk.walk.walk import Walk
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Curves",
@@ -83,7 +83,7 @@ _HOMES = {
     "GraphWalk": "walk.graph",
     "HeatKernel": "learn.heat_kernel",
     "InputError": "errors",
-    "Mesh": "geometry.mesh",
+    "Mesh": "geometry.mesh.mesh",
     "Model": "fem.model",
     "Points": "density.points",
     "Raster": "density.raster",

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from femwalk.checks import show
 from femwalk.cli import demos, inputs, passage
 from femwalk.density.medium import DensityMedium
 from femwalk.errors import FemwalkError, InputError, note, recording, warn
 from femwalk.fem.model import as_model
 from femwalk.formats.folder import check_destination
-from femwalk.formats.mesh_writer import check_mesh_path
+from femwalk.formats.meshes.writer import check_mesh_path
 from femwalk.formats.tables.names import stem
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.mesh import CELL_NAMES, Mesh
-from femwalk.geometry.points import show
+from femwalk.geometry.mesh.mesh import CELL_NAMES, Mesh
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Style
 from femwalk.walk.fitting import Fitter

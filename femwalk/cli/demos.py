@@ -8,7 +8,7 @@ from femwalk.density.region import Region
 from femwalk.density.samples import Samples
 from femwalk.fem.walls import Robin
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.walk.transition import Transition
 from femwalk.walk.walk import Walk
 

@@ -18,7 +18,7 @@ from femwalk.formats import cad, outlines, rasters
 from femwalk.formats.crs import describe_crs
 from femwalk.formats.tables.names import are_angles
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.walk.walk import Walk
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ from femwalk.learn.clustering import WalkClustering
 from femwalk.learn.diffusion_map import DiffusionMap
 from femwalk.learn.regressor import WalkRegressor
 from femwalk.view.draw import draw
-from femwalk.view.scene import Dots, Scene, spread_out
+from femwalk.view.scene import Dots, Scene, evenly_spaced
 from femwalk.walk.marks import SHOWN_SAMPLES
 from femwalk.walk.reports import stills
 from femwalk.walk.storage import check_format, folder_with_pictures, mesh_summary
@@ -246,5 +246,5 @@ def _smoothed(mean: Field, std: Field, name: str, samples: np.ndarray, seen: np.
         panels_of(each, [()], False)[0]._replace(title=title, label=name)
         for each, title in ((mean, name), (std, "its standard deviation"))
     ]
-    shown = spread_out(len(samples), SHOWN_SAMPLES)
+    shown = evenly_spaced(len(samples), SHOWN_SAMPLES)
     return mean.mesh._scene(panels=panels, fields=2, samples=samples[shown], observed=seen[shown])

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import NoReturn
 
-from femwalk import __version__
 from femwalk.errors import InputError
+from femwalk.version import __version__
 
 MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
 DEMOS = ("swiss-roll", "lake", "channel", "surface")

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from femwalk.checks import show
 from femwalk.errors import InputError, muted, note
 from femwalk.fem.pictures import field_scene
 from femwalk.formats.files import plain_times
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import show
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.numerics.memory import require_memory
 from femwalk.view.style import Style
 from femwalk.walk.reports import Extras

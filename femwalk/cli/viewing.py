@@ -14,7 +14,7 @@ from femwalk.explorer.server import check_extra, serve
 from femwalk.explorer.session import Session
 from femwalk.fem.field import Field
 from femwalk.formats.folder import read_summary
-from femwalk.view.opengl import has_screen
+from femwalk.view.spatial.opengl import has_screen
 from femwalk.walk.loading import load
 from femwalk.walk.reports import REPORT
 from femwalk.walk.transition import Transition

@@ -9,12 +9,12 @@ import numpy as np
 
 from femwalk.density.folds import Folds
 from femwalk.density.medium import FLOOR
-from femwalk.density.smoothing import spread, uniform_walk
+from femwalk.density.smoothing import smoothed, uniform_walk
 from femwalk.errors import ResolutionWarning, warn
 from femwalk.fem.operator import Operator
-from femwalk.geometry.mesh import Mesh
-from femwalk.numerics.integrator import Integrator
-from femwalk.numerics.threads import cores
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.numerics.parallel.threads import cores
+from femwalk.numerics.time.integrator import Integrator
 
 logger = logging.getLogger(__name__)
 
@@ -55,12 +55,12 @@ def estimate(
         if adaptive:
             pilot, time = _best_pilot(folds, walk, time, score)
     if pilot is not None:
-        walk = _slowed_by(mesh, spread(walk, load, pilot))
+        walk = _slowed_by(mesh, smoothed(walk, load, pilot))
     settings = {
         "bandwidth": bandwidth or float(np.sqrt(2 * time)),
         "pilot_bandwidth": pilot and float(np.sqrt(2 * pilot)),
     }
-    return spread(walk, load, time), settings
+    return smoothed(walk, load, time), settings
 
 
 def _median(values: np.ndarray, weights: np.ndarray) -> float:

@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_numbers, call_on_points, frozen, show
 from femwalk.density.detail import binned_means, misses_mass, with_means
 from femwalk.errors import InputError
 from femwalk.fem.field import Field
 from femwalk.fem.projection import Probe, Projection
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_numbers, call_on_points, frozen, show
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.numerics.quadrature import simplex_rule
 
 # A computed field, such as where an earlier walk ended, dips this far below zero, beside its peak.

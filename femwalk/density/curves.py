@@ -6,13 +6,13 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_points, as_positive, frozen
 from femwalk.density.base import Density, FromField
 from femwalk.density.observations import as_weights, check_width, deposit, leave_out
-from femwalk.density.smoothing import spread, uniform_walk
+from femwalk.density.smoothing import smoothed, uniform_walk
 from femwalk.errors import InputError
 from femwalk.fem.field import Field
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_points, as_positive, frozen
+from femwalk.geometry.mesh.mesh import Mesh
 
 # Curves are cut into about this many points at most, beyond their own vertices.
 MOST_POINTS = 2_000_000
@@ -59,7 +59,7 @@ class Curves(Density):
         placed = deposit(load, mesh, points, shares, owners[segment], self.weights)
         leave_out(np.flatnonzero(~placed), vertices[last], load, mesh, "curves")
         return FromField(
-            Field(mesh, spread(uniform_walk(mesh), load, self.width**2 / 2)), fades=True
+            Field(mesh, smoothed(uniform_walk(mesh), load, self.width**2 / 2)), fades=True
         )
 
 

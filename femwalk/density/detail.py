@@ -3,7 +3,7 @@
 import numpy as np
 
 from femwalk.fem.projection import Projection
-from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.mesh.mesh import Mesh
 
 # Quadrature is left alone where it gets the mass this nearly right.
 MASS_ERROR = 0.01

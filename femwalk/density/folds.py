@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.density.parts import CHUNK, Part, Parts
-from femwalk.geometry.locator import Locator
-from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.mesh.locator import Locator
+from femwalk.geometry.mesh.mesh import Mesh
 
 logger = logging.getLogger(__name__)
 

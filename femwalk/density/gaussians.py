@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from femwalk.checks import as_numbers, as_points, frozen
 from femwalk.density.base import Density, FromField
 from femwalk.density.observations import as_weights, check_width, deposit, leave_out
 from femwalk.errors import InputError
 from femwalk.fem.field import Field
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_numbers, as_points, frozen
+from femwalk.geometry.mesh.mesh import Mesh
 
 # In standard deviations: how far a Gaussian is followed over nodes, and over points of its own, …
 NODE_REACH, POINT_REACH = 6.0, 4.5

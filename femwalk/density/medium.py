@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from femwalk.checks import as_positive, show
 from femwalk.density.base import Density, FromField
 from femwalk.errors import InputError, note, warn
 from femwalk.fem.model import Model
 from femwalk.fem.projection import Projection
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_positive, show
+from femwalk.geometry.mesh.mesh import Mesh
 
 # The automatic floor, as a share of the density's mass-weighted median.
 FLOOR = 1e-3

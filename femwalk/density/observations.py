@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_numbers, show
 from femwalk.errors import InputError, warn
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_numbers, show
+from femwalk.geometry.mesh.mesh import Mesh
 
 
 def as_weights(weights: ArrayLike | None, count: int, all_zero: bool = False) -> np.ndarray:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from femwalk.checks import as_points, frozen
 from femwalk.density.observations import as_weights
 from femwalk.errors import InputError
-from femwalk.geometry.points import as_points, frozen
-from femwalk.numerics.cluster import check_client, spread
-from femwalk.numerics.threads import mapped
+from femwalk.numerics.parallel.cluster import check_client, distribute
+from femwalk.numerics.parallel.threads import mapped
 
 # Points handled at once, which bounds the working memory.
 CHUNK = 1 << 18
@@ -67,7 +67,7 @@ class Parts:
     ) -> Iterator[Any]:
         in_memory = not self._parts or isinstance(self._parts[0], tuple)
         if self._client is not None and not here:
-            return spread(self._client, shared, function, items, together=not in_memory)
+            return distribute(self._client, shared, function, items, together=not in_memory)
         if in_memory:
             return mapped(partial(function, shared), items)
         from dask import compute, delayed

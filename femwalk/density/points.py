@@ -4,11 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_numbers, as_points, frozen
 from femwalk.density.base import Density, FromField
 from femwalk.errors import InputError
 from femwalk.fem.field import Field
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_numbers, as_points, frozen
+from femwalk.geometry.mesh.mesh import Mesh
 
 
 class Points(Density):

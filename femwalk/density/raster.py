@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from femwalk.checks import as_finite, as_numbers, frozen, show
 from femwalk.density.base import OWN_POINTS, Density
 from femwalk.density.detail import binned_means
 from femwalk.errors import InputError, note, warn
@@ -16,8 +17,7 @@ from femwalk.fem.projection import Probe
 from femwalk.formats.crs import describe_crs, reprojection
 from femwalk.formats.files import PathLike, existing
 from femwalk.formats.rasters import read_grid
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_finite, as_numbers, frozen, show
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.numerics.quadrature import simplex_rule
 
 # A domain may reach this many pixels beyond the raster's edge, as outlines often do.

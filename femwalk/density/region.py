@@ -6,17 +6,17 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_finite, as_point, call_on_points
 from femwalk.density.base import Density
 from femwalk.errors import InputError, warn
 from femwalk.fem.projection import Probe
 from femwalk.fem.zones import corner_weights
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.frame import Frame
-from femwalk.geometry.intervals import Intervals
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.outline import Outline
-from femwalk.geometry.points import as_finite, as_point, call_on_points
-from femwalk.geometry.shell import Shell
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.shapes.intervals import Intervals
+from femwalk.geometry.shapes.outline import Outline
+from femwalk.geometry.shapes.shell import Shell
 
 
 class Region(Density):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_positive
 from femwalk.density.bandwidth import estimate
 from femwalk.density.base import Density, FromField
 from femwalk.density.folds import Folds
@@ -15,8 +16,7 @@ from femwalk.density.parts import Parts
 from femwalk.errors import InputError, note
 from femwalk.fem.field import Field
 from femwalk.formats.files import PathLike
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_positive
+from femwalk.geometry.mesh.mesh import Mesh
 
 
 class Samples(Density):

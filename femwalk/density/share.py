@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from femwalk.density.base import Density
 from femwalk.errors import InputError
-from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.mesh.mesh import Mesh
 
 
 class Share(Density):

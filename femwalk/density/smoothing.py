@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.fem.operator import Operator
-from femwalk.geometry.mesh import Mesh
-from femwalk.numerics.integrator import Integrator
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.numerics.time.integrator import Integrator
 
 
 def uniform_walk(mesh: Mesh) -> Operator:
@@ -14,11 +14,11 @@ def uniform_walk(mesh: Mesh) -> Operator:
     return Operator(mesh, ones, ones, {})
 
 
-def spread(walk: Operator, load: np.ndarray, time: float) -> np.ndarray:
+def smoothed(walk: Operator, load: np.ndarray, time: float) -> np.ndarray:
     """The density at the nodes of the mass in `load`, after it has walked for `time`."""
     phi = walk.solve(sp.csr_array(load[None]), np.array([time]), Integrator(tol=1e-8))[0, 0]
     # The solver's noise below zero goes, and each piece keeps the mass that it was given.
-    piece, masses = walk.pencil.piece, np.maximum(phi, 0) * walk.mass
+    piece, masses = walk.system.piece, np.maximum(phi, 0) * walk.mass
     held = np.bincount(piece, masses)
     masses *= (np.bincount(piece, load) / np.where(held > 0, held, 1))[piece]
     return masses / walk.mesh._node_volumes

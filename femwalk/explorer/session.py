@@ -6,14 +6,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from femwalk.checks import show
 from femwalk.errors import InputError
 from femwalk.fem.captions import time_caption
 from femwalk.fem.model import MODELS
-from femwalk.geometry.points import show
-from femwalk.view.contents import body
+from femwalk.view.defaults import with_defaults
 from femwalk.view.draw import encoded
 from femwalk.view.scene import Scene
-from femwalk.view.settle import settled
+from femwalk.view.spatial.contents import body
 from femwalk.view.style import Style
 from femwalk.walk.pictures import as_fields, picture
 from femwalk.walk.timing import ladder
@@ -88,7 +88,7 @@ class Session:
                 self._traced = (key, lines)
             paths = self._traced[1]
         scene = picture(result, as_fields(controls.field), paths, self._style(controls))
-        return settled(replace(scene, moving=True))
+        return with_defaults(replace(scene, moving=True))
 
     def result(self, controls: Controls, tol: float) -> Transition:
         """The walk from the source."""

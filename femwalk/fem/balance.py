@@ -9,10 +9,11 @@ import numpy as np
 from femwalk.fem.forms import wall_mass
 from femwalk.fem.operator import Operator
 from femwalk.fem.walls import Fixed, Flux, Robin, name_of_all, values_at
-from femwalk.geometry.simplices import volumes
-from femwalk.geometry.topology import find_rows
-from femwalk.numerics.forcing import driven, steady
-from femwalk.numerics.integrator import SMALLEST_TOL
+from femwalk.geometry.cells.simplices import volumes
+from femwalk.geometry.cells.topology import find_rows
+from femwalk.numerics.linear.steady import steady
+from femwalk.numerics.time.forcing import driven
+from femwalk.numerics.time.integrator import SMALLEST_TOL
 
 
 class Books(NamedTuple):
@@ -51,14 +52,14 @@ class Balance:
                 inflow = wall_mass(facets, mesh._flat_facets(facets), nodes) @ values
                 self._force += inflow * (condition.h if isinstance(condition, Robin) else 1)
         self._held = sums / np.maximum(counts, 1)
-        self._pencil = operator.decaying(decay)
+        self._system = operator.decaying(decay)
 
     def states(self, start: np.ndarray, times: np.ndarray, tol: float) -> np.ndarray:
         """φ `(times, nodes)` from M φ(0) = `start`, at `times` in any order."""
         free, order = self._operator.free, np.argsort(times)
         phi = np.tile(self._held, (len(times), 1))
         phi[order[:, None], free] = driven(
-            self._pencil, start[free], self._free_force, times[order], tol
+            self._system, start[free], self._free_force, times[order], tol
         )
         return phi
 
@@ -79,9 +80,9 @@ class Balance:
         # with a wrong constant, which nothing below depends on.
         lost = start - operator.mass * phi
         integral = spent * self._held
-        if not self._pencil.closed.all():
+        if not self._system.closed.all():
             integral[:, free] = steady(
-                self._pencil, lost[:, free] + spent * self._free_force, 1e-10
+                self._system, lost[:, free] + spent * self._free_force, 1e-10
             )
         unknown = np.where(np.isinf(times), np.nan, 0)
         flow = self._by_name(self._through_facets(phi, np.ones_like(spent), 0))

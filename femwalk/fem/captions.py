@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.mesh.mesh import Mesh
 
 SYMBOLS = {"phi": "φ", "psi": "ψ"}
 # The fields that femwalk makes which are amounts for each unit of length, area or volume.

@@ -58,7 +58,7 @@ def _contours(
 
 
 def _save_with_mesh(field: "Field", path: PathLike) -> None:
-    from femwalk.formats.mesh_writer import write_mesh  # meshio is slow to import
+    from femwalk.formats.meshes.writer import write_mesh  # meshio is slow to import
 
     record = field.mesh._with(fields={})._record()
     (record.node_data if field.location == "node" else record.cell_data).update(field._arrays())

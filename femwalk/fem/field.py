@@ -8,15 +8,15 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_numbers, as_points, as_positive, frozen
 from femwalk.errors import InputError, warn
 from femwalk.fem import zones
 from femwalk.fem.captions import time_caption
 from femwalk.fem.export import save_field
 from femwalk.fem.pictures import field_scene
 from femwalk.formats.files import PathLike
-from femwalk.geometry.intake import read_mended
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_numbers, as_points, as_positive, frozen
+from femwalk.geometry.mesh.intake import read_mended
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.scale import SIGNED
@@ -214,7 +214,7 @@ class Field:
             return zones.intervals_above(mesh.points[mesh.cells, 0], corners, level)
         if (mesh.dim, mesh.points.shape[1]) == (2, 2):
             return zones.polygons_above(mesh, corners, level)
-        from femwalk.view.grid import surface_above  # PyVista is slow to import
+        from femwalk.view.spatial.grid import surface_above  # PyVista is slow to import
 
         return surface_above(mesh.points, mesh.cells, values / level, self.location == "cell")
 
@@ -251,7 +251,7 @@ class Field:
 
     def to_pyvista(self) -> Any:
         """A `pyvista.UnstructuredGrid` with the same arrays as `save` writes."""
-        from femwalk.view.grid import to_grid  # PyVista is slow to import
+        from femwalk.view.spatial.grid import to_grid  # PyVista is slow to import
 
         grid = to_grid(self.mesh.points, self.mesh.cells)
         for name, values in self._arrays().items():

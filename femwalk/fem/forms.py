@@ -7,7 +7,7 @@ import scipy.sparse as sp
 import skfem
 from skfem.helpers import dot, grad
 
-from femwalk.numerics.threads import in_parts
+from femwalk.numerics.parallel.threads import in_parts
 
 _KINDS = {
     1: (skfem.MeshLine1, skfem.ElementLineP1),

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_positive
+from femwalk.checks import as_positive
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.limits import check_limit
 
 DEFAULT_PIXELS = 800

@@ -12,10 +12,10 @@ from femwalk.fem.forms import mass_and_stiffness, wall_mass
 from femwalk.fem.walls import Condition, Fixed, Robin, assign
 from femwalk.formats.files import PathLike
 from femwalk.formats.store import stream
-from femwalk.geometry.mesh import Mesh
-from femwalk.numerics.integrator import Integrator
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.numerics.linear.system import System
 from femwalk.numerics.memory import require_memory
-from femwalk.numerics.pencil import Pencil
+from femwalk.numerics.time.integrator import Integrator
 
 # Squares of the entries, and of their inverses, must still fit in floating point.
 LARGEST = 1e140
@@ -24,7 +24,7 @@ LARGEST = 1e140
 class Operator:
     """w ∂φ/∂t = ∇·(κ ∇φ), with `capacity` w and `conductivity` κ given for each cell.
 
-    `mass` covers every node. `pencil` covers the `free` ones: those off the absorbing and fixed
+    `mass` covers every node. `system` covers the `free` ones: those off the absorbing and fixed
     walls. `coupling` has the stiffness's columns of the others.
     `walls` are those that do not reflect.
     """
@@ -66,24 +66,24 @@ class Operator:
         if held.any():
             leak = (leak - self.coupling.sum(axis=1))[self.free]
             stiffness = stiffness[self.free][:, self.free]
-        self.pencil = Pencil(self.mass[self.free], stiffness, leak, mesh.dim)
-        self._decaying = (np.zeros(nodes), self.pencil)
+        self.system = System(self.mass[self.free], stiffness, leak, mesh.dim)
+        self._decaying = (np.zeros(nodes), self.system)
 
-    def decaying(self, decay: np.ndarray) -> Pencil:
-        """The pencil with `decay` on its diagonal. The last one is kept, with its factors."""
-        known, pencil = self._decaying
+    def decaying(self, decay: np.ndarray) -> System:
+        """The system with `decay` on its diagonal. The last one is kept, with its factors."""
+        known, system = self._decaying
         if not decay.any():
-            return self.pencil
+            return self.system
         if not np.array_equal(decay, known):
-            plain, loss = self.pencil, decay[self.free]
-            pencil = Pencil(
+            plain, loss = self.system, decay[self.free]
+            system = System(
                 plain.mass,
                 sp.csr_array(plain.stiffness + sp.diags_array(loss)),
                 plain.leak + loss,
                 plain.dim,
             )
-            self._decaying = (decay, pencil)
-        return pencil
+            self._decaying = (decay, system)
+        return system
 
     def restricted(self, rows: sp.csr_array) -> sp.csr_array:
         """The columns of the free nodes, from loads or interpolation weights on all nodes."""
@@ -132,7 +132,7 @@ class Operator:
         """The same in parts: the numbers of some loads and of some times, and φ for those."""
         order = np.argsort(times)
         for when, which, states in integrator.blocks(
-            self.pencil, self.restricted(loads), times[order]
+            self.system, self.restricted(loads), times[order]
         ):
             yield which, order[when], self.extended(states).swapaxes(0, 1)
 

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.checks import call_on_points
 from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.forms import wall_mass
 from femwalk.fem.operator import Operator
 from femwalk.fem.walls import EVERY_WALL, Fixed, Robin, name_of_all
+from femwalk.geometry.cells.simplices import volumes
+from femwalk.geometry.cells.topology import edges_of, find_rows
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import call_on_points
-from femwalk.geometry.simplices import volumes
-from femwalk.geometry.topology import edges_of, find_rows
-from femwalk.numerics.factor import one_blas_thread
-from femwalk.numerics.forcing import steady
-from femwalk.numerics.pencil import Pencil
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.numerics.linear.factor import one_blas_thread
+from femwalk.numerics.linear.steady import steady
+from femwalk.numerics.linear.system import System
 
 TOL = 1e-10
 # A target's border is found on each edge to one part in 2^this.
@@ -105,10 +105,10 @@ class Passage:
 
     def __init__(self, operator: Operator, targets: list[Target]) -> None:
         self._operator, self._targets = operator, targets
-        pencil, free = operator.pencil, operator.free
+        system, free = operator.system, operator.free
         stopped = np.any([target.nodes for target in targets], axis=0)
         going = ~stopped[free]
-        self.rest, rows = free[going], pencil.stiffness[going]
+        self.rest, rows = free[going], system.stiffness[going]
         links = sp.coo_array(rows[:, ~going])
         ends = free[~going][links.col]
         # An edge that meets the border after a share of its length conducts that much better.
@@ -117,8 +117,8 @@ class Passage:
         plain = np.bincount(links.row, -links.data, count)
         gained = np.maximum(np.bincount(links.row, -links.data / shares, count) - plain, 0)
         stiffness = sp.csr_array(rows[:, going] + sp.diags_array(gained, dtype=float))
-        leak = pencil.leak[going] + plain + gained
-        self.pencil = Pencil(pencil.mass[going], stiffness, leak, pencil.dim)
+        leak = system.leak[going] + plain + gained
+        self.system = System(system.mass[going], stiffness, leak, system.dim)
         shape = (count, len(stopped))
         extra = np.abs(links.data) * (1 / shares - 1)
         extra *= (gained / np.maximum(np.bincount(links.row, extra, count), 1e-300))[links.row]
@@ -140,9 +140,9 @@ class Passage:
         """The mean time to stop or be absorbed, from each node."""
         times = np.zeros(len(self._operator.mass))
         if len(self.rest):
-            closed = self.pencil.closed[self.pencil.piece]
+            closed = self.system.closed[self.system.piece]
             times[self.rest] = np.where(
-                closed, np.inf, np.maximum(self._solved(self.pencil.mass * ~closed), 0)
+                closed, np.inf, np.maximum(self._solved(self.system.mass * ~closed), 0)
             )
         return times
 
@@ -156,7 +156,7 @@ class Passage:
 
     def _solved(self, load: np.ndarray) -> np.ndarray:
         with one_blas_thread:
-            return steady(self.pencil, load[None], TOL)[0]
+            return steady(self.system, load[None], TOL)[0]
 
 
 def fates(operator: Operator) -> dict[str, np.ndarray]:
@@ -187,5 +187,5 @@ def fates(operator: Operator) -> dict[str, np.ndarray]:
     values = held / np.where(held[0] > 0, held[0], 1)
     with one_blas_thread:
         loads = (loads - (operator.coupling @ values.T).T)[:, operator.free]
-        values[:, operator.free] = steady(operator.pencil, loads, TOL)
+        values[:, operator.free] = steady(operator.system, loads, TOL)
     return dict(zip(parts, values, strict=True))

@@ -7,7 +7,7 @@ import numpy as np
 
 from femwalk.fem.captions import label
 from femwalk.view.scale import ABOVE_DIPS
-from femwalk.view.scene import Panel, Scene, spread_out
+from femwalk.view.scene import Panel, Scene, evenly_spaced
 from femwalk.view.style import Style
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ NOISE = 10
 def field_scene(field: "Field", paths: Any, style: Style, every: bool = False) -> Scene:
     """A panel for each leading index; of very many only some, unless `every` one is wanted."""
     indices = list(np.ndindex(field.values.shape[:-1]))
-    shown = indices if every else [indices[i] for i in spread_out(len(indices))]
+    shown = indices if every else [indices[i] for i in evenly_spaced(len(indices))]
     if every and field.axes == ("time",) and field.times is not None:
         shown = [indices[i] for i in np.argsort(field.times, kind="stable")]
     lines = field.mesh._shown(paths)

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from femwalk.checks import show
 from femwalk.errors import InputError
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import show
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.numerics.quadrature import simplex_rule
 
 # Where a density changes by more than this factor among a cell and its neighbours, it may jump

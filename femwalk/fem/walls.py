@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from femwalk.checks import as_finite, as_positive, call_on_points, show
 from femwalk.errors import InputError, warn
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_finite, as_positive, call_on_points, show
-from femwalk.geometry.topology import find_rows
+from femwalk.geometry.cells.topology import find_rows
+from femwalk.geometry.mesh.mesh import Mesh
 
 EVERY_WALL = "boundary"
 

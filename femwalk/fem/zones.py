@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import shapely
 
+from femwalk.checks import call_on_points
 from femwalk.errors import InputError
 from femwalk.fem.projection import Probe, Projection
+from femwalk.geometry.cells.simplices import barycentric
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.outline import Outline
-from femwalk.geometry.points import call_on_points
-from femwalk.geometry.simplices import barycentric
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.shapes.outline import Outline
 from femwalk.numerics.quadrature import simplex_rule
 
 # The level of a contour is found among about this many points of the mesh.

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from femwalk import __version__
 from femwalk.errors import InputError
 from femwalk.formats.files import PathLike, sibling, writing
+from femwalk.version import __version__
 
 FORMAT = 1
 SUMMARY = "summary.json"

@@ -7,22 +7,22 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_point, as_points, as_positive, frozen, show
 from femwalk.errors import InputError, warn
 from femwalk.formats import cad, outlines
 from femwalk.formats.files import PathLike, existing
-from femwalk.formats.mesh_record import MeshRecord
-from femwalk.geometry.around import shape_around
+from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.frame import Chart, Frame, fits_the_globe
-from femwalk.geometry.intervals import Intervals
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.meshing import mesh_shape
-from femwalk.geometry.outline import Outline, disk, polygons_in, united
-from femwalk.geometry.points import as_point, as_points, as_positive, frozen, show
-from femwalk.geometry.shape import ON_THE_WALL, Operation, Shape, Wall, box_walls
-from femwalk.geometry.shell import Cad, Shell
-from femwalk.geometry.sizing import Size
-from femwalk.geometry.skin import Skin
-from femwalk.geometry.solids import Ball, Box, Prism, Solid
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.meshing.generate import mesh_shape
+from femwalk.geometry.meshing.sizing import Size
+from femwalk.geometry.shapes.around import shape_around
+from femwalk.geometry.shapes.intervals import Intervals
+from femwalk.geometry.shapes.outline import Outline, disk, polygons_in, united
+from femwalk.geometry.shapes.shape import ON_THE_WALL, Operation, Shape, Wall, box_walls
+from femwalk.geometry.shapes.shell import Cad, Shell
+from femwalk.geometry.shapes.solids import Ball, Box, Prism, Solid
+from femwalk.geometry.shapes.surface import Surface
 
 
 class Domain:
@@ -241,7 +241,7 @@ class Domain:
         """The rings of a plane shape, or the surface of a solid, which other solids can cut."""
         if not isinstance(self._shape, Solid | Outline):
             raise InputError("only a solid or a plane shape has a surface to walk on.")
-        return Domain(Skin(self._shape), self._frame)
+        return Domain(Surface(self._shape), self._frame)
 
     def __or__(self, other: "Domain") -> "Domain":
         return self._combined(other, "union")
@@ -265,7 +265,7 @@ class Domain:
         if not isinstance(other, Domain):
             raise InputError(f"expected a Domain; got {type(other).__name__}.")
         if other.dim != self.bounds.shape[1] or other.bounds.shape != self.bounds.shape:
-            kind = "a surface" if isinstance(other._shape, Skin) else f"one in {other.dim}D"
+            kind = "a surface" if isinstance(other._shape, Surface) else f"one in {other.dim}D"
             raise InputError(
                 f"a {self.bounds.shape[1]}D domain cannot be cut by or joined to {kind}."
             )

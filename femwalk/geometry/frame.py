@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from femwalk.checks import show
 from femwalk.errors import InputError, warn
 from femwalk.formats.crs import METRES, describe_crs
 from femwalk.formats.extras import require
-from femwalk.geometry.points import show
 
 EARTH_RADIUS = 6_371_008.8  # metres: the mean radius of the WGS 84 ellipsoid
 DEGREE = EARTH_RADIUS * np.pi / 180

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from femwalk.checks import as_numbers
 from femwalk.errors import InputError
-from femwalk.geometry.points import as_numbers
 
 # More paths than this would hide a field.
 SHOWN = 50

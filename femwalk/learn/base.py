@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from femwalk.checks import as_positive
 from femwalk.errors import InputError
-from femwalk.geometry.points import as_positive
 from femwalk.learn.space import Space, build_space
 
 SHARED = """domain : Domain or Mesh, optional

@@ -7,9 +7,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
+from femwalk.checks import as_numbers, as_positive
 from femwalk.errors import InputError, warn
 from femwalk.fem.field import Field
-from femwalk.geometry.points import as_numbers, as_positive
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.learn.training import by_em, by_labels, by_margin, read_out
 from femwalk.walk.labels import Labels, encoded, unlabelled

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import qr
 from sklearn.base import ClusterMixin
 
+from femwalk.checks import as_count
 from femwalk.errors import InputError, note, warn
-from femwalk.geometry.points import as_count
 from femwalk.learn.base import WalkEstimator
 from femwalk.walk.chain import Chain
 from femwalk.walk.structure import major_modes
@@ -84,10 +84,10 @@ class WalkClustering(ClusterMixin, WalkEstimator):
             raise InputError(f"{count} clusters need more than {distinct} distinct rows.")
         chain = self._build(rows).chain.inhabited
         least = max(min(np.clip(len(rows) / 50, *FEWEST_ROWS) / len(rows), 0.1), LEAST_SHARE)
-        pieces = int((np.bincount(chain.pencil.piece, chain.presence) >= least).sum())
+        pieces = int((np.bincount(chain.system.piece, chain.presence) >= least).sum())
         if auto:
             count = max(min(count, len(rows) // 3), pieces, 1)
-            if pieces > 1 and np.median(np.bincount(chain.pencil.piece)) < SHATTERED:
+            if pieces > 1 and np.median(np.bincount(chain.system.piece)) < SHATTERED:
                 note("the graph falls into many small pieces; if that is wrong, raise neighbors")
         rates, vectors = major_modes(chain, max(count, pieces) + 1, min(least, 0.25 / count))
         if auto:
@@ -130,7 +130,7 @@ def _memberships(chain: Chain, vectors: np.ndarray) -> np.ndarray:
     A pivoted QR factorisation finds a node for each (Damle, Minden and Ying, 2019), with no random
     start. The modes are then turned to fit the clusters' indicators (Yu and Shi, 2003).
     """
-    mass, count = chain.pencil.mass, len(vectors)
+    mass, count = chain.system.mass, len(vectors)
     held = np.minimum(
         chain.presence
         / np.quantile(chain.presence, 0.2, weights=chain.presence, method="inverted_cdf"),
@@ -163,7 +163,7 @@ def _count(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> int:
         return int(np.flatnonzero(gaps > WIDE)[-1])
     for count in np.argsort(-gaps)[: (gaps > NARROW).sum()].tolist():
         parts = _memberships(chain, vectors[:count]).argmax(axis=0)
-        if np.linalg.norm(_overlaps(chain.pencil.mass, vectors[:count], parts), -2) ** 2 > FLAT:
+        if np.linalg.norm(_overlaps(chain.system.mass, vectors[:count], parts), -2) ** 2 > FLAT:
             return count
     note(
         f"the first {len(rates) - 1} modes have no gap, so there is one cluster. Give the number "

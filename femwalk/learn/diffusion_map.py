@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from femwalk.checks import as_count
 from femwalk.errors import InputError, note, warn
 from femwalk.fem.field import Field
-from femwalk.geometry.points import as_count
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.walk.graph import GraphWalk
 from femwalk.walk.structure import least_share, major_modes, map_modes
@@ -90,7 +90,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
         rates, vectors = self._modes(least_share(rows))
         if (rates == 0).any():
             note(
-                f"the walk has {len(chain.pencil.closed):,} separate pieces, and the first "
+                f"the walk has {len(chain.system.closed):,} separate pieces, and the first "
                 "coordinates only tell them apart. On a graph, more neighbors may join them."
             )
         if rows is not None and (left := chain.presence[~vectors.any(axis=0)].sum()) > 0:

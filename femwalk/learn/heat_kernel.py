@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from femwalk.checks import as_positive
 from femwalk.errors import InputError
-from femwalk.geometry.points import as_positive
 from femwalk.walk.graph import GraphWalk
 from femwalk.walk.walk import Walk
 

@@ -67,7 +67,7 @@ class Search:
         # On a mesh, only the slower modes are those of the shape.
         most = int(np.clip(MODES_PER_ROW * len(y), 2 * FIRST_MODES, MOST_MODES))
         most = min(most, chain.size // (4 if isinstance(chain, MeshChain) else 1))
-        count = max(2, self.modes or min(FIRST_MODES + int(chain.pencil.closed.sum()), most))
+        count = max(2, self.modes or min(FIRST_MODES + int(chain.system.closed.sum()), most))
         starts: list[tuple[float, Fit | None]] = [(nu, None) for nu in self.smoothnesses]
         while True:
             rates, vectors = chain.modes(count)

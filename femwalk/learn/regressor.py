@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
+from femwalk.checks import as_numbers, as_positive
 from femwalk.errors import InputError, warn
 from femwalk.fem.field import Field
-from femwalk.geometry.points import as_numbers, as_positive
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.learn.process import Process, Search
 from femwalk.walk.walk import Walk
@@ -51,7 +51,7 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
     """
 
     _process: Process
-    _spread: float
+    _range: float
     _entering: float
 
     def __init__(
@@ -89,19 +89,19 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         if placed.sum() < 2:
             raise InputError("fewer than two rows are inside the domain.")
         loads, y, chain = loads[placed], y[placed], space.chain
-        self._spread, self._entering = float(np.ptp(y)) or 1.0, 0.0
+        self._range, self._entering = float(np.ptp(y)) or 1.0, 0.0
         search = Search(
             [np.inf] if self.kernel == "heat" else [nu] if nu else SMOOTHNESSES,
             time,
-            None if noise is None else max(noise / self._spread, EXACT) ** 2,
+            None if noise is None else max(noise / self._range, EXACT) ** 2,
             None if modes is None else int(modes),
             bool(self.through_walls),
         )
-        self._process = process = search.run(chain, loads, y / self._spread)
+        self._process = process = search.run(chain, loads, y / self._range)
         vectors, evidence = process.vectors, process.best.evidence
         self.t_, self.nu_, self.n_modes_ = process.best.time, process.best.nu, len(vectors)
-        self.noise_ = self._spread * float(np.sqrt(evidence.scale * evidence.ratio))
-        self.log_marginal_likelihood_ = evidence.log - (len(y) - 1) * np.log(self._spread)
+        self.noise_ = self._range * float(np.sqrt(evidence.scale * evidence.ratio))
+        self.log_marginal_likelihood_ = evidence.log - (len(y) - 1) * np.log(self._range)
         if isinstance(space.walk, Walk):
             mean, std = self._at(vectors.T, True)
             self.field_ = Field(space.walk.mesh, mean, name="prediction")
@@ -130,7 +130,7 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
                 f"{held.sum():,} of the {len(rows):,} rows lie beyond the data, and get the value "
                 "at their edge. To predict further out, give a wider domain."
             )
-        unknown = self._spread**2 * (lost * self._process.unknown + (SLOPE * beyond) ** 2)
+        unknown = self._range**2 * (lost * self._process.unknown + (SLOPE * beyond) ** 2)
         unknown += self._entering * (np.diff(loads.indptr) > 1)
         return (mean, np.sqrt(std**2 + unknown)) if return_std else mean
 
@@ -142,7 +142,7 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
 
     def _at(self, features: np.ndarray, with_std: bool) -> np.ndarray:
         mean, variance = self._process.posterior.at(features, with_std)
-        return self._spread * np.array([mean, np.sqrt(variance)])
+        return self._range * np.array([mean, np.sqrt(variance)])
 
 
 def _as_values(y: Any, rows: int) -> np.ndarray:

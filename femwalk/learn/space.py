@@ -13,10 +13,10 @@ from femwalk.density.samples import Samples
 from femwalk.density.share import Share
 from femwalk.errors import InputError, ResolutionWarning, note, warn
 from femwalk.fem.model import Model
-from femwalk.geometry.around import strays
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.lattice import lattice
-from femwalk.geometry.mesh import Mesh
+from femwalk.geometry.mesh.lattice import lattice
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.shapes.around import strays
 from femwalk.learn.reduction import Reduction, is_thin, reduction
 from femwalk.walk.chain import Chain
 from femwalk.walk.fitting import as_budget

@@ -47,12 +47,12 @@ def by_em(labels: Labels, choice: Choice) -> np.ndarray:
 
 def read_out(chain: Chain, starts: np.ndarray, time: float) -> np.ndarray:
     """Σ_i P(y | start i) P(start i | x) at the nodes; zero where no trained start reaches."""
-    scores = np.maximum(chain.spread(starts * chain.pencil.mass, np.array([time]))[0], 0)
+    scores = np.maximum(chain.propagate(starts * chain.system.mass, np.array([time]))[0], 0)
     return scores * (scores.sum(axis=0) > MARGIN * chain.tol)
 
 
 def _fields(labels: Labels, weights: np.ndarray, time: float) -> np.ndarray:
-    fields = labels.chain.spread(labels.gathered(weights), np.array([time]))[0]
+    fields = labels.chain.propagate(labels.gathered(weights), np.array([time]))[0]
     return fields * (fields > labels.noise(fields))
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from femwalk.errors import InputError, warn
-from femwalk.view.opengl import has_screen
+from femwalk.view.defaults import with_defaults
 from femwalk.view.scene import Dots, Scene
-from femwalk.view.settle import settled
+from femwalk.view.spatial.opengl import has_screen
 
 logger = logging.getLogger(__name__)
 
@@ -22,11 +22,11 @@ FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
 
 def draw(scene: Scene | Dots, file: str | os.PathLike[str] | None, plotter: Any = None) -> None:
     """Draw to `file` or into a PyVista `plotter`; with neither, into the notebook or a window."""
-    scene = settled(scene) if isinstance(scene, Scene) else scene
+    scene = with_defaults(scene) if isinstance(scene, Scene) else scene
     if plotter is not None and isinstance(scene, Scene):
         if file is not None:
             raise InputError("give a file or a plotter. For both, call plotter.screenshot(file).")
-        from femwalk.view.render import add_to
+        from femwalk.view.spatial.render import add_to
 
         add_to(plotter, scene)
     elif file is not None:
@@ -42,14 +42,14 @@ def draw(scene: Scene | Dots, file: str | os.PathLike[str] | None, plotter: Any 
     elif isinstance(scene, Dots) or len(scene.extents) < 3:
         import matplotlib.pyplot as plt
 
-        from femwalk.view.figure import compose
+        from femwalk.view.page.figure import compose
 
         compose(scene, plt.figure())
         plt.show()
     else:
-        from femwalk.view.render import show
+        from femwalk.view.spatial.render import open_window
 
-        show(scene)
+        open_window(scene)
 
 
 def destination(file: Any, formats: tuple[str, ...]) -> tuple[Path, str]:
@@ -85,7 +85,7 @@ def encoded(scene: Scene | Dots, format: str) -> bytes:
     """The image file of a settled scene."""
     from matplotlib.figure import Figure
 
-    from femwalk.view.figure import compose
+    from femwalk.view.page.figure import compose
 
     figure, image = Figure(), io.BytesIO()
     compose(scene, figure)

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from femwalk.errors import FemwalkError, InputError
+from femwalk.view.defaults import with_defaults
 from femwalk.view.draw import destination, write
 from femwalk.view.scene import Scene
-from femwalk.view.settle import settled
 from femwalk.view.style import Style
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Film:
 
     def step_through(self, scene: Scene) -> None:
         """Share the scene's panels out among the frames, in their order."""
-        scene, count = settled(replace(scene, moving=True)), len(scene.panels) // self.frames
+        scene, count = with_defaults(replace(scene, moving=True)), len(scene.panels) // self.frames
         starts = range(0, len(scene.panels), count)
         self._record([scene.only(scene.panels[i : i + count]) for i in starts])
 
@@ -54,7 +54,7 @@ class Film:
         """Turn the scene once round."""
         if len(scene.extents) < 3:
             raise InputError("a turntable is for a surface or a solid in 3D.")
-        scene, angles = settled(scene), np.linspace(0, 2 * np.pi, self.frames, endpoint=False)
+        scene, angles = with_defaults(scene), np.linspace(0, 2 * np.pi, self.frames, endpoint=False)
         self._record([replace(scene, turned=angle, moving=True) for angle in angles])
 
     def _record(self, scenes: list[Scene]) -> None:
@@ -118,7 +118,7 @@ def _frames(scenes: list[Scene]) -> Iterator[np.ndarray]:
     from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
     from matplotlib.figure import Figure
 
-    from femwalk.view.figure import compose
+    from femwalk.view.page.figure import compose
 
     for number, scene in enumerate(scenes):
         logger.debug("Filming", extra={"progress": number / len(scenes)})

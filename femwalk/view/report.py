@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from femwalk.view.defaults import with_defaults
 from femwalk.view.draw import encoded, write
-from femwalk.view.opengl import has_opengl
 from femwalk.view.scene import Scene
-from femwalk.view.settle import settled
+from femwalk.view.spatial.opengl import has_opengl
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def write_report(
     logger.debug("Writing the report", extra={"progress": None})
     scripts, arrays, steps = web.libraries(), dict[str, Any](), []
     for name, scene in series.items():
-        scene = settled(web.staged(scene))
+        scene = with_defaults(web.staged(scene))
         triangles = len(scene.walls if scene.cells.shape[1] == 4 else scene.cells)
         if len(scene.extents) == 1 or triangles > LARGEST_SCENE:
             scripts = None

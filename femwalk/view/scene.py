@@ -12,7 +12,7 @@ from femwalk.view.style import Style, direction
 MOST_PANELS = 12
 
 
-def spread_out(count: int, most: int = MOST_PANELS) -> np.ndarray:
+def evenly_spaced(count: int, most: int = MOST_PANELS) -> np.ndarray:
     """At most `most` of `count` indices, evenly spaced from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
@@ -31,7 +31,7 @@ class Panel(NamedTuple):
     levels: tuple[float, float] | None = None
     paths: np.ndarray | None = None  # (n, m, D), with NaN after each one's end
     label: str = ""  # of its colour bar
-    # These two are chosen by `settled`.
+    # These two are chosen by `with_defaults`.
     scale: Scale = Scale()
     through: np.ndarray | None = None
 

@@ -11,11 +11,11 @@ import numpy as np
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from femwalk.view.camera import aim, reaches
 from femwalk.view.colours import NO_VALUE, colour_map, shell_key
-from femwalk.view.contents import CURVE_HEIGHT, body, marks
-from femwalk.view.layers import Layer
 from femwalk.view.scene import Panel, Scene
+from femwalk.view.spatial.camera import aim, reaches
+from femwalk.view.spatial.contents import CURVE_HEIGHT, body, marks
+from femwalk.view.spatial.layers import Layer
 
 STATIC = Path(__file__).with_name("static")
 # Vue and vtk.js, as trame's packages ship them.

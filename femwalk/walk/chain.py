@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.checks import frozen
 from femwalk.fem.operator import Operator
-from femwalk.geometry.points import frozen
-from femwalk.numerics.eigen import Modes, slowest_modes
-from femwalk.numerics.graph_modes import bounded_modes, is_slender
-from femwalk.numerics.integrator import Integrator
-from femwalk.numerics.pencil import Pencil
-from femwalk.numerics.polynomial import exponentials
+from femwalk.numerics.eigen.graphs import bounded_modes, is_slender
+from femwalk.numerics.eigen.slowest import Modes, slowest_modes
+from femwalk.numerics.linear.system import System
+from femwalk.numerics.time.integrator import Integrator
+from femwalk.numerics.time.polynomial import exponentials
 
 logger = logging.getLogger(__name__)
 
@@ -27,12 +27,12 @@ EMPTY_SHARE, LIGHTER = 0.02, 1e-3
 class Chain(ABC):
     """M u' + K u = 0 on nodes. `presence` is the share of the data at each, and sums to 1."""
 
-    # The error of `spread`, relative to the peak of each state.
+    # The error of `propagate`, relative to the peak of each state.
     tol: float
     _known: Modes = (np.empty(0), np.empty((0, 0)))
 
-    def __init__(self, pencil: Pencil, presence: np.ndarray) -> None:
-        self.pencil, self.presence = pencil, presence / presence.sum()
+    def __init__(self, system: System, presence: np.ndarray) -> None:
+        self.system, self.presence = system, presence / presence.sum()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_known"}
@@ -56,11 +56,11 @@ class Chain(ABC):
             self._known = frozen(rates), frozen(vectors)
         return rates[:count], vectors[:count]
 
-    def spread(self, loads: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def propagate(self, loads: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The states `(times, count, n)` at ascending `times`, from each row of `loads`."""
         states = np.empty((len(times), *loads.shape))
         for when, which, block in Integrator(tol=self.tol).blocks(
-            self.pencil, sp.csr_array(loads), times
+            self.system, sp.csr_array(loads), times
         ):
             states[when, which] = block
         return states
@@ -68,7 +68,7 @@ class Chain(ABC):
     @cached_property
     def links(self) -> sp.coo_array:
         """For each pair of neighbours, what it costs to part them."""
-        return sp.coo_array(-sp.triu(self.pencil.stiffness, 1))
+        return sp.coo_array(-sp.triu(self.system.stiffness, 1))
 
     @property
     def inhabited(self) -> "Chain":
@@ -90,12 +90,12 @@ class MeshChain(Chain):
     tol = 1e-9
 
     def __init__(self, operator: Operator, density: np.ndarray) -> None:
-        super().__init__(operator.pencil, operator.mesh._lumped(density)[operator.free] + 1e-300)
+        super().__init__(operator.system, operator.mesh._lumped(density)[operator.free] + 1e-300)
         self.operator, self._empty = operator, density == 0
 
     @cached_property
     def inhabited(self) -> Chain:
-        operator, pencil = self.operator, self.pencil
+        operator, system = self.operator, self.system
         weights = operator.capacity * operator.mesh._volumes
         if not 0 < weights[self._empty].sum() < EMPTY_SHARE * weights.sum():
             return self
@@ -103,14 +103,14 @@ class MeshChain(Chain):
         lighter = operator.capacity * np.where(self._empty, LIGHTER, 1)
         chain = MeshChain(operator, np.ones(len(weights)))
         mass = operator.mesh._lumped(lighter)[operator.free]
-        chain.pencil = Pencil(mass, pencil.stiffness, pencil.leak, pencil.dim)
+        chain.system = System(mass, system.stiffness, system.leak, system.dim)
         chain.presence = self.presence
         return chain
 
     @cached_property
     def links(self) -> sp.coo_array:
         # Times the length, a conductance is κ times an area, whatever the size of the cells.
-        links, mesh = sp.coo_array(-sp.triu(self.pencil.stiffness, 1)), self.operator.mesh
+        links, mesh = sp.coo_array(-sp.triu(self.system.stiffness, 1)), self.operator.mesh
         ends = (mesh.points[self.operator.free[end]] for end in links.coords)
         links.data *= mesh._frame.distance(*ends)
         return links
@@ -121,7 +121,7 @@ class MeshChain(Chain):
         return float(np.quantile(times, 0.5, weights=self.presence, method="inverted_cdf")) / 2
 
     def _find_modes(self, count: int) -> Modes:
-        return slowest_modes(self.pencil, count)
+        return slowest_modes(self.system, count)
 
 
 class GraphChain(Chain):
@@ -134,7 +134,7 @@ class GraphChain(Chain):
         degrees = weights.sum(axis=1)
         moves = weights - sp.diags_array(weights.diagonal())
         stiffness = sp.csr_array(sp.diags_array(moves.sum(axis=1)) - moves)
-        super().__init__(Pencil(degrees, stiffness, np.zeros(len(degrees))), presence)
+        super().__init__(System(degrees, stiffness, np.zeros(len(degrees))), presence)
         self.root, self._weights = np.sqrt(degrees), weights
 
     @cached_property
@@ -145,13 +145,13 @@ class GraphChain(Chain):
 
     @cached_property
     def _slender(self) -> bool:
-        return is_slender(self.pencil)
+        return is_slender(self.system)
 
-    def spread(self, loads: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def propagate(self, loads: np.ndarray, times: np.ndarray) -> np.ndarray:
         if times[-1] > LONG_WALK and (self._slender or self.size < LONG_WALK):
-            return super().spread(loads, times)
+            return super().propagate(loads, times)
         columns = np.ascontiguousarray((loads / self.root).T)
         return exponentials(self.symmetric, columns, times).swapaxes(1, 2) / self.root
 
     def _find_modes(self, count: int) -> Modes:
-        return slowest_modes(self.pencil, count, bounded_modes)
+        return slowest_modes(self.system, count, bounded_modes)

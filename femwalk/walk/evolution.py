@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from femwalk.checks import frozen
 from femwalk.density.base import Combination, Density, DensityLike, FromField, as_density
 from femwalk.density.points import Points
 from femwalk.errors import InputError, recording, warn
 from femwalk.fem.balance import Balance, Books
 from femwalk.fem.field import Field
 from femwalk.formats.files import PathLike
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import frozen
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.walk.timing import check_resolution
 
 if TYPE_CHECKING:

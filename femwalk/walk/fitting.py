@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from femwalk.checks import as_points
 from femwalk.density.base import Constant, Density
 from femwalk.density.medium import Coefficients, Medium
 from femwalk.density.region import Region
 from femwalk.errors import InputError, muted, warn
 from femwalk.fem.field import Field
+from femwalk.geometry.cells.grading import graded
+from femwalk.geometry.cells.topology import edges_of, first_of_each, row_labels
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.grading import graded
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.mesher import MesherError
-from femwalk.geometry.metric import Metric
-from femwalk.geometry.points import as_points
-from femwalk.geometry.sizing import DEFAULT_NODES, NODES_PER_CUBE, check_nodes, size_for
-from femwalk.geometry.topology import edges_of, first_of_each, row_labels
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.mesh.metric import Metric
+from femwalk.geometry.mesher.process import MesherError
+from femwalk.geometry.meshing.sizing import DEFAULT_NODES, NODES_PER_CUBE, check_nodes, size_for
 
 # Meshes aim at this share of the budget, as walls and borders add nodes that are hard to foresee.
 AIM = 0.8

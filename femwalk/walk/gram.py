@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.numerics.linear.system import System
 from femwalk.numerics.memory import require_memory
-from femwalk.numerics.pencil import Pencil
-from femwalk.numerics.series import peak
+from femwalk.numerics.time.series import peak
 
 # The fields held at once: 32 MB of them, and no more than stay in a processor's cache.
 BLOCK_VALUES, BLOCK_WIDTH = 1 << 22, 64
@@ -82,19 +82,19 @@ def with_diagonals(
 
 
 def distances(
-    reader: Reader, pencil: Pencil, first: sp.csr_array, second: sp.csr_array
+    reader: Reader, system: System, first: sp.csr_array, second: sp.csr_array
 ) -> np.ndarray:
     """Diffusion distances, from a `reader` of the kernel at twice the time, less its equilibrium.
 
     The equilibrium is added apart, as its rounding would drown the late distances.
     """
     squares = _squares(*with_diagonals(reader, first, second))
-    if len(pencil.closed) > 1:
-        levels = pencil.closed / np.sqrt(np.bincount(pencil.piece, pencil.mass))
-        ends = sp.csr_array((levels[pencil.piece], (np.arange(len(pencil.mass)), pencil.piece)))
+    if len(system.closed) > 1:
+        levels = system.closed / np.sqrt(np.bincount(system.piece, system.mass))
+        ends = sp.csr_array((levels[system.piece], (np.arange(len(system.mass)), system.piece)))
         a, b = first @ ends, second @ ends
         squares += _squares((a @ b.T).toarray(), a.power(2).sum(axis=1), b.power(2).sum(axis=1))
-    return np.sqrt(pencil.mass.sum() * squares)
+    return np.sqrt(system.mass.sum() * squares)
 
 
 def _squares(values: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_count, as_finite, as_positive, frozen
 from femwalk.errors import InputError, warn
-from femwalk.geometry.points import as_count, as_finite, as_positive, frozen
-from femwalk.numerics.polynomial import PLAIN_POWER, exponentials, power
+from femwalk.numerics.time.polynomial import PLAIN_POWER, exponentials, power
 from femwalk.walk.chain import GraphChain
 from femwalk.walk.gram import between, distances, read, with_diagonals
 from femwalk.walk.labels import labelled_time
@@ -137,14 +137,14 @@ class GraphWalk:
     @property
     def stationary(self) -> np.ndarray:
         """The distribution π that a step leaves as it is."""
-        degrees = self._chain.pencil.mass
+        degrees = self._chain.system.mass
         return (degrees / self._copies)[self._place] / degrees.sum()
 
     def transition(self, start: ArrayLike, steps: int) -> np.ndarray:
         """The row of Pᵗ for the node `start`, `(n,)`; for several nodes or points, `(m, n)`."""
         loads = self._loads(np.atleast_1d(start), "start")
         walked = partial(self._walked, steps=_as_steps(steps, "steps"))
-        rows = read(walked, loads, sp.csr_array(self._shares() * self._chain.pencil.mass)).values
+        rows = read(walked, loads, sp.csr_array(self._shares() * self._chain.system.mass)).values
         return rows if np.ndim(start) else rows[0]
 
     def heat_kernel(self, t: float, start: ArrayLike | None = None) -> np.ndarray:
@@ -172,7 +172,7 @@ class GraphWalk:
     def distance(self, X: Any = None, Y: Any = None, *, t: int) -> np.ndarray:
         """The diffusion distance √Σ_u (Pᵗ_xu − Pᵗ_yu)² / π_u, `(len(X), len(Y))`."""
         walked = partial(self._walked, steps=2 * _as_steps(t, "t"), decaying=True)
-        return distances(partial(read, walked), self._chain.pencil, *self._pair(X, Y))
+        return distances(partial(read, walked), self._chain.system, *self._pair(X, Y))
 
     def posterior(
         self, starts: Any = None, Y: Any = None, *, t: int, prior: ArrayLike | None = None
@@ -263,18 +263,19 @@ class GraphWalk:
         """Rows of Pᵗ over the degrees; if `decaying`, less their equilibrium."""
         chain = self._chain
         if decaying:
-            loads = chain.pencil.deflated(loads)
+            loads = chain.system.deflated(loads)
         columns = np.ascontiguousarray((loads / chain.root).T)
         states = power(chain.symmetric, columns, steps).T / chain.root
         if not decaying:
             return np.maximum(states, 0)
-        chain.pencil.deflate(states)
+        chain.system.deflate(states)
         return states
 
     def _smooth_kernel(self, X: Any, Y: Any, time: float) -> tuple[np.ndarray, ...]:
         """The kernel after a Poisson number of steps, and its diagonals at `X` and at `Y`."""
         return with_diagonals(
-            partial(read, lambda x: self._chain.spread(x, np.array([time]))[0]), *self._pair(X, Y)
+            partial(read, lambda x: self._chain.propagate(x, np.array([time]))[0]),
+            *self._pair(X, Y),
         )
 
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from femwalk.errors import InputError
-from femwalk.numerics.integrator import SMALLEST_TOL, Integrator
+from femwalk.numerics.time.integrator import SMALLEST_TOL, Integrator
 from femwalk.walk.chain import MeshChain
 from femwalk.walk.gram import Block, between, check_room, distances, empty_block, with_diagonals
 from femwalk.walk.timing import check_resolution
@@ -63,9 +63,9 @@ class Kernels:
         doubled = Kernels(
             chain, 2 * self._time, self._integrator.tol, self._solver, self._integrator.client
         )
-        found = distances(partial(doubled._read, decaying=True), chain.pencil, *loads)
+        found = distances(partial(doubled._read, decaying=True), chain.system, *loads)
         found[cdist(first.points, second.points, "chebyshev") == 0] = 0
-        return found * np.sqrt(chain.operator.mass.sum() / chain.pencil.mass.sum())
+        return found * np.sqrt(chain.operator.mass.sum() / chain.system.mass.sum())
 
     def block(self, sources: Located, targets: Located) -> Block:
         """The kernel from `sources`."""
@@ -94,7 +94,7 @@ class Kernels:
         block, times = empty_block(loads, readings), np.array([self._time])
         finish = partial(_read_first, loads, readings)  # so that no field leaves its worker
         for _, which, part in self._integrator.blocks(
-            self._chain.pencil, loads, times, decaying, finish
+            self._chain.system, loads, times, decaying, finish
         ):
             block.enter(which, part)
         return block
@@ -107,7 +107,7 @@ class Kernels:
         The modes left out add at most exp(−λ t) √(k₀(x, x) k₀(y, y)), where λ is the last rate.
         """
         chain, tol = self._chain, float(self._integrator.tol)
-        mass = chain.pencil.mass
+        mass = chain.system.mass
         sizes, others = (np.sqrt(each.power(2) @ (1 / mass)) for each in (loads, readings))
         sizes *= np.maximum(sizes, others.max(initial=0))
         count = self._modes_below(np.log(max(sizes.max() * mass.sum(), 2) / tol) / self._time)
@@ -146,7 +146,7 @@ class Kernels:
             waves = (rate * operator.capacity / operator.conductivity) ** (dim / 2)
             count = operator.mesh._volumes @ waves / (gamma(dim / 2 + 1) * (4 * pi) ** (dim / 2))
         count = min(count, self._chain.size)
-        return int(count + 2 * count ** (1 - 1 / dim) + len(self._chain.pencil.closed) + 4)
+        return int(count + 2 * count ** (1 - 1 / dim) + len(self._chain.system.closed) + 4)
 
     def _affordable(self, modes: int, sources: int) -> bool:
         chain = self._chain

@@ -104,7 +104,7 @@ class Labels:
 
     def _ladder(self) -> np.ndarray:
         chain = self.chain
-        rates = major_modes(chain.inhabited, int(chain.pencil.closed.sum()) + 1)[0]
+        rates = major_modes(chain.inhabited, int(chain.system.closed.sum()) + 1)[0]
         slowest = rates[rates > 0].min(initial=1 / chain.step)
         count = int(np.clip(np.log2(LAST / slowest / chain.step) + 1.5, 1, MOST_TIMES))
         return chain.step * 2.0 ** np.arange(count)
@@ -124,7 +124,7 @@ class Labels:
         own_fold = np.zeros((len(times), len(self.counts), len(scored)))
         trained = np.zeros(own_fold.shape[1:])
         for fold in range(folds.max() + 1):
-            part = chain.spread(self.gathered(1.0 * (folds == fold)), times)
+            part = chain.propagate(self.gathered(1.0 * (folds == fold)), times)
             here = folds[scored] == fold
             fields += part
             own_fold[:, :, here] = [(readings[here] @ each.T).T for each in part]
@@ -153,7 +153,7 @@ class Labels:
         cut = np.bincount(
             np.concatenate(ends), np.tile(links.data * (ends[0] != ends[1]), 2), slots
         )
-        masses = np.bincount(parts + 1, self.chain.pencil.mass, slots)
+        masses = np.bincount(parts + 1, self.chain.system.mass, slots)
         present = np.r_[False, self.counts > 0]
         if not masses[present].all():
             return np.inf

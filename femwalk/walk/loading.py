@@ -13,8 +13,8 @@ from femwalk.fem.operator import Operator
 from femwalk.fem.walls import from_plain
 from femwalk.formats.files import PathLike
 from femwalk.formats.folder import read_summary
-from femwalk.formats.mesh_reader import read_vtu
-from femwalk.geometry.mesh import Mesh
+from femwalk.formats.meshes.reader import read_vtu
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.walk.evolution import Evolution
 from femwalk.walk.marks import Marks
 from femwalk.walk.storage import CELL_ARRAYS, MESH_FILE, array_name, step_file

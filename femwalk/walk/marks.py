@@ -9,8 +9,8 @@ import shapely
 from femwalk.density.base import Density
 from femwalk.density.region import Region
 from femwalk.density.samples import Samples
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.outline import Outline
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.shapes.outline import Outline
 from femwalk.view.scene import Scene
 
 # More samples than this would hide the field.

@@ -4,11 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.fem.operator import Operator
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.refine import Halving
-from femwalk.numerics.integrator import Integrator
+from femwalk.geometry.cells.refine import Refinement
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.numerics.time.integrator import Integrator
 
-# Halving the size leaves a quarter of the error, so the change is three quarters of it.
+# Refinement the size leaves a quarter of the error, so the change is three quarters of it.
 RICHARDSON = 4 / 3
 
 
@@ -21,14 +21,14 @@ def mesh_error(
     integrator: Integrator,
 ) -> np.ndarray:
     """The relative L2 error `(S, T)` of `phi`, from the same job on the next level."""
-    halving = Halving(coarse.mesh.cells, len(coarse.mesh.points))
+    refinement = Refinement(coarse.mesh.cells, len(coarse.mesh.points))
     errors = np.empty(phi.shape[:2])
     batch = max(1, (1 << 24) // (len(times) * fine.mesh.cells.size))
     for start in range(0, len(phi), batch):
         rows = slice(start, start + batch)
         better = fine.solve(loads[rows], times, integrator)
         scale = np.maximum(np.abs(better).max(axis=-1, keepdims=True), np.finfo(float).tiny)
-        change = _square_integral(fine.mesh, (halving.values(phi[rows].T).T - better) / scale)
+        change = _square_integral(fine.mesh, (refinement.values(phi[rows].T).T - better) / scale)
         size = _square_integral(fine.mesh, better / scale)
         errors[rows] = RICHARDSON * np.sqrt(change / np.where(size > 0, size, 1))
     return errors

@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial import KDTree
 
+from femwalk.checks import as_count, as_numbers, as_positive
 from femwalk.errors import InputError
-from femwalk.geometry.points import as_count, as_numbers, as_positive
 from femwalk.numerics.memory import require_memory
-from femwalk.numerics.threads import cores
+from femwalk.numerics.parallel.threads import cores
 
 Cost = Callable[[np.ndarray], np.ndarray]
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.checks import show
 from femwalk.errors import InputError
 from femwalk.fem.captions import label, time_caption
 from femwalk.fem.pictures import panels_of
-from femwalk.geometry.points import show
 from femwalk.geometry.polylines import as_paths
-from femwalk.numerics.integrator import Integrator
-from femwalk.view.scene import MOST_PANELS, Panel, Scene, spread_out
+from femwalk.numerics.time.integrator import Integrator
+from femwalk.view.scene import MOST_PANELS, Panel, Scene, evenly_spaced
 from femwalk.view.style import Style
 from femwalk.walk.timing import RESOLVED
 
@@ -46,8 +46,8 @@ def picture(result: "Transition", names: list[str], paths: Any, style: Style) ->
         return scene_of(result, [panel], style=style)
     count, length = result._phi.shape[:2]
     room = max(1, MOST_PANELS // len(names))
-    sources = spread_out(count, max(1, room // min(length, 3)))
-    steps = spread_out(length, min(room // len(sources), 4 if len(sources) > 1 else room))
+    sources = evenly_spaced(count, max(1, room // min(length, 3)))
+    steps = evenly_spaced(length, min(room // len(sources), 4 if len(sources) > 1 else room))
     panels = [
         panel
         for source in sources
@@ -68,7 +68,7 @@ def film(
     result: "Transition", names: list[str], paths: Any, style: Style, frames: int | None
 ) -> Scene:
     """The panels of each frame in turn: at the result's own times, or at `frames` between them."""
-    sources = spread_out(len(result._phi), FOLLOWED)
+    sources = evenly_spaced(len(result._phi), FOLLOWED)
     if frames is not None:
         result = _between(result, sources, frames)
         sources = np.arange(len(sources))

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_numbers
 from femwalk.errors import InputError, warn
-from femwalk.geometry.points import as_numbers
 
 # A value within this many times its error is taken as zero: a ratio of such values is noise.
 MARGIN = 100

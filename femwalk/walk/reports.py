@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from femwalk.checks import show
 from femwalk.errors import muted
 from femwalk.fem.pictures import field_scene, panels_of
-from femwalk.geometry.points import show
 from femwalk.view.draw import draw
 from femwalk.view.report import Chart, write_report
-from femwalk.view.scene import Dots, Scene, spread_out
+from femwalk.view.scene import Dots, Scene, evenly_spaced
 from femwalk.view.style import Style
 from femwalk.walk.pictures import FOLLOWED, panels_in_time, picture, scene_of
 
@@ -58,8 +58,8 @@ def transition_pictures(result: "Transition", extras: Extras) -> Pictures:
     """What is drawn for a transition."""
 
     def report(path: Path, summary: dict[str, Any]) -> None:
-        sources, times = spread_out(len(result._phi), FOLLOWED), result._times.reshape(-1)
-        steps = np.argsort(times)[spread_out(len(times), STEPS // len(sources))]
+        sources, times = evenly_spaced(len(result._phi), FOLLOWED), result._times.reshape(-1)
+        steps = np.argsort(times)[evenly_spaced(len(times), STEPS // len(sources))]
         name, style = extras.fields[-1:], extras.style
         series = {}
         for source, origin in zip(sources, _origins(result, sources), strict=True):
@@ -84,7 +84,7 @@ def evolution_pictures(result: "Evolution") -> Pictures:
         times, scene, chart = np.reshape(result.times, -1), field_scene(result, None, Style()), None
         order = np.argsort(times)
         if result.axes:
-            steps = [(step,) for step in order[spread_out(len(times), STEPS)]]
+            steps = [(step,) for step in order[evenly_spaced(len(times), STEPS)]]
             scene = replace(scene, panels=panels_of(result, steps, False))
         finite = order[np.isfinite(times[order])]
         if summary["books"] is not None and len(finite) > 1:
@@ -107,7 +107,7 @@ def _survival(
     walk, given, words = result.walk, result._times.reshape(-1), "share still inside"
     if arrival is not None:
         times, shares, words = arrival[0], arrival[1][sources], "share still on the way"
-    elif result.sources is None or walk._operator.pencil.closed.all():
+    elif result.sources is None or walk._operator.system.closed.all():
         order = np.argsort(given)
         times = np.r_[0, given[order]]
         shares = np.c_[np.ones(len(sources)), result._mass[sources][:, order]]

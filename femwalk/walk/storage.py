@@ -18,9 +18,9 @@ from femwalk.formats.extras import hdf5_library
 from femwalk.formats.files import PathLike, plain_times
 from femwalk.formats.folder import result_folder
 from femwalk.formats.gis import geotiff_library
-from femwalk.formats.mesh_record import MeshRecord
-from femwalk.formats.mesh_writer import write_mesh, write_pvd, write_step, write_xdmf
-from femwalk.geometry.mesh import Mesh
+from femwalk.formats.meshes.record import MeshRecord
+from femwalk.formats.meshes.writer import write_mesh, write_pvd, write_step, write_xdmf
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.view.style import Style
 from femwalk.walk.marks import Marks
 from femwalk.walk.paths.export import save_paths

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from femwalk.numerics.eigen import Modes
+from femwalk.numerics.eigen.slowest import Modes
 from femwalk.walk.chain import Chain
 
 # A mode is minor if this much of it lies on less than the least share of the data: it describes a
@@ -22,7 +22,7 @@ def major_modes(chain: Chain, count: int, least: float = LEAST_SHARE) -> Modes:
 
     Fewer come back if there are no more; with none at all, the minor ones stand in.
     """
-    shares = np.bincount(chain.pencil.piece, chain.presence)
+    shares = np.bincount(chain.system.piece, chain.presence)
     if shares[shares < least].sum() > MOST_APART:
         least = shares.min()
     # Every piece's constant mode is found, so that the largest can come first.
@@ -45,13 +45,13 @@ def _share(chain: Chain, vector: np.ndarray) -> float:
     if not np.ptp(vector[there]):  # constant on a piece
         return float(chain.presence[there].sum())
     order = there[np.argsort(-np.abs(vector[there]))]
-    energy = np.cumsum((chain.pencil.mass * np.square(vector))[order])
+    energy = np.cumsum((chain.system.mass * np.square(vector))[order])
     return float(chain.presence[order[: np.searchsorted(energy, BULK) + 1]].sum())
 
 
 def gap_time(chain: Chain) -> float:
     """The time at which the modes above the widest gap have faded, and those below have not."""
-    rates = major_modes(chain.inhabited, int(chain.pencil.closed.sum()) + GAP_MODES)[0]
+    rates = major_modes(chain.inhabited, int(chain.system.closed.sum()) + GAP_MODES)[0]
     still = rates < 1e-14 / chain.step
     rates = rates[~still]
     if still.sum() > 1 and len(rates):  # no gap is wider than that of separate pieces
@@ -68,7 +68,7 @@ def map_modes(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> Modes:
     Each piece has a constant mode of its own. These are turned so that one is the constant on all
     of them, and the others tell the pieces apart, the largest first.
     """
-    mass, still = chain.pencil.mass, int((rates == 0).sum())
+    mass, still = chain.system.mass, int((rates == 0).sum())
     shares = vectors[:still] @ mass
     order = np.argsort(-shares, kind="stable")
     basis = np.linalg.qr(np.c_[shares[order], np.eye(still)[:, :-1]])[0].T[1:]

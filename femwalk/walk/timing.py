@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.checks import as_numbers, show
 from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.operator import Operator
-from femwalk.geometry.points import as_numbers, show
-from femwalk.geometry.sizing import EDGE_PER_SIZE
-from femwalk.numerics.eigen import relaxation_time
+from femwalk.geometry.meshing.sizing import EDGE_PER_SIZE
+from femwalk.numerics.eigen.slowest import relaxation_time
 
 # In units of h²/D. Before this the spread is under two cells, the error of the peak is about 5%,
 # and on tetrahedra the field dips below zero.
@@ -46,7 +46,7 @@ def ladder(operator: Operator, loads: sp.csr_array) -> np.ndarray:
     steps = np.clip((SMALLEST_SPREAD * mesh._chart.length / sizes) ** 2 / 2, LADDER_START, 200)
     first = (steps * (loads @ operator.crossing_times)).max()
     trial = operator.restricted(loads[:: -(-loads.shape[0] // TRIAL_SOURCES)]).toarray()
-    last = max(LADDER_END * relaxation_time(operator.pencil, trial), 4 * first)
+    last = max(LADDER_END * relaxation_time(operator.system, trial), 4 * first)
     return np.array([float(f"{time:.2g}") for time in np.geomspace(first, last, LADDER_STEPS)])
 
 

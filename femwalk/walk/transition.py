@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from femwalk.checks import frozen
 from femwalk.fem.field import Field
 from femwalk.formats.files import PathLike
-from femwalk.geometry.points import frozen
-from femwalk.numerics.integrator import Integrator
 from femwalk.numerics.memory import require_memory
+from femwalk.numerics.time.integrator import Integrator
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.scene import MOST_PANELS

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_count, as_numbers, as_points, as_positive, frozen
 from femwalk.density.base import Density, DensityLike, as_density
 from femwalk.density.medium import DensityMedium, Given, GivenMedium, Medium, as_floor
 from femwalk.errors import InputError, muted, recording
@@ -20,12 +21,11 @@ from femwalk.fem.passage import Passage, as_target
 from femwalk.fem.walls import Boundary, as_conditions, tabulated
 from femwalk.formats.files import PathLike
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.metric import Metric
-from femwalk.geometry.points import as_count, as_numbers, as_points, as_positive, frozen
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.mesh.metric import Metric
 from femwalk.geometry.polylines import as_paths
-from femwalk.numerics.eigen import ACCURACY, slowest_modes
-from femwalk.numerics.integrator import Integrator
+from femwalk.numerics.eigen.slowest import ACCURACY, slowest_modes
+from femwalk.numerics.time.integrator import Integrator
 from femwalk.walk.chain import MeshChain
 from femwalk.walk.evolution import Evolution, evolve
 from femwalk.walk.fitting import Fitter
@@ -403,7 +403,7 @@ class Walk:
         chain, tol = self._chain, float(Integrator(tol=tol).tol)
         count = as_count(k, "k", chain.size)
         kept = tol == ACCURACY or (tol > ACCURACY and count <= chain.known_modes)
-        rates, vectors = chain.modes(count) if kept else slowest_modes(chain.pencil, count, tol=tol)
+        rates, vectors = chain.modes(count) if kept else slowest_modes(chain.system, count, tol=tol)
         functions = Field(
             self.mesh, frozen(self._operator.extended(vectors)), axes=["mode"], name="mode"
         )

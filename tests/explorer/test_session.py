@@ -12,7 +12,7 @@ from femwalk.explorer.session import Session
 def test_clicks_at_one_time_share_one_factor(square, monkeypatch):
     session = Session(fw.Walk(square))
     session.scene(session.start)
-    monkeypatch.setattr("femwalk.numerics.pencil.Factor", None)
+    monkeypatch.setattr("femwalk.numerics.linear.system.Factor", None)
     for x in (-0.3, 0.1, 0.4):
         session.pick(np.array([[x, 0, 1], [x, 0, -1.0]]), session.start)
         np.testing.assert_allclose(session.scene(session.start).panels[0].sources, [[0.5 + x, 0.5]])

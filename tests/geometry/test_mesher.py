@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import femwalk as fw
-from femwalk.geometry import mesher
+from femwalk.geometry.mesher import process as mesher
 
 
 @pytest.mark.parametrize("dim", [2, 3])

@@ -7,7 +7,7 @@ import pyvista as pv
 from reference import edge_lengths
 
 import femwalk as fw
-from femwalk.geometry import solid_meshing
+from femwalk.geometry.meshing import solids as solid_meshing
 
 Domain = fw.Domain
 

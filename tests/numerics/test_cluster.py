@@ -26,18 +26,18 @@ doomed = pytest.fixture(connected, name="doomed")
 
 def test_each_worker_factors_once_and_the_answer_is_that_of_one_machine(square, client):
     def count_factors(dask_worker):
-        from femwalk.numerics import pencil
+        from femwalk.numerics.linear import system
 
-        def counting(*arguments, plain=pencil.Factor):
+        def counting(*arguments, plain=system.Factor):
             dask_worker.factors += 1
             return plain(*arguments)
 
-        dask_worker.factors, pencil.Factor = 0, counting
+        dask_worker.factors, system.Factor = 0, counting
 
     client.run(count_factors)
     walk = fw.Walk(square, lambda x: 1 + 5 * x[:, 0])
     found = walk.transition(SOURCES, [0.02, 0.1], client=client).phi.values
-    assert not walk._operator.pencil.cached_steps()
+    assert not walk._operator.system.cached_steps()
     assert list(client.run(lambda dask_worker: dask_worker.factors).values()) == [1, 1]
     np.testing.assert_allclose(found, walk.transition(SOURCES, [0.02, 0.1]).phi.values, atol=1e-5)
     kernel = walk.kernel(SOURCES, t=0.02, client=client)

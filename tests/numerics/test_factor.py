@@ -9,7 +9,7 @@ from reference import reflected_gaussian, worst
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import femwalk as fw
-from femwalk.numerics import pencil
+from femwalk.numerics.linear import system
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_a_factor_serves_later_calls_at_nearby_times(square, factored):
 
 
 def test_the_cache_keeps_to_its_budget(square, factored, monkeypatch):
-    monkeypatch.setattr(pencil, "CACHE_BYTES", 1)
+    monkeypatch.setattr(system, "CACHE_BYTES", 1)
     walk = fw.Walk(square)
     for t in (0.002, 20, 20, 0.002):
         walk.transition([0.5, 0.5], t)

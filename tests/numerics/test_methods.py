@@ -7,8 +7,8 @@ from reference import grid
 from scipy.sparse.linalg import splu
 
 import femwalk as fw
-from femwalk.numerics.block_modes import block_modes
-from femwalk.numerics.pencil import Pencil
+from femwalk.numerics.eigen.blocks import block_modes
+from femwalk.numerics.linear.system import System
 
 
 def medium(dim, side, **options):
@@ -21,7 +21,7 @@ def medium(dim, side, **options):
 def error(result, rows):
     """Against the inverse Laplace transform along a parabola, in the worse of the two norms."""
     operator = result.walk._operator
-    pencil, sources = operator.pencil, result.sources[rows]
+    system, sources = operator.system, result.sources[rows]
     loads = operator.restricted(
         result.walk.mesh._locator.locate(sources).matrix(len(operator.mass))
     )
@@ -30,13 +30,13 @@ def error(result, rows):
         exact = 0
         for angle in angles:
             place = 28 * (0.1309 - 0.1194 * angle**2 + 0.25j * angle)
-            matrix = (sp.diags_array(place * pencil.mass) + time * pencil.stiffness).tocsc()
+            matrix = (sp.diags_array(place * system.mass) + time * system.stiffness).tocsc()
             factor = splu(matrix, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
             slope = 2 * np.exp(place) * (0.25j - 0.2388 * angle)
             exact += (slope * factor.solve(loads.toarray().T + 0j).T).imag
         missed = result.phi.values[rows, step][:, operator.free] - exact
         in_max = np.abs(missed).max(axis=1) / exact.max(axis=1)
-        worst = max(worst, in_max.max(), (pencil.norm(missed) / pencil.norm(exact)).max())
+        worst = max(worst, in_max.max(), (system.norm(missed) / system.norm(exact)).max())
     return worst
 
 
@@ -56,8 +56,8 @@ def test_the_cheapest_method_runs_and_meets_tol(
     method, dim, side, count, times, walls, tol, monkeypatch
 ):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    monkeypatch.setattr("femwalk.numerics.products.SHARED", 1000)
-    monkeypatch.setattr("femwalk.numerics.costs.PATCH_CALLS", -1)
+    monkeypatch.setattr("femwalk.numerics.time.products.SHARED", 1000)
+    monkeypatch.setattr("femwalk.numerics.time.costs.PATCH_CALLS", -1)
     sources = np.random.default_rng(0).uniform(0.1, 0.9, (count, dim))
     sources = 0.5 + (sources - 0.5) / 4 if method == "patches" else sources
     sources[-1] = sources[0]
@@ -71,18 +71,20 @@ def test_the_cheapest_method_runs_and_meets_tol(
 
 
 def test_walks_that_leave_their_patches_are_solved_whole(monkeypatch):
-    monkeypatch.setattr("femwalk.numerics.costs.PATCH_CALLS", -1)
+    monkeypatch.setattr("femwalk.numerics.time.costs.PATCH_CALLS", -1)
     walk = medium(2, 150, boundary="absorbing")
     result = walk.transition([[0.5, 0.5], [0.84, 0.5], [0.05, 0.5]], [0.004], tol=1e-3)
     assert "patches" in result.settings["solver"] and "+" in result.settings["solver"]
     assert error(result, [0, 1, 2]) < 1e-3
-    monkeypatch.setattr("femwalk.numerics.patches.DETOUR", 0.3)  # so that only the rim can tell
+    monkeypatch.setattr(
+        "femwalk.numerics.time.patches.DETOUR", 0.3
+    )  # so that only the rim can tell
     result = walk.transition([[0.5, 0.5]], [0.004], tol=1e-3)
     assert "patches" not in result.settings["solver"] and error(result, [0]) < 1e-3
 
 
 def test_a_patch_is_round_the_node_that_has_the_load(monkeypatch):
-    monkeypatch.setattr("femwalk.numerics.costs.PATCH_CALLS", -1)
+    monkeypatch.setattr("femwalk.numerics.time.costs.PATCH_CALLS", -1)
     mesh = fw.Mesh(*grid(2, 120))
     walk = fw.Walk.from_coefficients(mesh, conductivity=lambda x: np.where(x[:, 0] < 0.5, 1e-6, 1))
     with pytest.warns(fw.ResolutionWarning):
@@ -110,14 +112,14 @@ def test_the_number_of_cores_does_not_change_the_answer(monkeypatch):
 
 
 def lattice(*sides):
-    """The pencil of a grid of unit masses and springs, and all its rates."""
+    """The system of a grid of unit masses and springs, and all its rates."""
     stiffness, rates = sp.csr_array((1, 1)), np.zeros(1)
     for side in sides:
         steps = sp.csr_array(np.diff(np.eye(side), axis=0))
         stiffness = sp.kronsum(steps.T @ steps, stiffness, format="csr")
         rates = np.add.outer(rates, 2 - 2 * np.cos(np.pi * np.arange(side) / side)).ravel()
     ones = np.ones(len(rates))
-    return Pencil(ones, sp.csr_array(stiffness), 0 * ones, len(sides)), np.sort(rates)
+    return System(ones, sp.csr_array(stiffness), 0 * ones, len(sides)), np.sort(rates)
 
 
 def test_a_block_finds_every_copy_of_a_repeated_rate_or_gives_up():
@@ -133,11 +135,11 @@ def test_rough_modes_are_good_to_their_tol_and_are_not_kept():
     walk = medium(2, 60)
     rough, exact = walk.spectrum(20, tol=1e-3), walk.spectrum(20)
     np.testing.assert_allclose(rough.eigenvalues, exact.eigenvalues, rtol=1e-4)
-    pencil, vectors = walk._operator.pencil, exact.functions.values
-    residuals = (pencil.stiffness @ vectors.T).T / pencil.mass - exact.eigenvalues[
+    system, vectors = walk._operator.system, exact.functions.values
+    residuals = (system.stiffness @ vectors.T).T / system.mass - exact.eigenvalues[
         :, None
     ] * vectors
-    assert pencil.norm(residuals).max() < 1e-6
+    assert system.norm(residuals).max() < 1e-6
 
 
 def test_what_cannot_fit_is_refused_with_its_size_and_a_solid_needs_no_factor(monkeypatch):

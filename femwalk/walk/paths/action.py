@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from femwalk.checks import as_points, show
 from femwalk.errors import InputError, warn
 from femwalk.fem.operator import Operator
-from femwalk.geometry.doors import ragged
-from femwalk.geometry.geodesic import Geodesics
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_points, show
+from femwalk.geometry.cells.adjacency import ragged
+from femwalk.geometry.mesh.geodesic import Geodesics
+from femwalk.geometry.mesh.mesh import Mesh
 
 # D is sampled this often in each cell that a path crosses, and at most so often in a step.
 PER_CELL, MOST_PER_STEP = 24, 20_000

@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from femwalk.fem.operator import Operator
 from femwalk.fem.passage import Passage, as_target, fates
-from femwalk.numerics.integrator import Integrator
-from femwalk.numerics.pencil import Pencil
+from femwalk.numerics.linear.system import System
+from femwalk.numerics.time.integrator import Integrator
 from femwalk.walk.timing import as_times, check_resolution
 
 # A source with less than this weight on the nodes where walkers go on has stopped already.
@@ -24,17 +24,17 @@ def survival(
     tol: float,
 ) -> np.ndarray:
     """See `Walk.survival`. `points` are the sources as given, or None for a density."""
-    times, pencil, rest, tests = (
+    times, system, rest, tests = (
         _times(operator, points, loads, t),
-        operator.pencil,
+        operator.system,
         operator.free,
         [],
     )
     if target is not None:
         found = as_target(operator.mesh, target, "the target")
         passage, tests = Passage(operator, [found]), found.tests
-        pencil, rest = passage.pencil, passage.rest
-    left = _remaining(pencil, loads[:, rest], np.ones((1, len(rest))), times, tol)[0]
+        system, rest = passage.system, passage.rest
+    left = _remaining(system, loads[:, rest], np.ones((1, len(rest))), times, tol)[0]
     if points is not None:  # a point within a cell of a wall or a target is not partly in it
         left[:, times.reshape(-1) == 0] = loads[:, rest].sum(axis=1)[:, None] > STOPPED
         for test in tests:
@@ -48,7 +48,7 @@ def absorbed(
     """See `Walk.absorbed`."""
     times, chances, free = _times(operator, points, loads, t), fates(operator), operator.free
     values = np.array(list(chances.values()))
-    later = _remaining(operator.pencil, loads[:, free], values[:, free], times, tol)
+    later = _remaining(operator.system, loads[:, free], values[:, free], times, tol)
     shares = np.clip((loads @ values.T).T[..., None] - later, 0, 1)
     if points is not None:
         shares[..., times.reshape(-1) == 0] *= loads[:, free].sum(axis=1)[:, None] <= STOPPED
@@ -71,7 +71,7 @@ def _shaped(values: np.ndarray, points: np.ndarray | None, times: np.ndarray) ->
 
 
 def _remaining(
-    pencil: Pencil, loads: sp.csr_array, values: np.ndarray, times: np.ndarray, tol: float
+    system: System, loads: sp.csr_array, values: np.ndarray, times: np.ndarray, tol: float
 ) -> np.ndarray:
     """The sum of each row of `values` over the walkers that are left: `(rows, loads, times)`.
 
@@ -81,13 +81,13 @@ def _remaining(
     found = np.zeros((len(values), loads.shape[0], len(times)))
     if not values.any():
         return found
-    starts = values * pencil.mass
-    ends = np.broadcast_to(pencil.equilibrium(starts), values.shape)
+    starts = values * system.mass
+    ends = np.broadcast_to(system.equilibrium(starts), values.shape)
     for moment, fields in ((0, values), (np.inf, ends)):
         found[..., times == moment] = (loads @ fields.T).T[..., None]
     running = np.flatnonzero((times > 0) & (times < np.inf))
     running = running[np.argsort(times[running])]
-    for when, which, states in integrator.blocks(pencil, sp.csr_array(starts), times[running]):
+    for when, which, states in integrator.blocks(system, sp.csr_array(starts), times[running]):
         for column, fields in zip(running[when], states, strict=True):
             found[which, :, column] = (loads @ fields.T).T
     return np.clip(found, 0, 1)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from femwalk.checks import show
 from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.operator import Operator
-from femwalk.geometry.locator import Location
-from femwalk.geometry.points import show
-from femwalk.geometry.simplices import barycentric
-from femwalk.numerics.integrator import SMALLEST_TOL, Integrator
+from femwalk.geometry.cells.simplices import barycentric
+from femwalk.geometry.mesh.locator import Location
+from femwalk.numerics.time.integrator import SMALLEST_TOL, Integrator
 from femwalk.walk.paths.flights import Flock
 from femwalk.walk.timing import RESOLVED, check_resolution
 

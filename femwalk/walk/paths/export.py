@@ -4,10 +4,10 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from femwalk.checks import as_positive
 from femwalk.errors import InputError
 from femwalk.formats.files import PathLike
-from femwalk.formats.mesh_record import MeshRecord
-from femwalk.geometry.points import as_positive
+from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.polylines import as_paths, segments
 
 SUFFIXES = (".vtu", ".vtk", ".xdmf", ".msh")
@@ -19,7 +19,7 @@ def save_paths(file: PathLike, paths: ArrayLike, t: float = 1.0) -> None:
     The file, such as a `.vtu`, has each point's `time` and each segment's `path`.
     An absorbed walker's path ends with its last point.
     """
-    from femwalk.formats.mesh_writer import write_mesh  # meshio is slow to import
+    from femwalk.formats.meshes.writer import write_mesh  # meshio is slow to import
 
     if Path(file).suffix.lower() not in SUFFIXES:
         raise InputError(f"cannot write paths to {file}. Use one of: {', '.join(SUFFIXES)}.")

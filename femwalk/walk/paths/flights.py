@@ -165,17 +165,17 @@ class Flock:
             beyond[forks] = self._branches(slots[forks])
             order[:, forks] = terrain.matching(slots[forks], beyond[forks])
         picks, cells = np.multiply(order, count, dtype=int, order="C") + each, beyond // width
-        doors = beyond - cells * width
+        entrances = beyond - cells * width
         momenta, places = self.momentum.take(picks), self.place.take(picks)
-        velocities, at_door = self._velocities(cells, momenta), doors * count + each
+        velocities, entered = self._velocities(cells, momenta), entrances * count + each
         normals = terrain.normals.take(beyond, axis=0).T
         # The momentum along the facet is kept. What energy is left goes into that across it.
-        steepness, inward = terrain.steepness.take(beyond), velocities.take(at_door)
+        steepness, inward = terrain.steepness.take(beyond), velocities.take(entered)
         energy = self.energy - barrier
         squares = (energy - np.einsum("km,km->m", momenta, velocities)) * steepness + inward**2
         squares[refused] = -1
         change = hit * (np.sqrt(np.maximum(squares, 0)) - inward) / steepness
-        momenta.ravel()[at_door] += change
+        momenta.ravel()[entered] += change
         velocities += change * normals
         if len(back := np.flatnonzero(hit & (squares <= 0))):
             self._mirror(back, sides[back])
@@ -196,9 +196,9 @@ class Flock:
 
     def _branches(self, slots: np.ndarray) -> np.ndarray:
         """One side of each facet that has more than two, by its share of the conductivity."""
-        doors = self.terrain.doors
-        owners, sides = doors.sides(doors.facet[slots])
-        waits = self._random.exponential(1 / self.terrain.conductivity[sides // doors.width])
+        adjacency = self.terrain.adjacency
+        owners, sides = adjacency.sides(adjacency.facet[slots])
+        waits = self._random.exponential(1 / self.terrain.conductivity[sides // adjacency.width])
         return sides[np.lexsort((waits, owners))[np.searchsorted(owners, np.arange(len(slots)))]]
 
     def _lost(self, rows: np.ndarray, leak: np.ndarray) -> np.ndarray:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from femwalk.checks import as_points, show
 from femwalk.density.base import Density, as_density
 from femwalk.errors import InputError
 from femwalk.fem.operator import Operator
-from femwalk.geometry.locator import Location
-from femwalk.geometry.mesh import Mesh
-from femwalk.geometry.points import as_points, show
+from femwalk.geometry.mesh.locator import Location
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.limits import check_limit, limit
-from femwalk.numerics.eigen import relaxation_time
+from femwalk.numerics.eigen.slowest import relaxation_time
 from femwalk.numerics.memory import require_memory
 from femwalk.walk.paths.action import one_point
 from femwalk.walk.paths.bridge import Bridge
@@ -106,12 +106,12 @@ def _starts(
 def _check_work(
     operator: Operator, terrain: Terrain, starts: Location, time: float, bound: bool
 ) -> None:
-    mesh, pencil = operator.mesh, operator.pencil
+    mesh, system = operator.mesh, operator.system
     weights = operator.capacity * mesh._volumes
     lasting, rate = time, np.average(terrain.moves_per_time(), weights=weights)
-    if not bound and not pencil.closed.any() and time * rate > limit(MOVES):
+    if not bound and not system.closed.any() and time * rate > limit(MOVES):
         load = operator.restricted(starts.matrix(len(mesh.points))).sum(axis=0)
-        lasting = min(time, LIFETIMES * relaxation_time(pencil, load[None]))
+        lasting = min(time, LIFETIMES * relaxation_time(system, load[None]))
     fault = f"t = {time:g} would take each walker about {lasting * rate:.2g} moves"
     cure = f"Keep t under {limit(MOVES) / rate:.2g}, or use a coarser mesh."
     check_limit(MOVES, lasting * rate, fault, cure)

@@ -4,10 +4,10 @@ import numpy as np
 
 from femwalk.fem.operator import Operator
 from femwalk.fem.walls import Fixed, Robin
-from femwalk.geometry.doors import Doors
-from femwalk.geometry.grading import graded
-from femwalk.geometry.simplices import flat_corners
-from femwalk.geometry.topology import edges_of, find_rows, first_of_each, row_labels
+from femwalk.geometry.cells.adjacency import Adjacency
+from femwalk.geometry.cells.grading import graded
+from femwalk.geometry.cells.simplices import flat_corners
+from femwalk.geometry.cells.topology import edges_of, find_rows, first_of_each, row_labels
 
 # A walk has at least this many flights.
 FEWEST_FLIGHTS = 200
@@ -42,31 +42,33 @@ class Terrain:
         self.mesh = mesh = operator.mesh
         self.conductivity = operator.conductivity
         self.slowness = operator.capacity / operator.conductivity
-        self.doors = doors = Doors(mesh.cells)
+        self.adjacency = adjacency = Adjacency(mesh.cells)
         self.corners, self.flat = np.ascontiguousarray(mesh.cells.T), mesh._flat
         gradients = np.linalg.inv(mesh._flat.transpose(2, 0, 1))
         gradients = np.concatenate([-gradients.sum(axis=1, keepdims=True), gradients], axis=1)
         self.inverse = gradients @ gradients.swapaxes(1, 2)
-        self.across, slots = doors.across(), np.arange(mesh.cells.size)
-        self.order = np.c_[self.matching(slots, self.across), : doors.width].T.astype(np.int8, "C")
+        self.across, slots = adjacency.across(), np.arange(mesh.cells.size)
+        self.order = np.c_[self.matching(slots, self.across), : adjacency.width].T.astype(
+            np.int8, "C"
+        )
         self.normals = self.inverse.reshape(len(slots), -1)
         self.steepness = np.einsum("cii->ci", self.inverse).ravel()
-        logs = np.log(operator.conductivity).repeat(doors.width)
+        logs = np.log(operator.conductivity).repeat(adjacency.width)
         self.barrier = 2 * (logs - logs[self.across])
-        self.branching = doors.counts[doors.facet] > 2
+        self.branching = adjacency.counts[adjacency.facet] > 2
         self.leak = np.zeros(len(slots))
         for facets, condition in operator.walls:
-            sides = doors.sides(find_rows(facets, doors.nodes))[1]
+            sides = adjacency.sides(find_rows(facets, adjacency.nodes))[1]
             if isinstance(condition, Fixed):
                 self.leak[sides] = np.inf
             elif isinstance(condition, Robin):  # the two sides of an inner wall share its loss
-                shared = doors.counts[doors.facet[sides]]
+                shared = adjacency.counts[adjacency.facet[sides]]
                 self.leak[sides] = (
-                    condition.h / shared / operator.conductivity[sides // doors.width]
+                    condition.h / shared / operator.conductivity[sides // adjacency.width]
                 )
         jumps = np.abs(self.barrier) / 2
         self._sharp = np.zeros(len(mesh.points))
-        self._sharp[doors.nodes[doors.facet[(jumps > SHARP) | (self.leak > 0)]]] = 1
+        self._sharp[adjacency.nodes[adjacency.facet[(jumps > SHARP) | (self.leak > 0)]]] = 1
         self.flight = self._flights(time)
         self.passing = np.where(jumps > STEEP, np.exp(-np.maximum(self.barrier, 0) / 2), 1)
         self.passing[self.branching] = 1
@@ -88,18 +90,20 @@ class Terrain:
 
     def matching(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """For each corner of the cells of the `new` slots, that of the `old`: `(d + 1, m)`."""
-        width = self.doors.width
+        width = self.adjacency.width
         same = self.corners[:, None, new // width] == self.corners[None, :, old // width]
         return np.where(same.any(axis=1), same.argmax(axis=1), old % width)
 
     def _flights(self, time: float) -> np.ndarray:
-        mesh, doors = self.mesh, self.doors
+        mesh, adjacency = self.mesh, self.adjacency
         # A cell's size is its least height, on the scale on which a regular cell's is an edge.
         heights = self.steepness.reshape(mesh.cells.shape).max(axis=1) ** -0.5
-        sizes = np.minimum(mesh._sizes, 4 * heights).repeat(doors.width)
-        logs = np.log(self.slowness).repeat(doors.width)
+        sizes = np.minimum(mesh._sizes, 4 * heights).repeat(adjacency.width)
+        logs = np.log(self.slowness).repeat(adjacency.width)
         curved = mesh._metric is not None or mesh.dim < mesh.points.shape[1]
-        detail = (doors.counts[doors.facet] != 2) | (np.abs(logs - logs[self.across]) > ALIKE)
+        detail = (adjacency.counts[adjacency.facet] != 2) | (
+            np.abs(logs - logs[self.across]) > ALIKE
+        )
         detail |= (np.abs(self.barrier) > ALIKE) | curved
         shares = np.maximum(AT_DETAIL / (1 + JUMP * (self.barrier / 2) ** 2), AT_JUMP)
         leaking = np.clip(LEAK_DEPTH / (self.leak * sizes + 1e-300), AT_SINK, AT_LEAK)
@@ -110,7 +114,7 @@ class Terrain:
             LONGEST * mesh.measure ** (1 / mesh.dim),
         )
         at_nodes = np.full(len(mesh.points), np.inf)
-        np.minimum.at(at_nodes, doors.nodes[doors.facet], flights[:, None])
+        np.minimum.at(at_nodes, adjacency.nodes[adjacency.facet], flights[:, None])
         np.minimum.at(at_nodes, mesh.cells, limits[:, None])
         edges = edges_of(mesh.cells).reshape(-1, 2)
         first = first_of_each(row_labels(edges))

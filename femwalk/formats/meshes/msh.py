@@ -1,0 +1,205 @@
+"""Gmsh's files, versions 2.2 and 4.1, as text or binary.
+
+meshio's reader gives values to nodes and cells by their position in the file, and not by their
+tags, which scrambles the fields of many valid files. It also refuses others.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from meshio.gmsh import gmsh_to_meshio_type
+
+from femwalk.formats.meshes.cells import KINDS, Block, Contents
+
+INT, SIZE, REAL = "<i4", "<u8", "<f8"
+# Rows of a version 2 file that are compared at once, in looking for a change of kind.
+WINDOW = 4096
+
+
+class _Section:
+    """The numbers of one section, in turn."""
+
+    def __init__(self, body: bytes, binary: bool) -> None:
+        self.body, self.binary, self._at = body, binary, 0
+        self._numbers: np.ndarray | None = None
+
+    def line(self) -> str:
+        """The next line of text. Those come before the numbers."""
+        line, _, self.body = self.body.partition(b"\n")
+        return line.decode(errors="replace").strip()
+
+    def rows(self, count: Any, *fields: tuple[str, int]) -> list[np.ndarray]:
+        """`count` records, as an array `(count, width)` for each field's type and width."""
+        count = int(count)
+        if self.binary:
+            record = np.dtype([(str(n), kind, (width,)) for n, (kind, width) in enumerate(fields)])
+            table = np.frombuffer(self.body, record, count, self._at)
+            self._at += table.nbytes
+            parts = [table[str(n)] for n in range(len(fields))]
+        else:
+            if self._numbers is None:
+                self._numbers = np.array(self.body.split(), float)
+            ends = np.cumsum([width for _, width in fields])
+            table = self._numbers[self._at : self._at + count * ends[-1]].reshape(count, ends[-1])
+            self._at += table.size
+            parts = np.split(table, ends[:-1], axis=1)
+        return [
+            p.astype(float if k == REAL else np.int64)
+            for p, (k, _) in zip(parts, fields, strict=True)
+        ]
+
+    def take(self, kind: str, count: Any = 1) -> np.ndarray:
+        """The next `count` numbers."""
+        return self.rows(count, (kind, 1))[0][:, 0]
+
+    def integers(self) -> np.ndarray:
+        """All that is left, as whole numbers."""
+        if self.binary:
+            return np.frombuffer(self.body, INT, len(self.body) // 4).astype(np.int64)
+        return np.array(self.body.split(), np.int64)
+
+
+def _sections(data: bytes) -> Iterator[tuple[str, bytes]]:
+    at = 0
+    while start := re.compile(rb"\$(\w+)[ \t]*\r?\n").search(data, at):
+        at = data.find(b"$End" + start[1], start.end())
+        if at < 0:
+            raise ValueError(f"${start[1].decode()} has no end")
+        yield start[1].decode(), data[start.end() : at]
+        at += len(start[1]) + 4
+
+
+def read_msh(data: bytes) -> Contents:
+    """The nodes and cells in the file's order, with their groups and their scalar fields."""
+    sections = defaultdict(list)
+    for name, body in _sections(data):
+        sections[name].append(body)
+    if not (sections["Nodes"] and sections["Elements"]):
+        raise ValueError("no $Nodes or $Elements")
+    version, binary, _ = sections["MeshFormat"][0].split()[:3]
+    if not (version.startswith(b"2") or version == b"4.1"):
+        raise ValueError(f"version {version.decode()}; save it as 4.1 or 2.2")
+
+    def opened(name: str) -> list[_Section]:
+        return [_Section(body, binary == b"1") for body in sections[name]]
+
+    nodes, elements = opened("Nodes")[0], opened("Elements")[0]
+    if version == b"4.1":
+        tags, points = _nodes_4(nodes)
+        runs = _elements_4(elements, _entities(opened("Entities")))
+    else:
+        column, points = nodes.rows(nodes.line(), (INT, 1), (REAL, 3))
+        tags, runs = column[:, 0], _elements_2(elements)
+    text = b"".join(sections["PhysicalNames"]).decode(errors="replace")
+    names = {(int(d), int(t)): n for d, t, n in re.findall(r'(\d+) +(\d+) +"(.*)"', text)}
+    numbers, cell_data = _Lookup(tags, np.arange(len(tags))), _scalars(opened("ElementData"))
+    blocks = []
+    for kind, element_tags, corners, groups in runs:
+        values = {name: lookup(element_tags, np.nan) for name, lookup in cell_data.items()}
+        block = Block(gmsh_to_meshio_type[kind], numbers(corners, -1), values, {})
+        block.groups.update(
+            {names.get((block.dim, tag), str(tag)): rows for tag, rows in groups.items()}
+        )
+        blocks.append(block)
+    node_data = {
+        name: lookup(tags, np.nan) for name, lookup in _scalars(opened("NodeData")).items()
+    }
+    return Contents(points, blocks, node_data, {})
+
+
+class _Lookup:
+    """Values by tag."""
+
+    def __init__(self, tags: np.ndarray, values: np.ndarray) -> None:
+        order = np.argsort(tags)
+        self._tags, self._values = tags[order], values[order]
+
+    def __call__(self, tags: np.ndarray, missing: float) -> np.ndarray:
+        rows = np.minimum(np.searchsorted(self._tags, tags), len(self._tags) - 1)
+        values = self._values[rows]
+        values[self._tags[rows] != tags] = missing
+        return values
+
+
+Run = tuple[int, np.ndarray, np.ndarray, dict[int, np.ndarray]]
+
+
+def _width(kind: int) -> int:
+    """The nodes of a cell. meshio's name ends in their number, unless they are the corners."""
+    name = gmsh_to_meshio_type[kind]
+    return int(re.sub(r"\D", "", name) or str(KINDS[name][1]))
+
+
+def _entities(sections: list[_Section]) -> dict[tuple[int, int], list[int]]:
+    """The physical groups of each entity, by its dimension and tag."""
+    groups = {}
+    for section in sections:
+        for dim, count in enumerate(section.take(SIZE, 4)):
+            for _ in range(count):
+                tag = int(section.rows(1, (INT, 1), (REAL, 6 if dim else 3))[0][0, 0])
+                groups[dim, tag] = np.abs(section.take(INT, section.take(SIZE)[0])).tolist()
+                if dim:
+                    section.take(INT, section.take(SIZE)[0])
+    return groups
+
+
+def _nodes_4(section: _Section) -> tuple[np.ndarray, np.ndarray]:
+    tags, points = [], []
+    for _ in range(section.take(SIZE, 4)[0]):
+        (dim, _, parametric), count = section.take(INT, 3), section.take(SIZE)[0]
+        tags.append(section.take(SIZE, count))
+        points.append(section.rows(count, (REAL, 3 + dim * parametric))[0][:, :3])
+    return np.concatenate(tags), np.vstack(points)
+
+
+def _elements_4(section: _Section, entities: dict[tuple[int, int], list[int]]) -> Iterator[Run]:
+    for _ in range(section.take(SIZE, 4)[0]):
+        (dim, entity, kind), count = section.take(INT, 3).tolist(), section.take(SIZE)[0]
+        tags, corners = section.rows(count, (SIZE, 1), (SIZE, _width(kind)))
+        yield (
+            kind,
+            tags[:, 0],
+            corners,
+            dict.fromkeys(entities.get((dim, entity), ()), np.arange(count)),
+        )
+
+
+def _elements_2(section: _Section) -> Iterator[Run]:
+    """A row of text is: tag, kind, number of labels, labels, nodes.
+
+    In binary, kind, count and number of labels head a group of rows, often of just one.
+    """
+    left, numbers, at = int(section.line()), section.integers(), 0
+    while left:
+        kind, count, labels = numbers[at : at + 3].tolist()
+        kind, count = (kind, count) if section.binary else (count, 1)
+        same = [0, 1, 2] if section.binary else [1, 2]
+        lead, tag = (4, 3) if section.binary else (3, 0)
+        if count > 1:
+            at, lead, tag, same = at + 3, 1, 0, []
+        width = lead + labels + _width(kind)
+        count = count if count > 1 else max(1, min(left, WINDOW, (len(numbers) - at) // width))
+        rows = numbers[at : at + count * width].reshape(count, width)
+        alike = (rows[:, same] == rows[0, same]).all(axis=1)
+        rows = rows[: len(rows) if alike.all() else alike.argmin()]
+        at, left = at + rows.size, left - len(rows)
+        physical = rows[:, lead] * (labels > 0)
+        groups = {g: np.flatnonzero(physical == g) for g in np.unique(physical).tolist() if g > 0}
+        yield kind, rows[:, tag], rows[:, lead + labels :], groups
+
+
+def _scalars(sections: list[_Section]) -> dict[str, Any]:
+    """The fields with one number for each tag, and femwalk's metric. Of a series, the last step."""
+    fields = {}
+    for section in sections:
+        strings, _, integers = (
+            [section.line() for _ in range(int(section.line()))] for _ in range(3)
+        )
+        name, width, count = strings[0].strip('"'), int(integers[1]), int(integers[2])
+        if count and (width == 1 or name.startswith("femwalk:")):
+            tags, values = section.rows(count, (INT, 1), (REAL, width))
+            fields[name] = _Lookup(tags[:, 0], values[:, 0] if width == 1 else values)
+    return fields

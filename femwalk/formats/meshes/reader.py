@@ -1,0 +1,96 @@
+"""Meshes in."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import meshio
+import numpy as np
+
+from femwalk.errors import InputError
+from femwalk.formats.meshes.cells import KINDS, Block
+from femwalk.formats.meshes.record import MeshRecord, apply_trailer
+from femwalk.formats.meshes.sources import read_contents
+
+# These repeat a vertex wherever its normal or colour changes. In a solver's mesh, it marks a crack.
+GRAPHICS = (".obj", ".ply", ".off", ".vtp", ".gltf", ".glb", ".wrl")
+
+
+def read_vtu(path: Path) -> MeshRecord:
+    """A file of a result folder."""
+    try:
+        mesh = meshio.vtu.read(str(path))
+    except Exception as error:  # meshio raises whatever its parser met
+        raise InputError(f"cannot read {path}: it is missing, cut off or damaged.") from error
+    cell_data = {name: blocks[0] for name, blocks in mesh.cell_data.items()}
+    cells = mesh.cells[0].data.astype(np.int64)
+    record = MeshRecord(mesh.points, cells, node_data=mesh.point_data, cell_data=cell_data)
+    apply_trailer(path, record)
+    return record
+
+
+def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]:
+    """Any mesh file's cells of the highest dimension, as simplices.
+
+    Also gives what was done to get those, and the file's named sets of nodes.
+    """
+    points, blocks, node_data, node_groups = read_contents(path)
+    blocks = [block for block in blocks if len(block.nodes)]
+    dim = max((block.dim for block in blocks), default=0)
+    if dim == 0:
+        raise InputError(f"{path} holds no segments, faces or solid cells.")
+    for block in blocks:
+        if block.kind not in KINDS:
+            raise InputError(f"{path} has {block.name} cells. Convert them to tetrahedra first.")
+        if block.nodes.min() < 0 or block.nodes.max() >= len(points):
+            raise InputError(f"{path} is damaged: a cell uses a node that is not in the file.")
+    changes = []
+    if path.suffix.lower() in GRAPHICS:
+        _, first, inverse = np.unique(points, return_index=True, return_inverse=True, axis=0)
+        if len(first) < len(points):
+            changes.append(f"joined {len(points) - len(first):,} nodes to others in the same place")
+            blocks = [block._replace(nodes=first[inverse.ravel()][block.nodes]) for block in blocks]
+    top = [block for block in blocks if block.dim == dim]
+    cells, regions, cell_data = _joined(top, points, False)
+    walls = [block for block in blocks if block.dim == dim - 1]
+    facets, groups, _ = _joined(walls, points, True) if walls else (cells, {}, {})
+    boundaries = {name: facets[rows] for name, rows in groups.items()}
+    record = MeshRecord(
+        points, cells, boundaries, regions, _numeric(node_data), _numeric(cell_data)
+    )
+    if not apply_trailer(path, record):
+        while record.points.shape[1] > dim and not record.points[:, -1].any():
+            record.points = record.points[:, :-1]
+    return record, changes + [change for block in top for change in block.changes()], node_groups
+
+
+def _joined(
+    blocks: list[Block], points: np.ndarray, as_faces: bool
+) -> tuple[np.ndarray, dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The simplices of `blocks`, those in each named group, and the values that all blocks have."""
+    simplices, groups, data, count = [], defaultdict(list), defaultdict(list), 0
+    for block in blocks:
+        nodes, parents = block.simplices(points, as_faces)
+        simplices.append(nodes)
+        for name, rows in block.groups.items():
+            groups[name].append(count + np.flatnonzero(np.isin(parents, rows)))
+        for name, values in block.data.items():
+            data[name].append(values[parents])
+        count += len(nodes)
+    return (
+        np.vstack(simplices),
+        {name: np.concatenate(rows) for name, rows in groups.items()},
+        {name: np.concatenate(parts) for name, parts in data.items() if len(parts) == len(blocks)},
+    )
+
+
+def _numeric(data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays with one number in each row, and femwalk's own."""
+    kept = {}
+    for name, values in data.items():
+        values = np.asarray(values)
+        if values.dtype.kind in "biuf" and not np.isnan(values).all():
+            if values.size == len(values):
+                kept[name] = values.astype(float).ravel()
+            elif name.startswith("femwalk:"):
+                kept[name] = values
+    return kept

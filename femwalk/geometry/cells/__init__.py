@@ -1,0 +1,1 @@
+"""Simplices as plain arrays: their shapes, how they connect, and searches among them."""

@@ -1,0 +1,1 @@
+"""Meshes: how they are taken in, measured and searched."""

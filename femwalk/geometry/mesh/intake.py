@@ -1,0 +1,81 @@
+"""A user's mesh, from arrays or a file, made valid with its names and fields."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from femwalk.checks import as_points
+from femwalk.errors import InputError, warn
+from femwalk.formats.files import PathLike, existing
+from femwalk.formats.meshes.record import MeshRecord
+from femwalk.geometry.cells.repair import repair
+from femwalk.geometry.cells.topology import (
+    facets_of,
+    find_rows,
+    first_of_each,
+    outer_facets,
+    row_labels,
+)
+from femwalk.geometry.frame import Frame
+
+# Formats of computer graphics, in which y points up.
+Y_UP = (".obj", ".gltf", ".glb")
+
+
+def read_mended(
+    path: PathLike, geographic: bool | None, crs: object, unit: str | None
+) -> MeshRecord:
+    """The valid mesh in a file. The arguments override what the file says of its coordinates."""
+    from femwalk.formats.meshes.reader import read_mesh  # meshio is slow to import
+
+    path = existing(path)
+    record, changes, node_groups = read_mesh(path)
+    record.points = as_points(record.points, f"the nodes of {path}")
+    walls = outer_facets(record.cells)[0] if node_groups else record.cells
+    for name, nodes in node_groups.items():
+        if (facets := walls[np.isin(walls, nodes).all(axis=1)]).size:
+            record.boundaries.setdefault(name, facets)
+    if path.suffix.lower() in Y_UP and record.points.shape[1] == 3:
+        record.notes["up"] = "y"
+    frame = Frame(**record.notes.get("frame", {}))
+    if (geographic, crs, unit) != (None, None, None):
+        native = frame.unit if frame.scale == 1 and not frame.geographic else None
+        frame = Frame.of(record.points, geographic, crs or frame.crs, unit, native=native)
+    return mended(record, frame, str(path), changes)
+
+
+def mended(record: MeshRecord, frame: Frame, name: str, changes: Sequence[str] = ()) -> MeshRecord:
+    """`record` repaired, with one warning that lists the repairs and any earlier `changes`."""
+    points, cells = record.points, record.cells
+    if frame.geographic and (np.ptp(points[cells, 0], axis=1) > 180).any():
+        raise InputError(
+            f"{name} has a cell that spans over 180° of longitude. Across the date line, use "
+            "longitudes that run on past 180."
+        )
+    fixed = repair(points, cells, frame.scales(points[cells[0]].mean(axis=0)))
+    repairs, boundaries = [*changes, *fixed.repairs], {}
+    for wall, facets in record.boundaries.items():
+        facets = facets[np.sort(first_of_each(row_labels(facets)))]
+        kept = fixed.new_node[facets]
+        kept = kept[(kept >= 0).all(axis=1)]
+        kept = kept[find_rows(kept, facets_of(fixed.cells)) >= 0]
+        if len(kept) < len(facets):
+            repairs.append(
+                f"dropped {len(facets) - len(kept):,} facets of {wall!r} that no cell has"
+            )
+        if len(kept):
+            boundaries[wall] = kept
+    if repairs:
+        warn(f"{name} was repaired: {', '.join(repairs)}.")
+    regions = {key: np.setdiff1d(fixed.new_cell[rows], -1) for key, rows in record.regions.items()}
+    return MeshRecord(
+        points[fixed.kept_nodes],
+        fixed.cells,
+        boundaries,
+        {key: rows for key, rows in regions.items() if len(rows)},
+        {key: values[fixed.kept_nodes] for key, values in record.node_data.items()},
+        {key: values[fixed.kept_cells] for key, values in record.cell_data.items()},
+        record.notes | {"frame": asdict(frame)},
+        fixed.kept_nodes,
+    )

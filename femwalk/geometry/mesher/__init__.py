@@ -1,0 +1,1 @@
+"""gmsh, in a process of its own."""

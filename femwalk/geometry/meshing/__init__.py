@@ -1,0 +1,1 @@
+"""From a shape and sizes to nodes and cells."""

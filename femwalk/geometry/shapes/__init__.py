@@ -1,0 +1,1 @@
+"""The exact shapes behind a `Domain`."""

@@ -1,0 +1,52 @@
+"""The surface of a shape, as a shape of its own."""
+
+from typing import Any
+
+import numpy as np
+
+from femwalk.errors import InputError
+from femwalk.geometry.shapes.outline import Outline
+from femwalk.geometry.shapes.shape import ON_THE_WALL, Operation, Shape
+from femwalk.geometry.shapes.solids import Solid
+
+
+class Surface(Shape):
+    """The faces of a solid, or the rings of an outline. Solids may cut parts of the first away."""
+
+    def __init__(
+        self, body: Solid | Outline, cuts: tuple[tuple[Operation, Solid], ...] = ()
+    ) -> None:
+        self.body, self.cuts, self.dim = body, cuts, body.dim - 1
+        self.faces = body.faces + sum(solid.faces for _, solid in cuts)
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return self.body.bounds
+
+    @property
+    def measure(self) -> float:
+        """That of a ball of the same extent, since only a mesh can tell more."""
+        return float(np.pi * self.extents.max() ** self.dim)
+
+    def seeds(self) -> np.ndarray:
+        return self.body.seeds()
+
+    def contains(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        margin = max(margin, ON_THE_WALL)
+        on = self.body.contains(points, margin) & ~self.body.contains(points, -margin)
+        for operation, solid in self.cuts:
+            kept = operation == "intersection"
+            on &= solid.contains(points, margin if kept else -margin) == kept
+        return on
+
+    def combined(self, other: Any, operation: Operation) -> "Surface":
+        if operation == "union" or not (isinstance(other, Solid) and self.dim == 2):
+            raise InputError(
+                "a surface can only be cut by a solid, with & or -. "
+                "Combine the shapes first, and then take the surface."
+            )
+        return Surface(self.body, (*self.cuts, (operation, other)))
+
+    def state(self) -> dict[str, Any]:
+        cuts = [[operation, solid.state()] for operation, solid in self.cuts]
+        return {"kind": "skin", "body": self.body.state(), "cuts": cuts}

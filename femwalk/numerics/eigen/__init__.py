@@ -1,0 +1,1 @@
+"""The slowest modes of a system."""

@@ -1,0 +1,1 @@
+"""The system of matrices, its factors, and solves with them."""

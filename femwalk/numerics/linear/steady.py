@@ -1,0 +1,59 @@
+"""K u = f, by backward-Euler steps so long that they act as K⁻¹."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from femwalk.errors import InputError
+from femwalk.numerics.linear.factor import SingularError
+from femwalk.numerics.linear.system import Resolvent, System
+
+# In units of 1 / system.rate: the longest backward-Euler step that still solves accurately.
+LONGEST_STEP = 1e10
+# Each backward-Euler step towards the steady state gains a factor of 1 + step × λ₁.
+STEADY_STEPS, KEPT = 60, 0.05
+
+
+def steady(system: System, loads: np.ndarray, tol: float) -> np.ndarray:
+    """The solution of K u = `loads` that has no mean on closed pieces, nor their net load."""
+    loads = system.deflated(loads)
+    states, last = np.zeros_like(loads), np.full(len(loads), np.inf)
+    if not loads.any():
+        return states
+    resolvent, leaky = long_step(system), ~system.closed[system.piece]
+    # A slow leak needs a longer step: one that takes away most of an even state.
+    while resolvent.solve(system, system.mass[None] * leaky).max() > KEPT:
+        resolvent, shorter = long_step(system, 100 * resolvent.step), resolvent.step
+        if resolvent.step <= shorter:
+            raise too_stiff()
+    for number in range(STEADY_STEPS):
+        change = resolvent.step * resolvent.solve(system, loads - system.apply(states))
+        states += change
+        size, peak = np.abs(change).max(axis=1), np.abs(states).max(axis=1)
+        # What is left is at most the change again, once each step halves it.
+        if number and (size <= np.where(size < last / 2, tol, 1e-14) * peak).all():
+            return states
+        if number % 8 == 7:  # a narrow neck in a closed piece
+            resolvent = long_step(system, 1e3 * resolvent.step)
+        last = size
+    raise too_stiff()
+
+
+def long_step(system: System, step: float | None = None) -> Resolvent:
+    """A backward-Euler step so long that it acts as K⁻¹M."""
+    # n² / rate is about the mixing time of a chain of n nodes, the slowest shape there is. The rate
+    # is a typical node's, so that a few stiff cells do not shorten the step more than they must.
+    typical = min(float(np.median(system.node_rates)), system.rate)
+    step = step or min(len(system.mass) ** 2, LONGEST_STEP) / (typical or system.rate)
+    for shortening in (1, 1e2, 1e4, 1e6):
+        with suppress(SingularError):
+            return system.resolvent(min(step, 1e4 * LONGEST_STEP / system.rate) / shortening)
+    raise too_stiff()
+
+
+def too_stiff() -> InputError:
+    """The error for rates that floating point cannot hold together."""
+    return InputError(
+        "the walk's fastest and slowest rates are too far apart for floating point. "
+        "Lower the contrast of its coefficients: for a density, with floor=."
+    )

@@ -1,0 +1,215 @@
+"""The pair (M, K) of the equation M u' + K u = 0, which is all that the solvers see.
+
+Vectors are rows, and come in blocks of shape `(count, n)`.
+"""
+
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+
+from femwalk.numerics.linear.factor import Factor, SingularError
+
+# Factors kept between calls. The newest stays whatever its size.
+CACHE_BYTES = 1 << 30
+CACHE_ENTRIES = 8
+# Iterative refinement gains this factor a step at worst. A solve less exact is of no use.
+ROUNDING_LIMIT = 1e-2
+# The error seen on the constant vector has been up to ten times smaller than that on others.
+ROUNDING_MARGIN = 10
+# These bring the bound on the rates from twice the truth to within a few tenths of it.
+BOUNDING_STEPS = 8
+# The order of fewer nodes does not matter, as their values stay in the fastest cache.
+CACHED_NODES = 5000
+# A solid has longer rows than this, and a sheet is at most this many times √n across.
+SOLID_ROW, SHEET_WIDTH = 10, 9
+
+
+class System:
+    """A positive diagonal `mass` and a symmetric, positive semidefinite `stiffness`.
+
+    `leak` holds the row sums of the stiffness. They are given, not summed, because exact zeros
+    matter: a connected piece that leaks nowhere is *closed*, and keeps its total for ever.
+    `dim` is the dimension of the mesh, from which costs are estimated; 0 if there is none.
+    """
+
+    def __init__(
+        self, mass: np.ndarray, stiffness: sp.csr_array, leak: np.ndarray, dim: int = 0
+    ) -> None:
+        self.mass, self.stiffness, self.leak, self.dim = mass, stiffness, leak, dim
+        self.spent = 0.0  # the cost of the series that it has run with no factor
+        self._resolvents: dict[float, Resolvent] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return System, (self.mass, self.stiffness, self.leak, self.dim)  # without its factors
+
+    @cached_property
+    def piece(self) -> np.ndarray:
+        """The number of each node's connected piece."""
+        # The strong ones are the same, as K is symmetric, and are found without its transpose.
+        count, labels = connected_components(self.stiffness, connection="strong")
+        return labels if count == 1 else connected_components(self.stiffness, directed=False)[1]
+
+    @cached_property
+    def node_rates(self) -> np.ndarray:
+        """The rate at which a walker leaves each node."""
+        return self.stiffness.diagonal() / self.mass
+
+    @cached_property
+    def fastest(self) -> float:
+        """A bound on every rate: Collatz and Wielandt's, for the matrix of absolute values."""
+        order, stiffness = self.banded
+        sizes, vector, bound = abs(stiffness), np.ones(len(order)), np.inf
+        for _ in range(BOUNDING_STEPS):
+            image = sizes @ vector / self.mass[order]
+            bound = min(bound, float((image / vector).max()))
+            vector = np.maximum(image / (image.max() or 1), 1e-200)
+        return bound or 1.0
+
+    @cached_property
+    def banded(self) -> tuple[np.ndarray, sp.csr_array]:
+        """An order in which neighbours are near each other, and the stiffness in that order."""
+        if len(self.mass) < CACHED_NODES:
+            return np.arange(len(self.mass)), self.stiffness
+        order = reverse_cuthill_mckee(self.stiffness, symmetric_mode=True)
+        return order, self.stiffness[order][:, order]
+
+    @property
+    def bulky(self) -> bool:
+        """Whether it is more like a solid than a sheet or a line."""
+        if self.dim or self.stiffness.nnz <= SOLID_ROW * len(self.mass):
+            return self.dim == 3
+        return self.width > SHEET_WIDTH * np.sqrt(len(self.mass))
+
+    @cached_property
+    def width(self) -> float:
+        """About the most nodes in a cut across the mesh."""
+        stiffness = self.banded[1]
+        rows = np.arange(len(self.mass)).repeat(np.diff(stiffness.indptr))
+        return float(np.abs(stiffness.indices - rows).max(initial=1))
+
+    @cached_property
+    def closed(self) -> np.ndarray:
+        """For each piece, whether it keeps its total."""
+        return np.bincount(self.piece, self.leak != 0) == 0
+
+    @cached_property
+    def rate(self) -> float:
+        """The rate of exchange between neighbours in the fastest piece: the unit of 1/time."""
+        # A leak does not count: however large, it cancels against nothing.
+        exchange = np.maximum(self.stiffness.diagonal() - np.abs(self.leak), 0)
+        rates = np.bincount(self.piece, exchange) / self._piece_mass
+        return float(rates.max() or self.node_rates.max()) or 1.0
+
+    @cached_property
+    def _piece_mass(self) -> np.ndarray:
+        whole = len(self.closed) == 1  # a plain sum rounds far less
+        return self.mass.sum(keepdims=True) if whole else np.bincount(self.piece, self.mass)
+
+    @cached_property
+    def _members(self) -> sp.csr_array:
+        nodes = np.arange(len(self.mass))
+        return sp.csr_array((np.ones(len(nodes)), (self.piece, nodes)))
+
+    def equilibrium(self, loads: np.ndarray) -> np.ndarray:
+        """Where states with M u = `loads` end up. One piece gives a column, which broadcasts."""
+        level = self.closed / self._piece_mass
+        if len(level) == 1:
+            return loads.sum(axis=1, keepdims=True) * level
+        return ((self._members @ loads.T).T * level)[:, self.piece]
+
+    def deflated(self, loads: np.ndarray) -> np.ndarray:
+        """`loads`, less the part that never decays."""
+        return loads - self.equilibrium(loads) * self.mass
+
+    def deflate(self, states: np.ndarray) -> None:
+        """Remove, in place, the part of `states` that never decays."""
+        if self.closed.any():
+            whole = len(self.closed) == 1  # which needs no copy of the states
+            states -= (
+                (states @ self.mass)[:, None] / self._piece_mass
+                if whole
+                else self.equilibrium(states * self.mass)
+            )
+
+    def norm(self, states: np.ndarray) -> np.ndarray:
+        """The M norm along the last axis."""
+        return np.sqrt(np.square(states) @ self.mass)
+
+    @cached_property
+    def _edges(self) -> tuple[sp.csr_array, np.ndarray]:
+        upper = sp.triu(self.stiffness, 1, format="coo")
+        count = upper.nnz
+        ends = np.c_[upper.row, upper.col].ravel()
+        differences = sp.csr_array(
+            (np.tile([1.0, -1.0], count), ends, 2 * np.arange(count + 1)),
+            shape=(count, len(self.mass)),
+        )
+        return differences, -upper.data
+
+    def apply(self, states: np.ndarray) -> np.ndarray:
+        """K u, from differences between neighbours, which do not cancel when u is smooth."""
+        differences, weights = self._edges
+        flows = weights[:, None] * (differences @ states.T)
+        return (differences.T @ flows).T + self.leak * states
+
+    def decay_rates(self, states: np.ndarray) -> np.ndarray:
+        """The Rayleigh quotient of each state: no later decay of its M norm is faster."""
+        differences, weights = self._edges
+        squares = np.square(states)
+        energy = weights @ np.square(differences @ states.T) + squares @ self.leak
+        return energy / np.maximum(squares @ self.mass, np.finfo(float).tiny)
+
+    def cached_steps(self) -> list[float]:
+        """The steps whose resolvents cost nothing to ask for."""
+        with self._lock:
+            return list(self._resolvents)
+
+    def resolvent(self, step: float) -> "Resolvent":
+        """(M + step K)⁻¹, from the cache where possible.
+
+        Raises `SingularError` if the step is so long that rounding in K drowns M.
+        """
+        with self._lock:
+            kept = self._resolvents
+            found = kept[step] = kept.pop(step) if step in kept else Resolvent(self, step)
+            while len(kept) > CACHE_ENTRIES or (
+                len(kept) > 1 and sum(each.factor.nbytes for each in kept.values()) > CACHE_BYTES
+            ):
+                del kept[next(iter(kept))]
+            return found
+
+
+class Resolvent:
+    """One backward-Euler step of length `step`, on the part of a state that decays.
+
+    It holds no reference to its system, so that dropping a system frees its factors at once.
+    """
+
+    def __init__(self, system: System, step: float) -> None:
+        self.step = step
+        with np.errstate(over="ignore"):  # Factor names the cause
+            matrix = sp.csr_array(step * system.stiffness + sp.diags_array(system.mass))
+        # The exact solution is 1 everywhere, so this measures what rounding does to slow modes.
+        self.factor = Factor(matrix, system.mass + step * system.leak, system.bulky)
+        self.rounding = float(np.abs(self.factor.trial_solution - 1).max())
+        if not self.rounding < ROUNDING_LIMIT:
+            raise SingularError
+
+    def refinements(self, accuracy: float) -> int:
+        """The steps of iterative refinement that make one solve good to `accuracy`."""
+        error = ROUNDING_MARGIN * self.rounding
+        return 0 if error <= accuracy else int(np.ceil(np.log(accuracy) / np.log(error))) - 1
+
+    def solve(self, system: System, loads: np.ndarray, refinements: int = 0) -> np.ndarray:
+        """(M + step K)⁻¹ loads, less each closed piece's mean."""
+        states = self.factor.solve(loads)
+        for _ in range(refinements):
+            residual = loads - system.mass * states - self.step * system.apply(states)
+            states += self.factor.solve(residual)
+        system.deflate(states)
+        return states

@@ -1,0 +1,1 @@
+"""The methods that carry a state through time, and the choice among them."""

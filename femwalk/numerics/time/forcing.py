@@ -1,0 +1,91 @@
+"""M u' + K u = f, with a constant f: its steady state, and the way there."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from femwalk.errors import InputError
+from femwalk.numerics.linear.factor import SingularError, one_blas_thread
+from femwalk.numerics.linear.steady import steady
+from femwalk.numerics.linear.system import System
+from femwalk.numerics.time.integrator import SMALLEST_TOL
+from femwalk.numerics.time.propagate import LONGEST_STEP, propagate, spans
+from femwalk.numerics.time.series import both_norms, choose_step, sum_series
+
+# A supply and a sink balance if they differ by less than this share: about quadrature's error.
+BALANCED = 1e-6
+
+
+def driven(
+    system: System, start: np.ndarray, force: np.ndarray, times: np.ndarray, tol: float
+) -> np.ndarray:
+    """The states `(times, n)` from M u(0) = `start`, at ascending `times` from 0 to infinity.
+
+    The start's decay and the force's effect are found apart. Where they cancel, both are found
+    again, more exactly, so that `tol` holds for their sum.
+    """
+    with one_blas_thread:
+        parts = _parts(system, start[None], force[None], times, max(tol / 4, SMALLEST_TOL))
+        norms = both_norms(system, parts / max(np.abs(parts).max(), np.finfo(float).tiny))
+        whole = both_norms(
+            system, parts.sum(axis=0) / max(np.abs(parts).max(), np.finfo(float).tiny)
+        )
+        kept = np.min(
+            whole / np.maximum(norms.sum(axis=1), 1e-300), where=norms.any(axis=1), initial=1
+        )
+        if kept < 1 / 4:
+            parts = _parts(
+                system, start[None], force[None], times, max(tol * kept / 2, SMALLEST_TOL)
+            )
+    return parts.sum(axis=0)
+
+
+def _parts(
+    system: System, start: np.ndarray, force: np.ndarray, times: np.ndarray, tol: float
+) -> np.ndarray:
+    """What is left of the start, and what the force has added: `(2, times, n)`."""
+    parts = np.zeros((2, len(times), len(system.mass)))
+    parts[0, times == 0] = start / system.mass
+    growth = system.equilibrium(force)
+    if times[-1] == np.inf:
+        if (np.abs(growth) > BALANCED * system.equilibrium(np.abs(force))).any():
+            raise InputError(
+                "there is no steady state: more enters than leaves, or less, and nothing makes up "
+                "for it. Add decay, or a Fixed, Robin or absorbing wall."
+            )
+        parts[0, times == np.inf] = system.equilibrium(start)
+        parts[1, times == np.inf] = steady(system, force, tol)
+    running = np.flatnonzero((times > 0) & (times < np.inf))
+    for span in spans(times[running]):
+        rows = running[span]
+        if start.any():
+            parts[0, rows] = propagate(system, start, times[rows], tol)[:, 0]
+        if force.any():
+            parts[1, rows] = times[rows, None] * growth + _response(
+                system, force - growth * system.mass, times[rows], tol
+            )
+    return parts
+
+
+def _response(system: System, force: np.ndarray, times: np.ndarray, tol: float) -> np.ndarray:
+    """∫ exp(−s M⁻¹K) M⁻¹ force ds from 0 to each of `times`, which lie within one span.
+
+    It has a series of its own. The steady state less its decay would lose an early result, or one
+    with a slow leak, to cancellation; that form serves only times too long for a step.
+    """
+    scale = np.abs(force).max()
+    if scale == 0:
+        return np.zeros((len(times), force.shape[1]))
+    force = force / scale
+    if times[-1] < LONGEST_STEP / system.rate:
+        with suppress(SingularError):
+            resolvent = system.resolvent(choose_step(system, times, tol, 1))
+            refinements = resolvent.refinements(tol * resolvent.step / times[-1])
+            first = resolvent.solve(system, force, refinements)
+            states = sum_series(
+                system, resolvent, first, np.zeros((1, 1)), times, tol, refinements, integral=True
+            )
+            if states is not None:
+                return scale * resolvent.step * states[:, 0]
+    final = steady(system, force, tol)
+    return scale * (final - propagate(system, final * system.mass, times, tol)[:, 0])

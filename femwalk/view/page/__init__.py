@@ -1,0 +1,1 @@
+"""The Matplotlib page round the panels."""

@@ -1,0 +1,1 @@
+"""Panels as dots, lines and triangles in space, and their images by PyVista."""

@@ -1,0 +1,66 @@
+"""The layers of a panel."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from femwalk.view.colours import (
+    BORDER_COLOUR,
+    INK,
+    MESH_COLOUR,
+    PATH_COLOUR,
+    SAMPLE_COLOUR,
+    wall_colour,
+)
+from femwalk.view.scene import Panel, Scene
+from femwalk.view.spatial.layers import Layer, apart, segments
+
+# Marks lie this far above a plane, so that it does not hide them.
+LIFT = np.array([0, 0, 0.01])
+# The height of a line's curve beside its length.
+CURVE_HEIGHT = 0.5
+
+
+def body(scene: Scene, panel: Panel) -> Iterator[Layer]:
+    """The mesh or the field itself."""
+    points, cells, values = scene.placed_points, scene.cells, panel.values
+    lit = len(scene.extents) == 3 and cells.shape[1] > 2
+    if cells.shape[1] == 4:
+        from femwalk.view.spatial.solids import opened  # PyVista is slow to import
+
+        yield from opened(scene, panel)
+    elif values is None:
+        colour = MESH_COLOUR if cells.shape[1] == 3 else INK
+        yield Layer(points, cells, colour=colour, lit=lit, edges=cells.shape[1] == 3)
+    else:
+        if scene.on_cells or values.ndim == 2:
+            points, cells, values = apart(points, cells, values)
+        tones = panel.scale.tones(values)
+        if len(scene.extents) == 1:
+            rise = np.nan_to_num(tones)[:, None] * [0, CURVE_HEIGHT, 0]
+            yield Layer(points + rise, cells, width=3)
+        yield Layer(points, cells, tones, width=6, lit=lit)
+
+
+def marks(scene: Scene, panel: Panel) -> Iterator[Layer]:
+    """Outlines, samples and paths."""
+    lift = LIFT * (len(scene.extents) < 3)
+    if scene.cells.shape[1] == 3 and len(scene.extents) == 2:
+        yield segments(scene.placed_points[scene.walls] + lift)
+        for number, facets in enumerate(scene.names.values()):
+            lines = scene.placed_points[facets] + 2 * lift
+            yield segments(lines, colour=wall_colour(number), width=4)
+        if scene.borders is not None and len(scene.borders):
+            lines = scene.placed(scene.borders.reshape(-1, 2)).reshape(-1, 2, 3) + lift
+            yield segments(lines, colour=BORDER_COLOUR, width=1)
+    if scene.samples is not None and len(scene.samples):
+        dots = scene.placed(scene.samples) + lift
+        yield Layer(dots, np.arange(len(dots))[:, None], colour=SAMPLE_COLOUR, width=2.5)
+    if panel.paths is not None and len(scene.extents) > 1:
+        count, length, width = panel.paths.shape
+        places = scene.placed(panel.paths.reshape(-1, width)) + 3 * lift
+        starts = np.arange(count * length).reshape(count, length)[:, :-1].ravel()
+        steps = np.c_[starts, starts + 1]
+        steps = steps[np.isfinite(places[steps]).all(axis=(1, 2))]
+        if len(steps):
+            yield Layer(np.nan_to_num(places), steps, colour=PATH_COLOUR, width=4 / count**0.3)
