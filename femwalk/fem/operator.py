@@ -13,6 +13,7 @@ from femwalk.fem.walls import Condition, Fixed, Robin, assign
 from femwalk.formats.files import PathLike
 from femwalk.formats.store import stream
 from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.numerics.linear.mass import DiagonalMass
 from femwalk.numerics.linear.system import System
 from femwalk.numerics.memory import require_memory
 from femwalk.numerics.time.integrator import Integrator
@@ -66,7 +67,7 @@ class Operator:
         if held.any():
             leak = (leak - self.coupling.sum(axis=1))[self.free]
             stiffness = stiffness[self.free][:, self.free]
-        self.system = System(self.mass[self.free], stiffness, leak, mesh.dim)
+        self.system = System(DiagonalMass(self.mass[self.free]), stiffness, leak, mesh.dim)
         self._decaying = (np.zeros(nodes), self.system)
 
     def decaying(self, decay: np.ndarray) -> System:
@@ -75,13 +76,7 @@ class Operator:
         if not decay.any():
             return self.system
         if not np.array_equal(decay, known):
-            plain, loss = self.system, decay[self.free]
-            system = System(
-                plain.mass,
-                sp.csr_array(plain.stiffness + sp.diags_array(loss)),
-                plain.leak + loss,
-                plain.dim,
-            )
+            system = self.system.losing(sp.diags_array(decay[self.free]))
             self._decaying = (decay, system)
         return system
 

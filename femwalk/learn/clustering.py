@@ -130,7 +130,7 @@ def _memberships(chain: Chain, vectors: np.ndarray) -> np.ndarray:
     A pivoted QR factorisation finds a node for each (Damle, Minden and Ying, 2019), with no random
     start. The modes are then turned to fit the clusters' indicators (Yu and Shi, 2003).
     """
-    mass, count = chain.system.mass, len(vectors)
+    mass, count = chain.system.mass.totals, len(vectors)
     held = np.minimum(
         chain.presence
         / np.quantile(chain.presence, 0.2, weights=chain.presence, method="inverted_cdf"),
@@ -163,7 +163,10 @@ def _count(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> int:
         return int(np.flatnonzero(gaps > WIDE)[-1])
     for count in np.argsort(-gaps)[: (gaps > NARROW).sum()].tolist():
         parts = _memberships(chain, vectors[:count]).argmax(axis=0)
-        if np.linalg.norm(_overlaps(chain.system.mass, vectors[:count], parts), -2) ** 2 > FLAT:
+        if (
+            np.linalg.norm(_overlaps(chain.system.mass.totals, vectors[:count], parts), -2) ** 2
+            > FLAT
+        ):
             return count
     note(
         f"the first {len(rates) - 1} modes have no gap, so there is one cluster. Give the number "

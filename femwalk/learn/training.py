@@ -47,7 +47,7 @@ def by_em(labels: Labels, choice: Choice) -> np.ndarray:
 
 def read_out(chain: Chain, starts: np.ndarray, time: float) -> np.ndarray:
     """Σ_i P(y | start i) P(start i | x) at the nodes; zero where no trained start reaches."""
-    scores = np.maximum(chain.propagate(starts * chain.system.mass, np.array([time]))[0], 0)
+    scores = np.maximum(chain.propagate(starts * chain.system.mass.totals, np.array([time]))[0], 0)
     return scores * (scores.sum(axis=0) > MARGIN * chain.tol)
 
 

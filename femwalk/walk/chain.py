@@ -12,6 +12,7 @@ from femwalk.checks import frozen
 from femwalk.fem.operator import Operator
 from femwalk.numerics.eigen.graphs import bounded_modes, is_slender
 from femwalk.numerics.eigen.slowest import Modes, slowest_modes
+from femwalk.numerics.linear.mass import DiagonalMass
 from femwalk.numerics.linear.system import System
 from femwalk.numerics.time.integrator import Integrator
 from femwalk.numerics.time.polynomial import exponentials
@@ -103,7 +104,7 @@ class MeshChain(Chain):
         lighter = operator.capacity * np.where(self._empty, LIGHTER, 1)
         chain = MeshChain(operator, np.ones(len(weights)))
         mass = operator.mesh._lumped(lighter)[operator.free]
-        chain.system = System(mass, system.stiffness, system.leak, system.dim)
+        chain.system = System(DiagonalMass(mass), system.stiffness, system.leak, system.dim)
         chain.presence = self.presence
         return chain
 
@@ -134,7 +135,7 @@ class GraphChain(Chain):
         degrees = weights.sum(axis=1)
         moves = weights - sp.diags_array(weights.diagonal())
         stiffness = sp.csr_array(sp.diags_array(moves.sum(axis=1)) - moves)
-        super().__init__(System(degrees, stiffness, np.zeros(len(degrees))), presence)
+        super().__init__(System(DiagonalMass(degrees), stiffness, np.zeros(len(degrees))), presence)
         self.root, self._weights = np.sqrt(degrees), weights
 
     @cached_property

@@ -90,11 +90,11 @@ def distances(
     """
     squares = _squares(*with_diagonals(reader, first, second))
     if len(system.closed) > 1:
-        levels = system.closed / np.sqrt(np.bincount(system.piece, system.mass))
-        ends = sp.csr_array((levels[system.piece], (np.arange(len(system.mass)), system.piece)))
+        levels = system.closed / np.sqrt(np.bincount(system.piece, system.mass.totals))
+        ends = sp.csr_array((levels[system.piece], (np.arange(system.size), system.piece)))
         a, b = first @ ends, second @ ends
         squares += _squares((a @ b.T).toarray(), a.power(2).sum(axis=1), b.power(2).sum(axis=1))
-    return np.sqrt(system.mass.sum() * squares)
+    return np.sqrt(system.mass.totals.sum() * squares)
 
 
 def _squares(values: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:

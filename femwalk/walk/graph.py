@@ -137,14 +137,16 @@ class GraphWalk:
     @property
     def stationary(self) -> np.ndarray:
         """The distribution π that a step leaves as it is."""
-        degrees = self._chain.system.mass
+        degrees = self._chain.system.mass.totals
         return (degrees / self._copies)[self._place] / degrees.sum()
 
     def transition(self, start: ArrayLike, steps: int) -> np.ndarray:
         """The row of Pᵗ for the node `start`, `(n,)`; for several nodes or points, `(m, n)`."""
         loads = self._loads(np.atleast_1d(start), "start")
         walked = partial(self._walked, steps=_as_steps(steps, "steps"))
-        rows = read(walked, loads, sp.csr_array(self._shares() * self._chain.system.mass)).values
+        rows = read(
+            walked, loads, sp.csr_array(self._shares() * self._chain.system.mass.totals)
+        ).values
         return rows if np.ndim(start) else rows[0]
 
     def heat_kernel(self, t: float, start: ArrayLike | None = None) -> np.ndarray:

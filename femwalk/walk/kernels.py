@@ -65,7 +65,7 @@ class Kernels:
         )
         found = distances(partial(doubled._read, decaying=True), chain.system, *loads)
         found[cdist(first.points, second.points, "chebyshev") == 0] = 0
-        return found * np.sqrt(chain.operator.mass.sum() / chain.system.mass.sum())
+        return found * np.sqrt(chain.operator.mass.sum() / chain.system.mass.totals.sum())
 
     def block(self, sources: Located, targets: Located) -> Block:
         """The kernel from `sources`."""
@@ -107,7 +107,7 @@ class Kernels:
         The modes left out add at most exp(−λ t) √(k₀(x, x) k₀(y, y)), where λ is the last rate.
         """
         chain, tol = self._chain, float(self._integrator.tol)
-        mass = chain.system.mass
+        mass = chain.system.mass.totals
         sizes, others = (np.sqrt(each.power(2) @ (1 / mass)) for each in (loads, readings))
         sizes *= np.maximum(sizes, others.max(initial=0))
         count = self._modes_below(np.log(max(sizes.max() * mass.sum(), 2) / tol) / self._time)

@@ -153,7 +153,7 @@ class Labels:
         cut = np.bincount(
             np.concatenate(ends), np.tile(links.data * (ends[0] != ends[1]), 2), slots
         )
-        masses = np.bincount(parts + 1, self.chain.system.mass, slots)
+        masses = np.bincount(parts + 1, self.chain.system.mass.totals, slots)
         present = np.r_[False, self.counts > 0]
         if not masses[present].all():
             return np.inf

@@ -45,7 +45,7 @@ def _share(chain: Chain, vector: np.ndarray) -> float:
     if not np.ptp(vector[there]):  # constant on a piece
         return float(chain.presence[there].sum())
     order = there[np.argsort(-np.abs(vector[there]))]
-    energy = np.cumsum((chain.system.mass * np.square(vector))[order])
+    energy = np.cumsum((chain.system.mass.totals * np.square(vector))[order])
     return float(chain.presence[order[: np.searchsorted(energy, BULK) + 1]].sum())
 
 
@@ -68,7 +68,7 @@ def map_modes(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> Modes:
     Each piece has a constant mode of its own. These are turned so that one is the constant on all
     of them, and the others tell the pieces apart, the largest first.
     """
-    mass, still = chain.system.mass, int((rates == 0).sum())
+    mass, still = chain.system.mass.totals, int((rates == 0).sum())
     shares = vectors[:still] @ mass
     order = np.argsort(-shares, kind="stable")
     basis = np.linalg.qr(np.c_[shares[order], np.eye(still)[:, :-1]])[0].T[1:]

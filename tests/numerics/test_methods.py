@@ -8,6 +8,7 @@ from scipy.sparse.linalg import splu
 
 import femwalk as fw
 from femwalk.numerics.eigen.blocks import block_modes
+from femwalk.numerics.linear.mass import DiagonalMass
 from femwalk.numerics.linear.system import System
 
 
@@ -30,13 +31,13 @@ def error(result, rows):
         exact = 0
         for angle in angles:
             place = 28 * (0.1309 - 0.1194 * angle**2 + 0.25j * angle)
-            matrix = (sp.diags_array(place * system.mass) + time * system.stiffness).tocsc()
+            matrix = (sp.diags_array(place * system.mass.totals) + time * system.stiffness).tocsc()
             factor = splu(matrix, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
             slope = 2 * np.exp(place) * (0.25j - 0.2388 * angle)
             exact += (slope * factor.solve(loads.toarray().T + 0j).T).imag
         missed = result.phi.values[rows, step][:, operator.free] - exact
         in_max = np.abs(missed).max(axis=1) / exact.max(axis=1)
-        worst = max(worst, in_max.max(), (system.norm(missed) / system.norm(exact)).max())
+        worst = max(worst, in_max.max(), (system.mass.norm(missed) / system.mass.norm(exact)).max())
     return worst
 
 
@@ -119,7 +120,7 @@ def lattice(*sides):
         stiffness = sp.kronsum(steps.T @ steps, stiffness, format="csr")
         rates = np.add.outer(rates, 2 - 2 * np.cos(np.pi * np.arange(side) / side)).ravel()
     ones = np.ones(len(rates))
-    return System(ones, sp.csr_array(stiffness), 0 * ones, len(sides)), np.sort(rates)
+    return System(DiagonalMass(ones), sp.csr_array(stiffness), 0 * ones, len(sides)), np.sort(rates)
 
 
 def test_a_block_finds_every_copy_of_a_repeated_rate_or_gives_up():
@@ -136,10 +137,10 @@ def test_rough_modes_are_good_to_their_tol_and_are_not_kept():
     rough, exact = walk.spectrum(20, tol=1e-3), walk.spectrum(20)
     np.testing.assert_allclose(rough.eigenvalues, exact.eigenvalues, rtol=1e-4)
     system, vectors = walk._operator.system, exact.functions.values
-    residuals = (system.stiffness @ vectors.T).T / system.mass - exact.eigenvalues[
+    residuals = (system.stiffness @ vectors.T).T / system.mass.totals - exact.eigenvalues[
         :, None
     ] * vectors
-    assert system.norm(residuals).max() < 1e-6
+    assert system.mass.norm(residuals).max() < 1e-6
 
 
 def test_what_cannot_fit_is_refused_with_its_size_and_a_solid_needs_no_factor(monkeypatch):

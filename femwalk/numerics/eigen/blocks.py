@@ -30,26 +30,27 @@ def most_vectors(count: int) -> int:
 
 def basis_fits(system: System, count: int) -> bool:
     """Whether the system is large beside that basis."""
-    return 2 * most_vectors(count) <= len(system.mass)
+    return 2 * most_vectors(count) <= system.size
 
 
 def block_modes(
     system: System, resolvent: Resolvent, count: int, tol: float
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The rates of `count` or more decaying modes, and their vectors times √M; None if in doubt."""
-    root, width, most = np.sqrt(system.mass), 8 if count < 100 else 16, most_vectors(count)
+    """The rates of `count` or more decaying modes, and their scaled vectors; None if in doubt."""
+    mass, root = system.mass, system.mass.root
+    width, most = 8 if count < 100 else 16, most_vectors(count)
     if not basis_fits(system, count) or resolvent.refinements(max(tol, 1e-7)):
         return None
 
     def step(rows: np.ndarray) -> np.ndarray:
-        images = resolvent.solve(system, rows * root)
+        images = resolvent.solve(system, mass.overlap(rows) * root)
         images *= root
         return images
 
     basis, matrix = np.empty((most, len(root))), np.zeros((most, most))
     block = step(np.random.default_rng(0).standard_normal((width, len(root))))
     for _ in range(2):
-        orthonormalise(block)
+        orthonormalise(block, mass)
     look = 2 * count
     for end in range(width, most + 1, width):
         logger.debug("Finding modes", extra={"progress": min(end / (3 * count + 60), 0.99)})
@@ -57,11 +58,11 @@ def block_modes(
         block, coupling = step(block), np.eye(width)
         # Nearly all that goes lies in the last two blocks. The second pass takes the rounding.
         for known in (slice(max(end - 2 * width, 0), end), slice(end), slice(end)):
-            overlaps = inner(block, basis[known])
+            overlaps = inner(mass.overlap(block), basis[known])
             subtract(block, overlaps, basis[known])
             matrix[end - width : end, known] += coupling.T @ overlaps
             if known.start is None:
-                change = orthonormalise(block)
+                change = orthonormalise(block, mass)
                 coupling, sizes = change @ coupling, np.linalg.norm(change, axis=1)
                 if sizes.min() > SHRUNK * max(sizes.max(), np.abs(overlaps).max()):
                     break

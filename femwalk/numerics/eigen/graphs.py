@@ -11,8 +11,9 @@ from scipy.sparse.csgraph import dijkstra
 
 from femwalk.numerics.eigen.blocks import basis_fits, block_modes
 from femwalk.numerics.eigen.slowest import Modes, in_order, largest_modes
-from femwalk.numerics.linear.system import System
+from femwalk.numerics.linear.system import Needs, System
 
+NEEDS = (Needs.SYMMETRY, Needs.LUMPING)
 DENSE_NODES = 400
 # A step of this length tells apart rates down to about its inverse, and rounds little.
 STEP = 1e6
@@ -40,7 +41,9 @@ def _by_blocks(system: System, count: int, tol: float) -> Modes | None:
     if not basis_fits(system, count):
         return None
     order, stiffness = system.banded
-    banded = System(system.mass[order], stiffness, system.leak[order], 3 if system.bulky else 2)
+    banded = System(
+        system.mass.part(order), stiffness, system.leak[order], 3 if system.bulky else 2
+    )
     found = block_modes(banded, banded.resolvent(STEP), count, tol)
     return (
         None
@@ -51,7 +54,8 @@ def _by_blocks(system: System, count: int, tol: float) -> Modes | None:
 
 def bounded_modes(system: System, count: int, tol: float) -> Modes:
     """At least `count` decaying modes of one connected, closed piece."""
-    size, root = len(system.mass), np.sqrt(system.mass)
+    system.require(NEEDS, "the spectrum of a graph")
+    size, root = system.size, system.mass.root
     slender = size > max(DENSE_NODES, 5 * count) and is_slender(system)
     if slender and (found := _by_blocks(system, count, tol)) is not None:
         return in_order(*found, root)
@@ -62,10 +66,12 @@ def bounded_modes(system: System, count: int, tol: float) -> Modes:
         return in_order(np.clip(rates[:-1], 0, 2), columns.T[:-1], root)
     if slender:
         resolvent = system.resolvent(STEP)
-        vectors = largest_modes(lambda x: root * resolvent.solve(system, root * x), size, count)
+        vectors = largest_modes(
+            lambda x: root * resolvent.solve(system, root * x), system.mass, count
+        )
     else:
         vectors = largest_modes(
-            lambda x: 2 * (x - np.outer(x @ even, even)) - (laplacian @ x.T).T, size, count
+            lambda x: 2 * (x - np.outer(x @ even, even)) - (laplacian @ x.T).T, system.mass, count
         )
     rates = np.einsum("kn,nk->k", vectors, laplacian @ vectors.T)
     return in_order(np.clip(rates, 0, 2), vectors, root)

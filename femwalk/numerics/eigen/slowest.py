@@ -9,11 +9,13 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from femwalk.numerics.eigen.blocks import SAME, basis_fits, block_modes, most_vectors
 from femwalk.numerics.linear.factor import SingularError, one_blas_thread
+from femwalk.numerics.linear.mass import Mass
 from femwalk.numerics.linear.sizes import check_factor, rate_of_mode
 from femwalk.numerics.linear.steady import long_step, too_stiff
-from femwalk.numerics.linear.system import System
+from femwalk.numerics.linear.system import Needs, System
 from femwalk.numerics.memory import require_memory
 
+NEEDS = (Needs.SYMMETRY,)
 # Below this many nodes a dense solver is faster.
 DENSE_NODES = 200
 ACCURACY = 1e-10
@@ -45,7 +47,8 @@ def slowest_modes(
     modes of one piece; by default, to a small relative error however stiff the piece is. `tol`
     bounds each mode's relative residual.
     """
-    size = len(system.mass)
+    system.require(NEEDS, "the spectrum")
+    size = system.size
     require_memory(
         8.0 * size * (min(most_vectors(count), size) / 2 + 3 * count),
         f"{count:,} modes on {size:,} nodes",
@@ -57,18 +60,15 @@ def slowest_modes(
     modes: list[tuple[float, np.ndarray, np.ndarray]] = []
     for nodes, closed in zip(members, system.closed, strict=True):
         if closed:
-            modes.append((0.0, nodes, np.full(len(nodes), system.mass[nodes].sum() ** -0.5)))
+            modes.append((0.0, nodes, np.full(len(nodes), system.mass.totals[nodes].sum() ** -0.5)))
         here = min(wanted, len(nodes) - int(closed))
         if here > 0:
-            piece = system
-            if len(members) > 1:
-                stiffness = system.stiffness[nodes][:, nodes]
-                piece = System(system.mass[nodes], stiffness, system.leak[nodes], system.dim)
+            piece = system.part(nodes) if len(members) > 1 else system
             with one_blas_thread:
                 rates, states = (solver or _decaying_modes)(piece, here, tol)
             modes += [(rate, nodes, state) for rate, state in zip(rates, states, strict=True)]
     modes.sort(key=lambda mode: mode[0])
-    vectors = np.zeros((count, len(system.mass)))
+    vectors = np.zeros((count, system.size))
     for row, (_, nodes, state) in zip(vectors, modes, strict=False):
         row[nodes if len(members) > 1 else slice(None)] = state
     return np.array([mode[0] for mode in modes[:count]]), vectors
@@ -76,7 +76,7 @@ def slowest_modes(
 
 def _decaying_modes(system: System, count: int, tol: float) -> Modes:
     """At least `count` modes with λ > 0 of one connected piece, with no repeated one cut off."""
-    size, root = len(system.mass), np.sqrt(system.mass)
+    size, mass, root = system.size, system.mass, system.mass.root
     check_factor(system)
     if system.dim and basis_fits(system, count):
         with suppress(SingularError):
@@ -88,17 +88,18 @@ def _decaying_modes(system: System, count: int, tol: float) -> Modes:
     # The Rayleigh quotient squares the error of a vector, so the solves may be that much rougher.
     refinements = resolvent.refinements(np.sqrt(ACCURACY) / 100)
 
-    def step(rows: np.ndarray) -> np.ndarray:
-        """The symmetric form of a backward-Euler step. The slowest modes are its largest."""
+    def solve(rows: np.ndarray) -> np.ndarray:
+        """After `mass.overlap`, a backward-Euler step. The slowest modes are its largest."""
         return root * resolvent.solve(system, root * rows, refinements)
 
     if size <= max(DENSE_NODES, 4 * count):
-        vectors = eigh(step(np.eye(size)))[1].T[int(system.closed[0]) :]
+        overlaps = mass.overlap(np.eye(size))
+        vectors = eigh(mass.overlap(solve(overlaps)), overlaps)[1].T[int(system.closed[0]) :]
     else:
-        vectors = largest_modes(step, size, count)
+        vectors = largest_modes(solve, mass, count)
     # One more step clears what rounding left in the stiffest cells, which the quotient magnifies.
-    images = step(vectors)
-    shrinkage = np.einsum("kn,kn->k", vectors, images)
+    images = solve(loads := mass.overlap(vectors))
+    shrinkage = np.einsum("kn,kn->k", loads, images)
     rates = np.minimum(
         system.decay_rates(vectors / root),
         np.where(shrinkage > SMALLEST_GAP, system.decay_rates(images / root), np.inf),
@@ -111,7 +112,7 @@ def _decaying_modes(system: System, count: int, tol: float) -> Modes:
 
 
 def in_order(rates: np.ndarray, vectors: np.ndarray, root: np.ndarray) -> Modes:
-    """Sorted modes with a repeatable basis, from orthonormal `vectors` of the symmetric form."""
+    """Sorted modes with a repeatable basis, from orthonormal `vectors`, which are times `root`."""
     order = np.argsort(rates)
     rates, vectors = rates[order], vectors[order]
     breaks = np.flatnonzero(np.diff(rates) > SAME * rates[1:]) + 1
@@ -124,34 +125,38 @@ def in_order(rates: np.ndarray, vectors: np.ndarray, root: np.ndarray) -> Modes:
     return rates, vectors
 
 
-def largest_modes(step: Callable[[np.ndarray], np.ndarray], size: int, count: int) -> np.ndarray:
-    """Lanczos iteration sees one vector of each eigenspace, and may miss the others.
+def largest_modes(solve: Callable[[np.ndarray], np.ndarray], mass: Mass, count: int) -> np.ndarray:
+    """The leading eigenvectors of `solve` after `mass.overlap`, orthonormal under that.
 
-    So it is run again, from a new start and orthogonally to all that it has found, until the best
-    mode left is below the `count`-th. That one is returned too.
+    Lanczos iteration sees one vector of each eigenspace, and may miss the others. So it is run
+    again, from a new start and orthogonally to all that it has found, until the best mode left is
+    below the `count`-th. That one is returned too.
     """
-    random = np.random.default_rng(0)
-    values, vectors = np.empty(0), np.empty((0, size))
+    random, size = np.random.default_rng(0), len(mass.totals)
+    values, vectors, duals = np.empty(0), np.empty((0, size)), np.empty((0, size))
 
-    def unseen(vector: np.ndarray) -> np.ndarray:
-        image = step((vector - vectors @ vector @ vectors)[None])[0]
-        return image - vectors @ image @ vectors
+    def unseen(load: np.ndarray) -> np.ndarray:
+        image = solve((load - vectors @ load @ duals)[None])[0]
+        return image - duals @ image @ vectors
 
-    operator = LinearOperator((size, size), matvec=lambda v: unseen(v.ravel()), dtype=float)
+    inverse, overlap = (
+        LinearOperator((size, size), lambda v, f=f: f(v.ravel()), dtype=float)
+        for f in (unseen, mass.overlap)
+    )
     while True:
-        asked = 1 if len(values) else count
-        start = unseen(random.standard_normal(size))
-        try:
+        asked, start = 1 if len(values) else count, unseen(random.standard_normal(size))
+        try:  # with `OPinv` given, ARPACK takes only the shape of its first argument
             found, columns = eigsh(
-                operator, asked, which="LA", v0=start, tol=ACCURACY, maxiter=RESTARTS
+                inverse, asked, overlap, 0, "LA", start, None, RESTARTS, ACCURACY, OPinv=inverse
             )
         except ArpackError:
             raise too_stiff() from None
-        if len(values) and found[0] < np.sort(values)[-count] * (1 - SAME):
+        if len(values) and 1 / found[0] < np.sort(values)[-count] * (1 - SAME):
             return np.vstack([vectors, columns.T])
-        values, vectors = np.r_[values, found], np.vstack([vectors, columns.T])
+        values, vectors = np.r_[values, 1 / found], np.vstack([vectors, columns.T])
         if len(values) >= size - 2:
             return vectors
+        duals = mass.overlap(vectors)
 
 
 def _canonical(basis: np.ndarray, probes: np.ndarray) -> np.ndarray:
@@ -168,6 +173,6 @@ def relaxation_time(system: System, loads: np.ndarray) -> float:
     for _ in range(INVERSE_ITERATIONS):
         states = resolvent.solve(system, loads)
         states /= np.maximum(np.abs(states).max(axis=1, keepdims=True), np.finfo(float).tiny)
-        loads = states * system.mass
+        loads = system.mass.apply(states)
     rates = system.decay_rates(states)
     return float(1 / rates[rates > 0].min(initial=np.inf))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from femwalk.numerics.linear.mass import Mass
 from femwalk.numerics.parallel.threads import in_parts
 
 # Directions this much smaller than the largest are rounding.
@@ -32,12 +33,12 @@ def combined(amounts: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return sums
 
 
-def orthonormalise(rows: np.ndarray) -> np.ndarray:
+def orthonormalise(rows: np.ndarray, mass: Mass) -> np.ndarray:
     """Make `rows` orthonormal in place, and return the R for which the old ones are Rᵀ times them.
 
-    The relation is exact, but a direction that is mere rounding comes out shorter than 1.
+    They are states times `mass.root`. A direction that is mere rounding comes out shorter than 1.
     """
-    squares, turn = np.linalg.eigh(inner(rows, rows))
+    squares, turn = np.linalg.eigh(inner(mass.overlap(rows), rows))
     sizes = np.sqrt(np.maximum(squares, max(FAINT**2 * squares[-1], 1e-300)))
 
     def part(at: slice) -> None:

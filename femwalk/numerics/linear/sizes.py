@@ -13,7 +13,7 @@ PEAK_BYTES = 22
 
 def factor_size(system: System, width: float | None = None) -> tuple[float, float]:
     """The entries of the factor and its cost. A solid may be known to be `width` nodes across."""
-    size = len(system.mass)
+    size = system.size
     if system.dim < 3:
         entries = size * (2 if system.dim == 1 else 6 * size**0.19)
         return entries, 6e-8 * entries
@@ -28,7 +28,7 @@ def check_factor(system: System) -> None:
     if system.dim and PEAK_BYTES * factor_size(system)[0] > capacity():
         require_memory(
             PEAK_BYTES * factor_size(system, system.width)[0],
-            f"the factor for {len(system.mass):,} nodes",
+            f"the factor for {system.size:,} nodes",
             "Use a coarser mesh.",
         )
 

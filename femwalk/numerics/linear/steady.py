@@ -22,7 +22,7 @@ def steady(system: System, loads: np.ndarray, tol: float) -> np.ndarray:
         return states
     resolvent, leaky = long_step(system), ~system.closed[system.piece]
     # A slow leak needs a longer step: one that takes away most of an even state.
-    while resolvent.solve(system, system.mass[None] * leaky).max() > KEPT:
+    while resolvent.solve(system, system.mass.totals[None] * leaky).max() > KEPT:
         resolvent, shorter = long_step(system, 100 * resolvent.step), resolvent.step
         if resolvent.step <= shorter:
             raise too_stiff()
@@ -44,7 +44,7 @@ def long_step(system: System, step: float | None = None) -> Resolvent:
     # n² / rate is about the mixing time of a chain of n nodes, the slowest shape there is. The rate
     # is a typical node's, so that a few stiff cells do not shorten the step more than they must.
     typical = min(float(np.median(system.node_rates)), system.rate)
-    step = step or min(len(system.mass) ** 2, LONGEST_STEP) / (typical or system.rate)
+    step = step or min(system.size**2, LONGEST_STEP) / (typical or system.rate)
     for shortening in (1, 1e2, 1e4, 1e6):
         with suppress(SingularError):
             return system.resolvent(min(step, 1e4 * LONGEST_STEP / system.rate) / shortening)

@@ -4,6 +4,8 @@ Vectors are rows, and come in blocks of shape `(count, n)`.
 """
 
 import threading
+from collections.abc import Iterable
+from enum import Enum
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +13,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
+from femwalk.errors import InputError
 from femwalk.numerics.linear.factor import Factor, SingularError
+from femwalk.numerics.linear.mass import DiagonalMass, Mass
 
 # Factors kept between calls. The newest stays whatever its size.
 CACHE_BYTES = 1 << 30
@@ -28,8 +32,15 @@ CACHED_NODES = 5000
 SOLID_ROW, SHEET_WIDTH = 10, 9
 
 
+class Needs(Enum):
+    """What a solver may rest on. Each solver's module lists its own, as `NEEDS`."""
+
+    SYMMETRY = "a symmetric stiffness matrix"
+    LUMPING = "a diagonal mass matrix"
+
+
 class System:
-    """A positive diagonal `mass` and a symmetric, positive semidefinite `stiffness`.
+    """A `mass`, diagonal or sparse, and a `stiffness`, `symmetric` or not, on `size` unknowns.
 
     `leak` holds the row sums of the stiffness. They are given, not summed, because exact zeros
     matter: a connected piece that leaks nowhere is *closed*, and keeps its total for ever.
@@ -37,35 +48,66 @@ class System:
     """
 
     def __init__(
-        self, mass: np.ndarray, stiffness: sp.csr_array, leak: np.ndarray, dim: int = 0
+        self,
+        mass: Mass,
+        stiffness: sp.csr_array,
+        leak: np.ndarray,
+        dim: int = 0,
+        symmetric: bool = True,
     ) -> None:
         self.mass, self.stiffness, self.leak, self.dim = mass, stiffness, leak, dim
-        self.spent = 0.0  # the cost of the series that it has run with no factor
+        self.size, self.symmetric, self._spent = len(leak), symmetric, 0.0
         self._resolvents: dict[float, Resolvent] = {}
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return System, (self.mass, self.stiffness, self.leak, self.dim)  # without its factors
+    def __reduce__(self) -> tuple[Any, ...]:  # without its factors
+        return System, (self.mass, self.stiffness, self.leak, self.dim, self.symmetric)
+
+    def lacks(self, needs: Iterable[Needs]) -> list[str]:
+        """What the system would have to be, for a solver with these `needs`."""
+        has = {Needs.SYMMETRY: self.symmetric, Needs.LUMPING: isinstance(self.mass, DiagonalMass)}
+        return [need.value for need in needs if not has[need]]
+
+    def require(self, needs: Iterable[Needs], solver: str) -> None:
+        """Refuse a solver that would be wrong on this system."""
+        if lacking := self.lacks(needs):
+            raise InputError(f"{solver} needs {' and '.join(lacking)}, which this walk has not.")
+
+    def part(self, unknowns: np.ndarray, leak: np.ndarray | None = None) -> "System":
+        """The system of some unknowns. Unless they are whole pieces, they have a new `leak`."""
+        stiffness = self.stiffness[unknowns][:, unknowns]
+        leak = self.leak[unknowns] if leak is None else leak
+        return System(self.mass.part(unknowns), stiffness, leak, self.dim, self.symmetric)
+
+    def losing(self, loss: sp.csr_array) -> "System":
+        """The system with a symmetric `loss` added to K."""
+        stiffness, leak = sp.csr_array(self.stiffness + loss), self.leak + loss.sum(axis=1)
+        return System(self.mass, stiffness, leak, self.dim, self.symmetric)
+
+    def spent(self, more: float = 0.0) -> float:
+        """The cost of the series that have run with no factor, after so much `more`."""
+        self._spent += more
+        return self._spent
 
     @cached_property
     def piece(self) -> np.ndarray:
         """The number of each node's connected piece."""
-        # The strong ones are the same, as K is symmetric, and are found without its transpose.
+        # The strong ones are the same, as K's pattern is symmetric, and need no transpose.
         count, labels = connected_components(self.stiffness, connection="strong")
         return labels if count == 1 else connected_components(self.stiffness, directed=False)[1]
 
     @cached_property
     def node_rates(self) -> np.ndarray:
         """The rate at which a walker leaves each node."""
-        return self.stiffness.diagonal() / self.mass
+        return self.stiffness.diagonal() / self.mass.diagonal
 
     @cached_property
     def fastest(self) -> float:
-        """A bound on every rate: Collatz and Wielandt's, for the matrix of absolute values."""
+        """With a diagonal mass, a bound on every rate: Collatz and Wielandt's, for |M⁻¹K|."""
         order, stiffness = self.banded
         sizes, vector, bound = abs(stiffness), np.ones(len(order)), np.inf
         for _ in range(BOUNDING_STEPS):
-            image = sizes @ vector / self.mass[order]
+            image = sizes @ vector / self.mass.diagonal[order]
             bound = min(bound, float((image / vector).max()))
             vector = np.maximum(image / (image.max() or 1), 1e-200)
         return bound or 1.0
@@ -73,23 +115,23 @@ class System:
     @cached_property
     def banded(self) -> tuple[np.ndarray, sp.csr_array]:
         """An order in which neighbours are near each other, and the stiffness in that order."""
-        if len(self.mass) < CACHED_NODES:
-            return np.arange(len(self.mass)), self.stiffness
+        if self.size < CACHED_NODES:
+            return np.arange(self.size), self.stiffness
         order = reverse_cuthill_mckee(self.stiffness, symmetric_mode=True)
         return order, self.stiffness[order][:, order]
 
     @property
     def bulky(self) -> bool:
         """Whether it is more like a solid than a sheet or a line."""
-        if self.dim or self.stiffness.nnz <= SOLID_ROW * len(self.mass):
+        if self.dim or self.stiffness.nnz <= SOLID_ROW * self.size:
             return self.dim == 3
-        return self.width > SHEET_WIDTH * np.sqrt(len(self.mass))
+        return self.width > SHEET_WIDTH * np.sqrt(self.size)
 
     @cached_property
     def width(self) -> float:
         """About the most nodes in a cut across the mesh."""
         stiffness = self.banded[1]
-        rows = np.arange(len(self.mass)).repeat(np.diff(stiffness.indptr))
+        rows = np.arange(self.size).repeat(np.diff(stiffness.indptr))
         return float(np.abs(stiffness.indices - rows).max(initial=1))
 
     @cached_property
@@ -107,12 +149,12 @@ class System:
 
     @cached_property
     def _piece_mass(self) -> np.ndarray:
-        whole = len(self.closed) == 1  # a plain sum rounds far less
-        return self.mass.sum(keepdims=True) if whole else np.bincount(self.piece, self.mass)
+        totals, whole = self.mass.totals, len(self.closed) == 1  # a plain sum rounds far less
+        return totals.sum(keepdims=True) if whole else np.bincount(self.piece, totals)
 
     @cached_property
     def _members(self) -> sp.csr_array:
-        nodes = np.arange(len(self.mass))
+        nodes = np.arange(self.size)
         return sp.csr_array((np.ones(len(nodes)), (self.piece, nodes)))
 
     def equilibrium(self, loads: np.ndarray) -> np.ndarray:
@@ -124,21 +166,17 @@ class System:
 
     def deflated(self, loads: np.ndarray) -> np.ndarray:
         """`loads`, less the part that never decays."""
-        return loads - self.equilibrium(loads) * self.mass
+        return loads - self.equilibrium(loads) * self.mass.totals
 
     def deflate(self, states: np.ndarray) -> None:
         """Remove, in place, the part of `states` that never decays."""
         if self.closed.any():
             whole = len(self.closed) == 1  # which needs no copy of the states
             states -= (
-                (states @ self.mass)[:, None] / self._piece_mass
+                (states @ self.mass.totals)[:, None] / self._piece_mass
                 if whole
-                else self.equilibrium(states * self.mass)
+                else self.equilibrium(states * self.mass.totals)
             )
-
-    def norm(self, states: np.ndarray) -> np.ndarray:
-        """The M norm along the last axis."""
-        return np.sqrt(np.square(states) @ self.mass)
 
     @cached_property
     def _edges(self) -> tuple[sp.csr_array, np.ndarray]:
@@ -147,7 +185,7 @@ class System:
         ends = np.c_[upper.row, upper.col].ravel()
         differences = sp.csr_array(
             (np.tile([1.0, -1.0], count), ends, 2 * np.arange(count + 1)),
-            shape=(count, len(self.mass)),
+            shape=(count, self.size),
         )
         return differences, -upper.data
 
@@ -160,9 +198,8 @@ class System:
     def decay_rates(self, states: np.ndarray) -> np.ndarray:
         """The Rayleigh quotient of each state: no later decay of its M norm is faster."""
         differences, weights = self._edges
-        squares = np.square(states)
-        energy = weights @ np.square(differences @ states.T) + squares @ self.leak
-        return energy / np.maximum(squares @ self.mass, np.finfo(float).tiny)
+        energy = weights @ np.square(differences @ states.T) + np.square(states) @ self.leak
+        return energy / np.maximum(self.mass.norm(states) ** 2, np.finfo(float).tiny)
 
     def cached_steps(self) -> list[float]:
         """The steps whose resolvents cost nothing to ask for."""
@@ -191,11 +228,12 @@ class Resolvent:
     """
 
     def __init__(self, system: System, step: float) -> None:
+        system.require([Needs.SYMMETRY], "an implicit step")
         self.step = step
         with np.errstate(over="ignore"):  # Factor names the cause
-            matrix = sp.csr_array(step * system.stiffness + sp.diags_array(system.mass))
+            matrix = sp.csr_array(step * system.stiffness + system.mass.matrix)
         # The exact solution is 1 everywhere, so this measures what rounding does to slow modes.
-        self.factor = Factor(matrix, system.mass + step * system.leak, system.bulky)
+        self.factor = Factor(matrix, system.mass.totals + step * system.leak, system.bulky)
         self.rounding = float(np.abs(self.factor.trial_solution - 1).max())
         if not self.rounding < ROUNDING_LIMIT:
             raise SingularError
@@ -209,7 +247,7 @@ class Resolvent:
         """(M + step K)⁻¹ loads, less each closed piece's mean."""
         states = self.factor.solve(loads)
         for _ in range(refinements):
-            residual = loads - system.mass * states - self.step * system.apply(states)
+            residual = loads - system.mass.apply(states) - self.step * system.apply(states)
             states += self.factor.solve(residual)
         system.deflate(states)
         return states

@@ -5,6 +5,7 @@ are far apart is much to be lost.
 """
 
 from functools import partial
+from types import ModuleType
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,8 +13,7 @@ import scipy.sparse as sp
 from femwalk.numerics.linear.sizes import PEAK_BYTES, check_factor, factor_size, modes_below
 from femwalk.numerics.linear.system import System
 from femwalk.numerics.memory import capacity
-from femwalk.numerics.time import krylov, patches
-from femwalk.numerics.time.products import expected_products
+from femwalk.numerics.time import krylov, patches, products
 from femwalk.numerics.time.series import choose_step
 
 # On fewer nodes, everything is quick. Below this `tol`, only the series keeps rounding in hand.
@@ -30,13 +30,17 @@ FEWEST_SHARING, MODES_EACH = 16, 2.0
 SLOW = 7.0
 
 
+def _may_run(method: ModuleType, system: System, tol: float) -> bool:
+    return tol >= FINEST_TOL and not system.lacks(method.NEEDS)
+
+
 def products_cost(
     system: System, count: int, times: np.ndarray, tol: float, fastest: float
 ) -> float:
     """The cost of the series with no factor, if no rate is above `fastest`."""
-    entries = system.stiffness.nnz + len(system.mass) * len(times) / 2
+    entries = system.stiffness.nnz + system.size * len(times) / 2
     each = CALL + ENTRY * entries * (1 + (count - 1) * BLOCK_PRODUCT)
-    return each * expected_products(system, times[-1], tol, fastest)
+    return each * products.expected_products(system, times[-1], tol, fastest)
 
 
 def whole_method(system: System, count: int, times: np.ndarray, tol: float) -> tuple[str, float]:
@@ -49,12 +53,12 @@ def whole_method(system: System, count: int, times: np.ndarray, tol: float) -> t
         if PEAK_BYTES * entries > capacity() and not ready:
             return np.inf
         # Whoever has already spent the price of a factor on products is likely to go on.
-        making = 0 if ready else max(making - system.spent, 0)
+        making = 0 if ready else max(making - system.spent(), 0)
         return making + solves * SOLVE * entries * (1 + (count - 1) * BLOCK_SOLVE)
 
     cost, by_products = by_factor(None), partial(products_cost, system, count, times, tol)
     # The closer look has a cost of its own.
-    if tol >= FINEST_TOL and by_products(system.node_rates.max()) < cost:
+    if _may_run(products, system, tol) and by_products(system.node_rates.max()) < cost:
         cost = by_factor(system.width)
         if (without := by_products(system.fastest)) < cost:
             return "products", without
@@ -62,14 +66,14 @@ def whole_method(system: System, count: int, times: np.ndarray, tol: float) -> t
         check_factor(system)
     shared = min(count, sharing_width(system, len(times)))
     modes = modes_below(system, SLOW / times[0])
-    if shared >= FEWEST_SHARING and modes <= MODES_EACH * shared and tol >= FINEST_TOL:
+    if shared >= FEWEST_SHARING and modes <= MODES_EACH * shared and _may_run(krylov, system, tol):
         return "lanczos", cost
     return "chebyshev", cost
 
 
 def sharing_width(system: System, times: int) -> int:
     """The sources in a block of Lanczos iteration, whose basis is to stay under a gigabyte."""
-    return min(64, (1 << 27) // (len(system.mass) * (krylov.MOST_STEPS + 2 * times)))
+    return min(64, (1 << 27) // (system.size * (krylov.MOST_STEPS + 2 * times)))
 
 
 def methods(
@@ -77,13 +81,13 @@ def methods(
 ) -> dict[str, np.ndarray]:
     """The loads that each method should get. Patches are considered only if `local`."""
     everyone = np.arange(loads.shape[0])
-    if not system.dim or len(system.mass) < FEWEST_NODES or not len(everyone):
+    if not system.dim or system.size < FEWEST_NODES or not len(everyone):
         return {"chebyshev": everyone}
     method, cost = whole_method(system, len(everyone), times, tol)
-    if local and tol >= FINEST_TOL:
+    if local and _may_run(patches, system, tol):
         nodes = patches.expected_nodes(system, loads, times[-1], tol)
         near, far = everyone[np.isfinite(nodes)], everyone[np.isinf(nodes)]
-        each = PATCH_CALLS + PATCH_NODE * len(system.mass) + 2e-6 * system.dim * nodes[near]
+        each = PATCH_CALLS + PATCH_NODE * system.size + 2e-6 * system.dim * nodes[near]
         others, more = (
             whole_method(system, len(far), times, tol) if 0 < len(far) < len(nodes) else (method, 0)
         )

@@ -26,10 +26,8 @@ def driven(
     """
     with one_blas_thread:
         parts = _parts(system, start[None], force[None], times, max(tol / 4, SMALLEST_TOL))
-        norms = both_norms(system, parts / max(np.abs(parts).max(), np.finfo(float).tiny))
-        whole = both_norms(
-            system, parts.sum(axis=0) / max(np.abs(parts).max(), np.finfo(float).tiny)
-        )
+        scaled = parts / max(np.abs(parts).max(), np.finfo(float).tiny)
+        norms, whole = both_norms(system, scaled), both_norms(system, scaled.sum(axis=0))
         kept = np.min(
             whole / np.maximum(norms.sum(axis=1), 1e-300), where=norms.any(axis=1), initial=1
         )
@@ -44,8 +42,9 @@ def _parts(
     system: System, start: np.ndarray, force: np.ndarray, times: np.ndarray, tol: float
 ) -> np.ndarray:
     """What is left of the start, and what the force has added: `(2, times, n)`."""
-    parts = np.zeros((2, len(times), len(system.mass)))
-    parts[0, times == 0] = start / system.mass
+    parts = np.zeros((2, len(times), system.size))
+    if times[0] == 0:
+        parts[0, times == 0] = system.mass.solve(start)
     growth = system.equilibrium(force)
     if times[-1] == np.inf:
         if (np.abs(growth) > BALANCED * system.equilibrium(np.abs(force))).any():
@@ -62,7 +61,7 @@ def _parts(
             parts[0, rows] = propagate(system, start, times[rows], tol)[:, 0]
         if force.any():
             parts[1, rows] = times[rows, None] * growth + _response(
-                system, force - growth * system.mass, times[rows], tol
+                system, system.deflated(force), times[rows], tol
             )
     return parts
 
@@ -88,4 +87,4 @@ def _response(system: System, force: np.ndarray, times: np.ndarray, tol: float) 
             if states is not None:
                 return scale * resolvent.step * states[:, 0]
     final = steady(system, force, tol)
-    return scale * (final - propagate(system, final * system.mass, times, tol)[:, 0])
+    return scale * (final - propagate(system, system.mass.apply(final), times, tol)[:, 0])

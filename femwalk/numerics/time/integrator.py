@@ -73,7 +73,7 @@ class Integrator:
         finish: Callable[[np.ndarray, np.ndarray], Any] | None = None,
     ) -> Iterator[tuple[slice, np.ndarray, Any]]:
         """Yield `(times, sources, states)` of the `Job` with these arguments, a block at a time."""
-        if not len(system.mass):
+        if not system.size:
             return
         job = Job(
             system, loads, times, self.solver, float(self.tol), self.time_steps, decaying, finish

@@ -12,11 +12,9 @@ import scipy.sparse as sp
 from femwalk.numerics.linear.factor import SingularError, one_blas_thread
 from femwalk.numerics.linear.sizes import check_factor
 from femwalk.numerics.linear.system import System
-from femwalk.numerics.time import costs, krylov
+from femwalk.numerics.time import costs, krylov, products, series, stepping
 from femwalk.numerics.time.patches import RIM_SHARE, on_patches
-from femwalk.numerics.time.products import by_products
 from femwalk.numerics.time.propagate import propagate, spans
-from femwalk.numerics.time.stepping import ORDERS, step_to
 
 # Solves get no cheaper a source beyond this width. Patches that miss are then solved together.
 BLOCK_WIDTH, PATCH_WIDTH = 16, 64
@@ -56,6 +54,8 @@ class Job:
         """All sources pass through one factor before the next is made."""
         system, times, tasks = self.system, self.times, []
         stepped = self.time_steps is not None
+        module = stepping if stepped else products if self.solver == "products" else series
+        system.require(module.NEEDS, f"the solver {self.solver!r}")
         for when in [slice(i, i + 1) for i in range(len(times))] if stepped else spans(times):
             chosen = {self.solver: np.arange(self.loads.shape[0])}
             if self.solver == "auto":
@@ -74,7 +74,7 @@ class Job:
         arrays, most = (WORKING_ARRAYS + 2 * times, BLOCK_WIDTH)
         if method == "patches":
             arrays, most = (1 + times, PATCH_WIDTH)
-        return int(np.clip(BLOCK_VALUES // (arrays * len(self.system.mass)), 1, most))
+        return int(np.clip(BLOCK_VALUES // (arrays * self.system.size), 1, most))
 
     def run(self, task: Task) -> tuple[Any, set[str]]:
         """The states `(times, sources, n)` or their finish, and the methods that gave them."""
@@ -104,7 +104,9 @@ class Job:
         if self.time_steps is None:
             return _solved(method, system, block, times, self.tol, ran)
         ran.add(method)
-        return step_to(system, block, times[0], self.time_steps, ORDERS[method])[None]
+        return stepping.step_to(system, block, times[0], self.time_steps, stepping.ORDERS[method])[
+            None
+        ]
 
 
 def _solved(
@@ -120,8 +122,8 @@ def _solved(
     if method == "products" and np.isfinite(
         cost := costs.products_cost(system, len(loads), times, tol, system.fastest)
     ):
-        states = by_products(system, loads, times, tol)
-        system.spent += cost
+        states = products.by_products(system, loads, times, tol)
+        system.spent(cost)
     elif method == "lanczos":
         best = float(np.sqrt(times[0]) * np.sqrt(times[-1]) / krylov.RATIO)
         near = [step for step in system.cached_steps() if best / NEAR <= step <= best * NEAR]

@@ -9,10 +9,11 @@ between each Ritz value and the true eigenvalues; those are unknown, so the wors
 import numpy as np
 
 from femwalk.numerics.linear.blocks import PART, inner, orthonormalise, subtract
-from femwalk.numerics.linear.system import Resolvent, System
+from femwalk.numerics.linear.system import Needs, Resolvent, System
 from femwalk.numerics.parallel.threads import in_parts
 from femwalk.numerics.time.series import MAX_LOSS, both_norms
 
+NEEDS = (Needs.SYMMETRY,)
 # t/γ at which it converges soonest, and the steps after which the series would have been done.
 RATIO, MOST_STEPS = 2.0, 12
 # The error is an estimate in the max norm, so it must be this far under `tol`.
@@ -25,29 +26,29 @@ def by_lanczos(
     system: System, resolvent: Resolvent, loads: np.ndarray, times: np.ndarray, tol: float
 ) -> np.ndarray | None:
     """The states `(times, count, n)`; None if they do not converge soon, or are tiny."""
-    root, count, ratios = np.sqrt(system.mass), len(loads), times / resolvent.step
+    mass, root, count, ratios = system.mass, system.mass.root, len(loads), times / resolvent.step
     if resolvent.refinements(tol / max(ratios[-1], 1)):
         return None
     rest = system.equilibrium(loads)
-    first = resolvent.solve(system, loads - rest * system.mass)
+    first = resolvent.solve(system, system.deflated(loads))
     first *= root
-    sizes = np.maximum(np.sqrt(np.einsum("cn,cn->c", first, first)), 1e-300)
+    sizes = np.maximum(np.sqrt(np.einsum("cn,cn->c", mass.overlap(first), first)), 1e-300)
     first /= sizes[:, None]
-    start = orthonormalise(first) * sizes
-    at_rest = system.norm(np.broadcast_to(rest, loads.shape))
+    start = orthonormalise(first, mass) * sizes
+    at_rest = system.mass.norm(np.broadcast_to(rest, loads.shape))
     basis, coupling, matrix = [first], start, np.zeros((0, 0))
     heights = np.full((len(times), count), np.inf)  # bounds on the results' peaks, once measured
     for _ in range(MOST_STEPS):
-        following = resolvent.solve(system, basis[-1] * root)
+        following = resolvent.solve(system, mass.overlap(basis[-1]) * root)
         following *= root
         matrix = np.pad(matrix, (0, count))
         if len(basis) > 1:
             subtract(following, coupling, basis[-2])
             matrix[-count:, -2 * count : -count] = coupling
-        overlaps = inner(following, basis[-1])
+        overlaps = inner(mass.overlap(following), basis[-1])
         matrix[-count:, -count:] = (overlaps + overlaps.T) / 2
         subtract(following, matrix[-count:, -count:], basis[-1])
-        coupling = orthonormalise(following)
+        coupling = orthonormalise(following, mass)
         values, vectors = np.linalg.eigh(matrix)
         weights, last = vectors[:count].T @ start, coupling @ vectors[-count:]
         sums = [_p(values, ratio)[:, None] * weights for ratio in ratios]

@@ -10,8 +10,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra
 
-from femwalk.numerics.linear.system import System
+from femwalk.numerics.linear.system import Needs, System
 
+NEEDS = (Needs.SYMMETRY, Needs.LUMPING)
 # K_ii / M_ii is about this many times D / h², in each dimension.
 RATE_PER_STEP = {1: 2.0, 2: 4.0, 3: 7.0}
 # The nodes in a ball whose radius is one edge.
@@ -33,7 +34,7 @@ def expected_nodes(system: System, loads: sp.csr_array, time: float, tol: float)
     counts = np.diff(loads.indptr)
     with np.errstate(over="ignore"):
         nodes = BALL[system.dim] * edges**system.dim
-    small = (counts > 0) & (counts <= system.dim + 1) & (nodes < LARGEST * len(system.mass))
+    small = (counts > 0) & (counts <= system.dim + 1) & (nodes < LARGEST * system.size)
     return np.where(small, nodes, np.inf)
 
 
@@ -41,7 +42,7 @@ def on_patches(
     system: System, loads: sp.csr_array, times: np.ndarray, tol: float, solve: Solver
 ) -> tuple[np.ndarray, np.ndarray]:
     """The states `(times, count, n)`, and which loads got none as their walks go too far."""
-    stiffness, size = system.stiffness, len(system.mass)
+    stiffness, size = system.stiffness, system.size
     states, missed = np.zeros((len(times), *loads.shape)), np.ones(loads.shape[0], bool)
     steps = np.sqrt(RATE_PER_STEP[system.dim] / system.node_rates)
     lengths = (steps[stiffness.indices] + steps.repeat(np.diff(stiffness.indptr))) / 2
@@ -56,9 +57,9 @@ def on_patches(
         rows = stiffness[nodes]
         inner = rows[:, nodes]
         rim = np.diff(rows.indptr) > np.diff(inner.indptr)
-        patch = System(system.mass[nodes], inner, inner.sum(axis=1) * rim, system.dim)
+        patch = System(system.mass.part(nodes), inner, inner.sum(axis=1) * rim, system.dim)
         found = solve(patch, load[:, nodes])[:, 0]
-        kept = found @ patch.mass / load.sum()
+        kept = found @ patch.mass.totals / load.sum()
         heights = np.abs(found[:, rim]).max(axis=1, initial=0) / np.maximum(
             found.max(axis=1), 1e-300
         )

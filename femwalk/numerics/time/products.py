@@ -14,12 +14,13 @@ import scipy.sparse as sp
 from scipy.linalg.blas import daxpy
 from scipy.special import ive
 
-from femwalk.numerics.linear.system import System
+from femwalk.numerics.linear.system import Needs, System
 from femwalk.numerics.parallel.threads import cores
 from femwalk.numerics.time.series import both_norms
 
 logger = logging.getLogger(__name__)
 
+NEEDS = (Needs.SYMMETRY, Needs.LUMPING)
 # Rounding in each product, and in the matrix for each unit of t L, beside the first state.
 ROUNDING = 1e-15
 # SciPy's Bessel functions give NaN soon beyond this t L.
@@ -36,7 +37,7 @@ def expected_products(system: System, time: float, tol: float, fastest: float) -
     """The length of the series from an impulse; infinite if rounding would exceed `tol`."""
     if not time * fastest < min(tol / 10 / ROUNDING, LONGEST):
         return np.inf
-    return float(np.sqrt(time * fastest * np.log(len(system.mass) / 30 / tol + 2)) + 10)
+    return float(np.sqrt(time * fastest * np.log(system.size / 30 / tol + 2)) + 10)
 
 
 def by_products(
@@ -44,7 +45,7 @@ def by_products(
 ) -> np.ndarray | None:
     """The states `(times, count, n)`; None if one is so small that rounding would exceed `tol`."""
     rest = system.equilibrium(loads)
-    start = loads / system.mass - rest
+    start = system.mass.solve(loads) - rest
     halves = times[:, None] * system.fastest / 2
     series = ive(np.arange(int(9 * np.sqrt(halves.max()) + 30)), halves)
     series[:, 1:] *= 2
@@ -101,7 +102,7 @@ def by_products(
 def _doubled(system: System, count: int) -> tuple[np.ndarray, list[tuple[slice, sp.csr_array]]]:
     """An order of the nodes, and 2Y in that order as a band of rows for each core."""
     order, stiffness = system.banded
-    scaling = sp.diags_array(-4 / system.fastest / system.mass[order])
+    scaling = sp.diags_array(-4 / system.fastest / system.mass.diagonal[order])
     matrix = sp.csr_array(scaling @ stiffness + 2 * sp.eye_array(len(order)))
     parts = int(np.clip(matrix.nnz * count // SHARED, 1, cores()))
     ends = np.linspace(0, len(order), parts + 1).astype(int)

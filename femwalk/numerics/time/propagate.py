@@ -37,7 +37,7 @@ def propagate(system: System, loads: np.ndarray, times: np.ndarray, tol: float) 
     on the way, as after long absorption, it restarts from states in between.
     """
     rest = system.equilibrium(loads)
-    loads = loads - rest * system.mass
+    loads = system.deflated(loads)
     result = np.empty((len(times), *loads.shape))
     result[:] = rest
     start = _size(loads)
@@ -76,9 +76,9 @@ def propagate(system: System, loads: np.ndarray, times: np.ndarray, tol: float) 
         scale = _size(state)
         state = state / scale
         horizon = min(longest, _safe_step(system, state, rest / scale))
-        loads = state * system.mass
+        loads = system.mass.apply(state)
         if (closed := system.equilibrium(loads)).any():  # rounding, magnified by the rescaling
-            loads -= closed * system.mass
+            loads -= closed * system.mass.totals
     return result
 
 
@@ -100,14 +100,14 @@ def _faded(
 ) -> np.ndarray:
     """Which decaying states no longer show beside their equilibrium, or have vanished."""
     peak = np.abs(state).max(axis=1)
-    total = system.mass.sum()
-    level = system.norm(np.broadcast_to(rest, state.shape)) / np.sqrt(total)
+    total = system.mass.totals.sum()
+    level = system.mass.norm(np.broadcast_to(rest, state.shape)) / np.sqrt(total)
     return (peak <= tol * STEP_SHARE * level) | (peak <= VANISHED * start[:, 0] / total)
 
 
 def _safe_step(system: System, states: np.ndarray, rest: np.ndarray) -> float:
     """A time within which no state can shrink by MAX_LOSS."""
-    exposed = system.norm(states) > 0.5 * MAX_LOSS * system.norm(
+    exposed = system.mass.norm(states) > 0.5 * MAX_LOSS * system.mass.norm(
         np.broadcast_to(rest, states.shape)
     )
     fastest = system.decay_rates(states[exposed]).max(initial=0.0)
@@ -120,7 +120,7 @@ def _lifetime(system: System, resolvent: Resolvent) -> float:
         return np.inf
     # The largest row sum of B bounds its eigenvalues where its entries are positive. On
     # tetrahedra a few are not, hence the factor 2.
-    kept = resolvent.solve(system, system.mass[None]).max()
+    kept = resolvent.solve(system, system.mass.totals[None]).max()
     if kept > 0.99:
         return np.inf
     return float(-2 * np.log(VANISHED) * resolvent.step * kept / (1 - kept))

@@ -13,8 +13,9 @@ import numpy as np
 from scipy.fft import dct
 from scipy.linalg.blas import dger
 
-from femwalk.numerics.linear.system import Resolvent, System
+from femwalk.numerics.linear.system import Needs, Resolvent, System
 
+NEEDS = (Needs.SYMMETRY,)
 # Enough for t/γ from 0.03 to 3000 at full precision.
 TERMS = 512
 SHORTEST, LONGEST = 0.03, 3000.0
@@ -94,7 +95,7 @@ def sum_series(
     bounds = np.full((len(times), *reach.shape), np.inf)
     previous, current = first, first
     for term in range(1, TERMS):
-        following = resolvent.solve(system, current * system.mass, refinements)
+        following = resolvent.solve(system, system.mass.apply(current), refinements)
         following *= 2
         following -= current
         if term > 1:
@@ -122,4 +123,4 @@ def peak(states: np.ndarray) -> np.ndarray:
 
 def both_norms(system: System, states: np.ndarray) -> np.ndarray:
     """The M norms and the max norms along the last axis, stacked."""
-    return np.stack([system.norm(states), peak(states)])
+    return np.stack([system.mass.norm(states), peak(states)])

@@ -81,7 +81,7 @@ def _remaining(
     found = np.zeros((len(values), loads.shape[0], len(times)))
     if not values.any():
         return found
-    starts = values * system.mass
+    starts = values * system.mass.totals
     ends = np.broadcast_to(system.equilibrium(starts), values.shape)
     for moment, fields in ((0, values), (np.inf, ends)):
         found[..., times == moment] = (loads @ fields.T).T[..., None]
