@@ -21,6 +21,7 @@ from scipy.stats import spearmanr
 from sklearn.datasets import make_swiss_roll
 
 import femwalk as fw
+from femwalk.front import unwrap
 
 HERE = Path(__file__).parent
 WORK = HERE.parent / ".bench"
@@ -81,7 +82,7 @@ def walks(dim, sources, spread=0.15, within=0.45):
     """Sources at random, each coordinate `within` so much of the middle."""
     mesh, job, mass, stiffness = medium(dim)
     points = 0.5 + np.random.default_rng(0).uniform(-within, within, (sources, dim))
-    place, time = mesh._locator.locate(points), spread**2 / 2 * CONTRAST
+    place, time = unwrap(mesh).locator.locate(points), spread**2 / 2 * CONTRAST
     loads = place.matrix(len(mass)).T.toarray()
     known = WORK / f"{len(mass)}-{sources}-{spread}-{within}.npz"
     if not known.exists():

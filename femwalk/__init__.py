@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from femwalk.density.region import Region
     from femwalk.density.samples import Samples
     from femwalk.errors import FemwalkError, FemwalkWarning, InputError, ResolutionWarning
-    from femwalk.fem.field import Field
-    from femwalk.fem.model import Model
-    from femwalk.fem.walls import Fixed, Flux, Robin
+    from femwalk.fem.fields.field import Field
+    from femwalk.fem.problem.model import Model
+    from femwalk.fem.problem.walls import Fixed, Flux, Robin
     from femwalk.geometry.domain import Domain
     from femwalk.geometry.mesh.mesh import Mesh
     from femwalk.learn.classifier import WalkClassifier
@@ -27,10 +27,10 @@ if TYPE_CHECKING:
     from femwalk.learn.diffusion_map import DiffusionMap
     from femwalk.learn.heat_kernel import HeatKernel
     from femwalk.learn.regressor import WalkRegressor
+    from femwalk.output.paths import save_paths
     from femwalk.walk.evolution import Evolution
     from femwalk.walk.graph import GraphWalk
     from femwalk.walk.loading import load
-    from femwalk.walk.paths.export import save_paths
     from femwalk.walk.spectrum import Spectrum
     from femwalk.walk.transition import Transition
     from femwalk.walk.walk import Walk
@@ -76,20 +76,20 @@ _HOMES = {
     "Evolution": "walk.evolution",
     "FemwalkError": "errors",
     "FemwalkWarning": "errors",
-    "Field": "fem.field",
-    "Fixed": "fem.walls",
-    "Flux": "fem.walls",
+    "Field": "fem.fields.field",
+    "Fixed": "fem.problem.walls",
+    "Flux": "fem.problem.walls",
     "Gaussians": "density.gaussians",
     "GraphWalk": "walk.graph",
     "HeatKernel": "learn.heat_kernel",
     "InputError": "errors",
     "Mesh": "geometry.mesh.mesh",
-    "Model": "fem.model",
+    "Model": "fem.problem.model",
     "Points": "density.points",
     "Raster": "density.raster",
     "Region": "density.region",
     "ResolutionWarning": "errors",
-    "Robin": "fem.walls",
+    "Robin": "fem.problem.walls",
     "Samples": "density.samples",
     "Spectrum": "walk.spectrum",
     "Transition": "walk.transition",
@@ -98,7 +98,7 @@ _HOMES = {
     "WalkClustering": "learn.clustering",
     "WalkRegressor": "learn.regressor",
     "load": "walk.loading",
-    "save_paths": "walk.paths.export",
+    "save_paths": "output.paths",
 }
 
 

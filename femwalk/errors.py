@@ -1,8 +1,8 @@
 """Errors, warnings and notes."""
 
+import inspect
 import logging
 import os
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +36,7 @@ def warn(message: str, category: type[FemwalkWarning] = FemwalkWarning) -> None:
         return
     for record in _RECORDS.get():
         record.append(message)
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = inspect.currentframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1

@@ -1,6 +1,7 @@
 """One function for each command."""
 
 from argparse import Namespace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,23 +9,29 @@ import numpy as np
 
 from femwalk.checks import show
 from femwalk.cli import demos, inputs, passage
-from femwalk.density.medium import DensityMedium
+from femwalk.density.base import tabulated
 from femwalk.errors import FemwalkError, InputError, note, recording, warn
-from femwalk.fem.model import as_model
+from femwalk.fem.fields.function import Display
+from femwalk.fem.fitting import space_for
+from femwalk.fem.problem.medium import DensityMedium, choices_of
+from femwalk.fem.problem.model import as_model
+from femwalk.fem.problem.overlay import overlay_of
+from femwalk.fem.problem.problem import Problem
+from femwalk.fem.space.space import Space
 from femwalk.formats.folder import check_destination
 from femwalk.formats.meshes.writer import check_mesh_path
 from femwalk.formats.tables.names import stem
+from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
-from femwalk.geometry.mesh.mesh import CELL_NAMES, Mesh
+from femwalk.geometry.mesh.mesh import Mesh, mesh_of
+from femwalk.geometry.mesh.triangulation import CELL_NAMES
+from femwalk.markov.timing import as_times
+from femwalk.output.folders import check_format, save_density
+from femwalk.output.reports import REPORT, Extras, Pictures
+from femwalk.output.scenes import as_fields
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Style
-from femwalk.walk.fitting import Fitter
-from femwalk.walk.marks import Marks
-from femwalk.walk.pictures import as_fields
-from femwalk.walk.reports import REPORT, Extras
-from femwalk.walk.storage import check_format, save_density, save_transition
-from femwalk.walk.timing import as_times
-from femwalk.walk.transition import Transition
+from femwalk.walk.transition import Transition, filmed, save_with_survival
 
 
 def demo(options: Namespace) -> None:
@@ -54,7 +61,7 @@ def walk(options: Namespace) -> None:
     _describe(walk.mesh)
     if (
         stations is not None
-        and (outside := walk.mesh._locator.locate(stations.features).cells < 0).any()
+        and (outside := unwrap(walk.mesh).locator.locate(stations.features).cells < 0).any()
     ):
         warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
     source = sources[0] if len(sources) == 1 else sources
@@ -64,15 +71,16 @@ def walk(options: Namespace) -> None:
     if result.mesh_error is not None:
         note(f"the mesh's error in φ is at most about {np.max(result.mesh_error):.2%}")
     if stations is not None:
-        columns = result.probability._columns(stations.features)
-        extras.files["stations.csv"] = partial(stations.write, added=columns)
+        columns = unwrap(result.probability).columns(stations.features)
+        extras = replace(extras, files={"stations.csv": partial(stations.write, added=columns)})
     if options.absorbing:
         shares = walk.absorbed(sources, np.reshape(result.times, -1), tol=options.tol)
-        extras.summary["absorbed"] = {name: each.tolist() for name, each in shares.items()}
+        extras = replace(extras, summary={"absorbed": {n: v.tolist() for n, v in shares.items()}})
     if targets:
-        passage.add_passage(extras, result, targets)
+        extras = passage.with_passage(extras, result, targets)
     if options.paths is not None:
-        passage.add_paths(extras, result, options.paths, options.seed)
+        paths = passage.sampled_paths(result, options.paths, options.seed)
+        extras = replace(extras, paths=paths, summary=extras.summary | {"seed": options.seed})
     _save(result, options, extras, options.format, options.resolution)
 
 
@@ -89,12 +97,17 @@ def _save(
 ) -> None:
     look = {"field": extras.fields, "paths": extras.paths, "log": options.log}
     look |= {"mode": options.mode, "up": options.up}
+    films: Pictures = {}
     if options.animate:
-        extras.films[f"walk.{options.animate}"] = lambda path, _: result.animate(path, **look)
+        try:
+            frames = Transition(result.walk, filmed(unwrap(result)))
+            films[f"walk.{options.animate}"] = lambda path, _: frames.animate(path, **look)
+        except FemwalkError as error:  # which must not cost the numbers
+            warn(f"there will be no film: {error}")
     if options.turntable:
-        name = f"turntable.{options.turntable}"
-        extras.films[name] = lambda path, _: result.turntable(path, **look)
-    save_transition(result, options.output, format, True, resolution, extras)
+        films[f"turntable.{options.turntable}"] = lambda path, _: result.turntable(path, **look)
+    extras = replace(extras, films=films)
+    save_with_survival(unwrap(result), options.output, format, True, resolution, extras)
     note(f"solver: {result.settings['solver']}")
     note("times: " + ", ".join(f"{time:g}" for time in np.ravel(result.times)))
     _wrote(options.output, "walk.png")
@@ -130,24 +143,24 @@ def density(options: Namespace) -> None:
     samples, table = inputs.read_samples(options, shape)
     if shape is None:
         shape = inputs.domain_around(samples.points, table.names, table.crs, options)
-    where = inputs.sized(shape, options)
-    if isinstance(where, Domain):
-        medium = DensityMedium(samples, as_model("yeang-szummer", where.dim))
-        where = Fitter(where, medium, None, None, options.max_nodes).mesh()
+    model, density = as_model("yeang-szummer", shape.dim), unwrap(samples)
+    medium, where = DensityMedium(model.name, density, model), inputs.sized(shape, options)
+    mesh = space_for(Problem(where, medium, max_nodes=options.max_nodes)).mesh
     if [stem(name) for name in table.names[2:]] == ["depth"] and (samples.points[:, 2] >= 0).all():
-        where = where._with(up="-z")
-    _describe(where)
+        mesh = replace(mesh, frame=replace(mesh.frame, up="-z"))
+    space = Space(mesh_of(mesh))
+    _describe(space.front)
     with recording() as warnings:
-        estimate = samples._bound(where)
-    save_density(estimate, Marks.of([samples], where), options.output, warnings)
+        estimate = density.bind(space)
+    display = Display(overlay=overlay_of([density], mesh))
+    function = replace(tabulated(estimate, space), display=display)
+    save_density(function, choices_of(estimate), options.output, warnings)
     _wrote(options.output, "density.png")
 
 
 def _describe(mesh: Mesh) -> None:
-    kind, unit = ["length", "area", "volume"][mesh.dim - 1], mesh._frame.power(mesh.dim)
-    measure = f"{kind} {mesh.measure:,.8g} {unit}"
-    counts = f"{len(mesh.points):,} nodes, {len(mesh.cells):,} {CELL_NAMES[mesh.dim]}"
-    note(f"mesh: {counts}, {measure.strip()}")
+    kind, unit = ["length", "area", "volume"][mesh.dim - 1], unwrap(mesh).frame.power(mesh.dim)
+    note(f"mesh: {unwrap(mesh)}, {kind} {mesh.measure:,.8g} {unit}".strip())
 
 
 def _wrote(folder: str, picture: str) -> None:

@@ -22,17 +22,17 @@ class _Reporter(logging.Handler):
 
     def __init__(self, progress: Progress) -> None:
         super().__init__()
-        self._progress, self._step, self._printed = progress, "", 0.0
+        self.bar, self._step, self._printed = progress, "", 0.0
 
     def say(self, text: str, style: str | None = None) -> None:
-        self._progress.console.out(text, style=style, highlight=False)
+        self.bar.console.out(text, style=style, highlight=False)
 
     def emit(self, record: logging.LogRecord) -> None:
         if not hasattr(record, "progress"):
             if record.levelno >= logging.INFO:
                 self.say(record.getMessage())
             return
-        step, share, bar = record.getMessage(), record.progress, self._progress
+        step, share, bar = record.getMessage(), record.progress, self.bar
         if bar.disable:
             if step != self._step or time.monotonic() > self._printed + SECONDS_BETWEEN_LINES:
                 self.say(f"{step}..." + (f" {share:.0%}" if share else ""))
@@ -52,8 +52,8 @@ def end_progress() -> None:
     logger = logging.getLogger("femwalk")
     logger.setLevel(logging.WARNING)
     for handler in logger.handlers:
-        if isinstance(handler, _Reporter) and not handler._progress.disable:
-            handler._progress.stop()
+        if isinstance(handler, _Reporter) and not handler.bar.disable:
+            handler.bar.stop()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import shapely
 from femwalk.density.curves import Curves
 from femwalk.density.region import Region
 from femwalk.density.samples import Samples
-from femwalk.fem.walls import Robin
+from femwalk.fem.problem.walls import Robin
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.walk.transition import Transition

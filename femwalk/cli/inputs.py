@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from femwalk.density.base import Density, as_density
+from femwalk.density.base import DensityLike
 from femwalk.density.raster import Raster, by_class
 from femwalk.density.samples import Samples
 from femwalk.errors import InputError, note
-from femwalk.fem.field import Field
-from femwalk.fem.model import MODELS
+from femwalk.fem.fields.field import Field
+from femwalk.fem.problem.model import MODELS
 from femwalk.formats import cad, outlines, rasters
 from femwalk.formats.crs import describe_crs
 from femwalk.formats.tables.names import are_angles
+from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.walk.walk import Walk
@@ -74,7 +75,7 @@ def walk_maker(
     def walk() -> Walk:
         where = sized(shape, options)
         if isinstance(where, Mesh) and sources is not None:  # before the time that a density takes
-            where._locate_inside(sources, "the source")
+            unwrap(where).locate_inside(sources, "the source")
         return make(
             where=where,
             model=options.model or MODELS[0],
@@ -160,7 +161,7 @@ def column_names(options: Namespace) -> list[str] | None:
     return options.columns and [name.strip() for name in ",".join(options.columns).split(",")]
 
 
-def read_density(options: Namespace, shape: Domain | Mesh) -> Density:
+def read_density(options: Namespace, shape: Domain | Mesh) -> DensityLike:
     """The sum of --points and --density; 1 with neither."""
     if options.points is None:
         if (options.columns and not options.at) or options.weights or options.bandwidth is not None:
@@ -174,28 +175,30 @@ def read_density(options: Namespace, shape: Domain | Mesh) -> Density:
     )
 
 
-def read_value(text: str | None, shape: Domain | Mesh | None, options: Namespace) -> Density:
+def read_value(text: str | None, shape: Domain | Mesh | None, options: Namespace) -> DensityLike:
     """A VALUE: a number, field:NAME, a raster, or a saved field. With none, --classes by region."""
     classes = getattr(options, "classes", None)
     table = None if classes is None else _read_classes(classes, options)
     if text is None:
-        return as_density(table or 1.0)
+        return table or 1.0
     if text.startswith("field:"):
         name, fields = text.removeprefix("field:"), shape.fields if isinstance(shape, Mesh) else {}
         if name not in fields:
             raise InputError(
                 f"the domain has no field {name!r}. Its fields: {', '.join(fields) or 'none'}."
             )
-        return as_density(fields[name] if table is None else by_class(fields[name], table, text))
+        assert isinstance(shape, Mesh)
+        location, values = unwrap(shape).arrays[name]
+        values = values if table is None else by_class(values, table, text)
+        return Field(shape, values, location=location)
     if Path(text).suffix.lower() in rasters.SUFFIXES:
         return Raster.read(text) if table is None else Raster.read(text).map(table)
     if table is not None:
         raise InputError("--classes goes with a raster or field:NAME, or stands alone for regions.")
     try:
-        number = float(text)
+        return float(text)
     except ValueError:
-        return as_density(Field.read(text))
-    return as_density(number)
+        return Field.read(text)
 
 
 def _read_classes(text: str, options: Namespace) -> dict[Any, float]:

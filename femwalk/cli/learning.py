@@ -10,23 +10,25 @@ import numpy as np
 
 from femwalk.cli import inputs
 from femwalk.errors import InputError, muted, note, recording, warn
-from femwalk.fem.field import Field
-from femwalk.fem.pictures import panels_of
+from femwalk.fem.fields.field import Field
+from femwalk.fem.fields.pictures import panels_of
+from femwalk.fem.problem.overlay import SHOWN_SAMPLES
 from femwalk.formats.files import replacing
 from femwalk.formats.folder import check_destination
 from femwalk.formats.tables.names import are_angles
 from femwalk.formats.tables.reading import read_table
 from femwalk.formats.tables.sheet import Sheet
+from femwalk.front import unwrap
 from femwalk.geometry.frame import DEGREE
+from femwalk.geometry.mesh.pictures import scene_on
 from femwalk.learn.classifier import WalkClassifier
 from femwalk.learn.clustering import WalkClustering
 from femwalk.learn.diffusion_map import DiffusionMap
 from femwalk.learn.regressor import WalkRegressor
+from femwalk.output.folders import check_format, folder_with_pictures, mesh_summary
+from femwalk.output.reports import stills
 from femwalk.view.draw import draw
 from femwalk.view.scene import Dots, Scene, evenly_spaced
-from femwalk.walk.marks import SHOWN_SAMPLES
-from femwalk.walk.reports import stills
-from femwalk.walk.storage import check_format, folder_with_pictures, mesh_summary
 from femwalk.walk.walk import Walk
 
 # Labels that often stand for "none", but can be classes.
@@ -35,7 +37,7 @@ DOUBTFUL = ("-1", "na", "n/a", "nan", "null", "none", "?", "-")
 DOMINANT = 30
 
 
-class Job:
+class TableJob:
     """A table, its rows `X` as an estimator takes them, and the `settings` that all share."""
 
     def __init__(self, options: Namespace, reserved: str | None) -> None:
@@ -76,7 +78,7 @@ class Job:
         if options.prior_weight is not None:
             self.settings["prior_weight"] = options.prior_weight
 
-    def dots(self, model: Any, values: np.ndarray, scores: np.ndarray | None, **more: Any) -> Dots:
+    def dots(self, model: Any, values: np.ndarray, **more: Any) -> Dots:
         """The rows in the plane of their own coordinates, or else of their principal axes."""
         X, names, walk = self.sheet.features, tuple(self.sheet.names), model.walk_
         if X.shape[1] == 1:
@@ -87,14 +89,17 @@ class Job:
             return Dots(plane, values, ("principal axis 1", "principal axis 2"), **more)
         if self._options.standardize or not isinstance(walk, Walk) or walk.mesh.dim != 2:
             return Dots(X, values, names, aspect=None if self.X is not X else 1.0, **more)
-        mesh, zones = walk.mesh, None
-        if scores is not None:
-            sums = scores[mesh.cells].sum(axis=1)
+        mesh, zones = unwrap(walk.mesh), None
+        if isinstance(model, WalkClassifier):  # a node that no label reaches has the prior
+            chances = model.probability_.values.T
+            sums = (chances * (chances != model.class_prior_).any(axis=1)[:, None])[mesh.cells].sum(
+                1
+            )
             zones = np.where(sums.any(axis=1), sums.argmax(axis=1), -1)
-        ground = mesh._scene()
+        ground = scene_on(mesh)
         aspect = ground.scales[1] / ground.scales[0]
         return Dots(
-            mesh._wrapped(X), values, names, aspect=aspect, ground=ground, zones=zones, **more
+            mesh.wrapped(X), values, names, aspect=aspect, ground=ground, zones=zones, **more
         )
 
     def finish(self, model: Any, added: dict[str, np.ndarray], dots: Dots) -> None:
@@ -136,7 +141,7 @@ def _time(options: Namespace) -> float | str:
 def embed(options: Namespace) -> None:
     """`femwalk embed`."""
     _check_table(options)
-    job = Job(options, options.colour)
+    job = TableJob(options, options.colour)
     model = DiffusionMap(
         options.components, t=_time(options), drop_repeats=options.drop_repeats, **job.settings
     )
@@ -158,21 +163,19 @@ def embed(options: Namespace) -> None:
 def cluster(options: Namespace) -> None:
     """`femwalk cluster`."""
     _check_table(options)
-    job = Job(options, None)
+    job = TableJob(options, None)
     model = WalkClustering("auto" if options.clusters is None else options.clusters, **job.settings)
     labels = model.fit(job.X).labels_
     sizes = np.bincount(labels[labels >= 0], minlength=model.n_clusters_)
     note(f"clusters: {model.n_clusters_}, of {', '.join(f'{size:,}' for size in sizes)} rows")
     names = [f"{number} ({size:,} rows)" for number, size in enumerate(sizes)]
-    job.finish(
-        model, {"cluster": labels}, job.dots(model, labels, None, names=names, label="cluster")
-    )
+    job.finish(model, {"cluster": labels}, job.dots(model, labels, names=names, label="cluster"))
 
 
 def classify(options: Namespace) -> None:
     """`femwalk classify`."""
     _check_table(options)
-    job = Job(options, options.label)
+    job = TableJob(options, options.label)
     text = job.sheet.text(options.label)
     known = (text != "") & (text != (options.unlabelled or "").strip())
     if not known.any():
@@ -197,13 +200,13 @@ def classify(options: Namespace) -> None:
     added = {"predicted": names[found]}
     added |= {f"probability_{name}": each for name, each in zip(names, chances.T, strict=True)}
     style = {"names": names.tolist(), "label": options.label, "ringed": known}
-    job.finish(model, added, job.dots(model, found, model._scores, **style))
+    job.finish(model, added, job.dots(model, found, **style))
 
 
 def smooth(options: Namespace) -> None:
     """`femwalk smooth`."""
     check_destination(options.output)
-    job = Job(options, options.value)
+    job = TableJob(options, options.value)
     values = job.sheet.numbers(options.value)
     known, width = ~np.isnan(values), job.X.shape[1]
     if known.sum() < 2:
@@ -221,16 +224,18 @@ def smooth(options: Namespace) -> None:
     summary = {"kind": "smooth", "kernel": options.kernel, "settings": chosen, "warnings": warnings}
     # A mesh that is not in the table's own coordinates is of no use to others.
     own = (
-        isinstance(model.walk_, Walk) and model._space.reduction is None and not options.standardize
+        isinstance(model.walk_, Walk)
+        and unwrap(model).reduction is None
+        and not options.standardize
     )
     if options.format == "tif" and not own:
         raise InputError("the format 'tif' needs a mesh in the table's own two coordinates.")
-    picture: Any = job.dots(model, mean, None, label=f"smoothed {options.value}")
+    picture: Any = job.dots(model, mean, label=f"smoothed {options.value}")
     if own:
-        mesh = model.field_.mesh
+        mesh = unwrap(model.field_.mesh)
         summary |= mesh_summary(mesh)
         fields = {"prediction": model.field_, "std": model.std_}
-        samples = mesh._wrapped(job.X[known])
+        samples = mesh.wrapped(job.X[known])
         picture = _smoothed(model.field_, model.std_, options.value, samples, values[known])
     with folder_with_pictures(options.output, summary, stills("smooth.png", picture)) as draft:
         job.sheet.write(draft / "table.csv", {"prediction": mean, "std": std})
@@ -243,8 +248,9 @@ def smooth(options: Namespace) -> None:
 
 def _smoothed(mean: Field, std: Field, name: str, samples: np.ndarray, seen: np.ndarray) -> Scene:
     panels = [
-        panels_of(each, [()], False)[0]._replace(title=title, label=name)
+        panels_of(unwrap(each), [()], False)[0]._replace(title=title, label=name)
         for each, title in ((mean, name), (std, "its standard deviation"))
     ]
     shown = evenly_spaced(len(samples), SHOWN_SAMPLES)
-    return mean.mesh._scene(panels=panels, fields=2, samples=samples[shown], observed=seen[shown])
+    mesh = unwrap(mean.mesh)
+    return scene_on(mesh, panels=panels, fields=2, samples=samples[shown], observed=seen[shown])

@@ -24,8 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         guard.check_inputs_survive(options)
         commands = import_module(f"femwalk.cli.{HOMES.get(options.command, 'commands')}")
-        with console.reporting(options.quiet), recording(), _cluster(options) as options.client:
-            getattr(commands, options.command)(options)
+        with console.reporting(options.quiet), recording(), _cluster(options) as client:
+            getattr(commands, options.command)(Namespace(**vars(options), client=client))
     except FemwalkError as error:
         return _fail(str(error), BAD_INPUT if isinstance(error, InputError) else FAILED)
     except MemoryError:

@@ -1,6 +1,8 @@
 """What `femwalk walk` adds for --paths and --target."""
 
 from argparse import Namespace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +10,15 @@ import numpy as np
 
 from femwalk.checks import show
 from femwalk.errors import InputError, muted, note
-from femwalk.fem.pictures import field_scene
+from femwalk.fem.fields.pictures import field_scene
 from femwalk.formats.files import plain_times
+from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.numerics.memory import require_memory
+from femwalk.output.reports import Extras, Survival
+from femwalk.output.scenes import followed
 from femwalk.view.style import Style
-from femwalk.walk.reports import Extras
 from femwalk.walk.transition import Transition
 
 PATH_STEPS, CURVE_TIMES = 400, 60
@@ -40,19 +44,18 @@ def read_targets(options: Namespace, shape: Domain | Mesh) -> list[Any]:
     return targets
 
 
-def add_paths(extras: Extras, result: Transition, count: int, seed: int) -> None:
-    """Sample `count` paths from each source, to the last time."""
+def sampled_paths(result: Transition, count: int, seed: int) -> np.ndarray:
+    """`count` paths from each source, to the last time."""
     sources = np.atleast_2d(np.asarray(result.sources))
     require_memory(16.0 * count * PATH_STEPS * sources.size, f"--paths {count}", "Take fewer.")
     starts = sources.repeat(max(count, 0), axis=0)
-    extras.paths = result.walk.sample_paths(
+    return result.walk.sample_paths(
         starts, np.max(result.times), len(starts) or count, steps=PATH_STEPS, seed=seed
     )
-    extras.summary["seed"] = seed
 
 
-def add_passage(extras: Extras, result: Transition, targets: list[Any]) -> None:
-    """Find when and whether walkers reach the `targets`."""
+def with_passage(extras: Extras, result: Transition, targets: list[Any]) -> Extras:
+    """`extras`, with when and whether walkers reach the `targets`."""
     from femwalk.formats.tables.writing import station_table  # pandas is slow to import
 
     walk, sources = result.walk, np.atleast_2d(np.asarray(result.sources))
@@ -72,14 +75,15 @@ def add_passage(extras: Extras, result: Transition, targets: list[Any]) -> None:
         curves = walk.survival(sources, times, target=targets)
     names = ["survival"] if len(sources) == 1 else [f"survival_{n}" for n in range(len(sources))]
     table = station_table(None, {"time": times}, dict(zip(names, curves, strict=True)))
-    extras.summary["target"] = {
-        "probability": chances.tolist(),
-        "mean_time": plain_times(means),
-    }
-    extras.files["hitting_time.vtu"] = time.save
-    extras.files["hitting_probability.vtu"] = chance.save
-    extras.files["survival.csv"] = lambda path: table.to_csv(path, index=False)
-    scene = field_scene(time, None, Style())
-    scene.panels[0] = scene.panels[0]._replace(sources=walk.mesh._wrapped(sources))
-    extras.pictures["hitting_time.png"] = scene
-    extras.arrival = (times, curves)
+    summary = {"target": {"probability": chances.tolist(), "mean_time": plain_times(means)}}
+    files: dict[str, Any] = {"hitting_time.vtu": time.save, "hitting_probability.vtu": chance.save}
+    files["survival.csv"] = partial(table.to_csv, index=False)
+    scene = field_scene(unwrap(time), None, Style())
+    panel = scene.panels[0]._replace(sources=unwrap(walk.mesh).wrapped(sources))
+    return replace(
+        extras,
+        summary=extras.summary | summary,
+        files=extras.files | files,
+        pictures={"hitting_time.png": replace(scene, panels=[panel])},
+        survival=Survival(times, curves[followed(unwrap(result))], "share still on the way"),
+    )

@@ -12,11 +12,11 @@ from femwalk.cli.console import end_progress
 from femwalk.errors import InputError, warn
 from femwalk.explorer.server import check_extra, serve
 from femwalk.explorer.session import Session
-from femwalk.fem.field import Field
+from femwalk.fem.fields.field import Field
 from femwalk.formats.folder import read_summary
+from femwalk.output.reports import REPORT
 from femwalk.view.spatial.opengl import has_screen
 from femwalk.walk.loading import load
-from femwalk.walk.reports import REPORT
 from femwalk.walk.transition import Transition
 from femwalk.walk.walk import Walk
 

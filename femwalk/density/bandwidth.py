@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from femwalk.density.folds import Folds
-from femwalk.density.medium import FLOOR
 from femwalk.density.smoothing import smoothed, uniform_walk
 from femwalk.errors import ResolutionWarning, warn
-from femwalk.fem.operator import Operator
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.fem.assembly import DiscreteProblem
+from femwalk.fem.problem.medium import FLOOR
+from femwalk.fem.solving import solve
+from femwalk.fem.space.space import Space
 from femwalk.numerics.parallel.threads import cores
 from femwalk.numerics.time.integrator import Integrator
 
@@ -34,11 +35,11 @@ def estimate(
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """The density at the nodes, and the settings behind it."""
     mesh, load = folds.mesh, folds.loads.sum(axis=0)
-    walk, pilot = uniform_walk(mesh), None
+    walk, pilot = uniform_walk(folds.space), None
     size = float(np.sqrt(_median(walk.crossing_times, load)))
     if bandwidth is not None:
         if bandwidth < FINEST * size:
-            length = mesh._frame.length(bandwidth)
+            length = mesh.frame.length(bandwidth)
             warn(
                 f"a bandwidth of {length} is finer than the cells, so the mesh sets the spread. "
                 f"It needs a mesh size of {length} or less.",
@@ -50,12 +51,12 @@ def estimate(
     else:
         logger.debug("Choosing the bandwidth", extra={"progress": None})
         time, score = _best_time(
-            folds, lambda t: walk.solve(folds.training, t, TRIAL), (FINEST * size) ** 2 / 2
+            folds, lambda t: solve(walk, folds.training, t, TRIAL).phi, (FINEST * size) ** 2 / 2
         )
         if adaptive:
             pilot, time = _best_pilot(folds, walk, time, score)
     if pilot is not None:
-        walk = _slowed_by(mesh, smoothed(walk, load, pilot))
+        walk = _slowed_by(folds.space, smoothed(walk, load, pilot))
     settings = {
         "bandwidth": bandwidth or float(np.sqrt(2 * time)),
         "pilot_bandwidth": pilot and float(np.sqrt(2 * pilot)),
@@ -67,33 +68,33 @@ def _median(values: np.ndarray, weights: np.ndarray) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
-def _slowed_by(mesh: Mesh, pilot: np.ndarray) -> Operator:
+def _slowed_by(space: Space, pilot: np.ndarray) -> DiscreteProblem:
     """The eq. 17 walk under a pilot density at the nodes, with D = 1 where that is typical."""
-    density = np.maximum(pilot, 0)[mesh.cells].mean(axis=1)
-    density /= _median(density, density * mesh._volumes)
-    return Operator(mesh, np.maximum(density, FLOOR) ** (2 / mesh.dim), np.ones(len(density)), {})
+    density = space.at_corners(np.maximum(pilot, 0)).mean(axis=1)
+    density /= _median(density, density * space.mesh.volumes)
+    return uniform_walk(space, np.maximum(density, FLOOR) ** (2 / space.mesh.dim))
 
 
 def _best_pilot(
-    folds: Folds, uniform: Operator, fixed: float, score: float
+    folds: Folds, uniform: DiscreteProblem, fixed: float, score: float
 ) -> tuple[float | None, float]:
     """The pilot's time and the walk's; None and `fixed`, if no pilot beats that time's `score`.
 
     Each fold has a pilot of its own, from the other folds. One that had seen the held-out points
     would make the longest time look best, since the walk ends on its pilot.
     """
-    mesh, previous = folds.mesh, -np.inf
+    previous = -np.inf
     best: tuple[float, float | None, float] = (score, None, fixed)
     times = fixed * np.square(PILOTS)
-    pilots = uniform.solve(folds.training, times, TRIAL)
+    pilots = solve(uniform, folds.training, times, TRIAL).phi
     for number, pilot_time in enumerate(times.tolist()):
         logger.debug("Adapting the bandwidth", extra={"progress": number / len(times)})
 
         def densities(times: np.ndarray, number: int = number) -> np.ndarray:
             def of_fold(row: int) -> np.ndarray:
-                walk = _slowed_by(mesh, pilots[row, number])
-                phi = walk.solve(folds.training[[row]], times, TRIAL)[0]
-                return phi * walk.mass / mesh._node_volumes
+                walk = _slowed_by(folds.space, pilots[row, number])
+                phi = solve(walk, folds.training[[row]], times, TRIAL).phi[0]
+                return phi * walk.mass.totals / folds.space.weights
 
             with ThreadPoolExecutor(min(THREADS, cores())) as pool:
                 return np.array(list(pool.map(of_fold, range(len(pilots)))))

@@ -7,12 +7,15 @@ import shapely
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_points, as_positive, frozen
-from femwalk.density.base import Density, FromField
+from femwalk.density.base import Density
 from femwalk.density.observations import as_weights, check_width, deposit, leave_out
 from femwalk.density.smoothing import smoothed, uniform_walk
 from femwalk.errors import InputError
-from femwalk.fem.field import Field
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.fem.expressions.base import Deferred, Expression
+from femwalk.fem.expressions.tabulated import Interpolant
+from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.space.space import Space
+from femwalk.geometry.cells.adjacency import ragged
 
 # Curves are cut into about this many points at most, beyond their own vertices.
 MOST_POINTS = 2_000_000
@@ -26,41 +29,37 @@ class Curves(Density):
     mass crosses a wall, and a curve narrower than a cell keeps its mass.
     """
 
-    _fades = True
-
     def __init__(self, polylines: Any, width: float, weights: ArrayLike | None = None) -> None:
         self.polylines: list[np.ndarray] = _as_polylines(polylines)
         self.width: float = as_positive(width, "width")
         self.weights: np.ndarray = as_weights(weights, len(self.polylines))
 
-    def _support(self) -> np.ndarray:
-        points = np.vstack(self.polylines)
-        return np.r_[points - 3 * self.width, points + 3 * self.width]
+    @property
+    def _inner(self) -> Expression:
+        points, reach = np.vstack(self.polylines), 3 * self.width
+        return Deferred(self._bind, fades=True, support=np.r_[points - reach, points + reach])
 
-    def _bound(self, mesh: Mesh) -> Density:
+    def _bind(self, space: Space) -> Expression:
+        mesh = space.mesh
         check_width(self.polylines[0], mesh, "the curves' points")
         counts = [len(line) for line in self.polylines]
         vertices, last = np.vstack(self.polylines), np.cumsum(counts) - 1
         owners = np.arange(len(counts)).repeat(counts)
-        steps = mesh._frame.wrapped(np.diff(vertices, axis=0, append=vertices[-1:]), 0)
+        steps = mesh.frame.wrapped(np.diff(vertices, axis=0, append=vertices[-1:]), 0)
         steps[last] = 0
-        lengths = np.linalg.norm(steps * mesh._frame.scales(vertices + steps / 2), axis=1)
-        spacing = max(self.width / 3, mesh._plain_sizes.min() / 3, lengths.sum() / MOST_POINTS)
-        spacing = min(spacing, max(np.median(mesh._plain_sizes), lengths.sum() / MOST_POINTS))
+        lengths = np.linalg.norm(steps * mesh.frame.scales(vertices + steps / 2), axis=1)
+        spacing = max(self.width / 3, mesh.plain_sizes.min() / 3, lengths.sum() / MOST_POINTS)
+        spacing = min(spacing, max(np.median(mesh.plain_sizes), lengths.sum() / MOST_POINTS))
         lengths[last] = np.bincount(owners, lengths) == 0  # a curve of no length is a point
         parts = np.where(steps.any(axis=1), np.ceil(lengths / spacing), 1).astype(int)
-        segment = np.arange(len(parts)).repeat(parts)
-        along = (np.arange(len(segment)) - (np.cumsum(parts) - parts)[segment] + 0.5) / parts[
-            segment
-        ]
-        points = vertices[segment] + along[:, None] * steps[segment]
+        segment, rank = ragged(parts)
+        points = vertices[segment] + ((rank + 0.5) / parts[segment])[:, None] * steps[segment]
         shares = (lengths / np.bincount(owners, lengths)[owners] / parts)[segment]
-        load = np.zeros(len(mesh.points))
-        placed = deposit(load, mesh, points, shares, owners[segment], self.weights)
+        load = np.zeros(space.size)
+        placed = deposit(load, space, points, shares, owners[segment], self.weights)
         leave_out(np.flatnonzero(~placed), vertices[last], load, mesh, "curves")
-        return FromField(
-            Field(mesh, smoothed(uniform_walk(mesh), load, self.width**2 / 2)), fades=True
-        )
+        values = smoothed(uniform_walk(space), load, self.width**2 / 2)
+        return Interpolant(GridFunction(space, values, fades=True))
 
 
 def _as_polylines(given: Any) -> list[np.ndarray]:

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.density.parts import CHUNK, Part, Parts
+from femwalk.fem.space.space import Space
 from femwalk.geometry.mesh.locator import Locator
-from femwalk.geometry.mesh.mesh import Mesh
 
 logger = logging.getLogger(__name__)
 
@@ -26,13 +26,12 @@ class Folds:
     outside, of which `stray` is the first.
     """
 
-    def __init__(self, mesh: Mesh, parts: Parts) -> None:
-        self.mesh, self.count = mesh, parts.effective
-        self.loads = np.zeros((FOLDS, len(mesh.points)))
+    def __init__(self, space: Space, parts: Parts) -> None:
+        self.space, self.mesh, self.count = space, space.mesh, parts.effective
+        self.loads = np.zeros((FOLDS, space.size))
         self.lost, self.stray, held = 0, np.empty(0), []
-        for number, found in enumerate(
-            parts.each(_place, (mesh._locator, len(mesh.points), parts.count))
-        ):
+        shared = space.mesh.locator, space.size, parts.count
+        for number, found in enumerate(parts.each(_place, shared)):
             logger.debug("Placing the samples", extra={"progress": number / len(parts)})
             self.loads += found.loads
             self.stray = self.stray if self.lost else found.stray

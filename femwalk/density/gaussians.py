@@ -1,15 +1,20 @@
 """Observations with measurement error."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from femwalk.checks import as_numbers, as_points, frozen
-from femwalk.density.base import Density, FromField
+from femwalk.density.base import Density
 from femwalk.density.observations import as_weights, check_width, deposit, leave_out
 from femwalk.errors import InputError
-from femwalk.fem.field import Field
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.fem.expressions.base import Deferred, Expression
+from femwalk.fem.expressions.tabulated import Interpolant
+from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.space.space import Space
+from femwalk.geometry.mesh.triangulation import Triangulation
 
 # In standard deviations: how far a Gaussian is followed over nodes, and over points of its own, …
 NODE_REACH, POINT_REACH = 6.0, 4.5
@@ -27,8 +32,6 @@ class Gaussians(Density):
     of the mesh's unit (km² for longitude and latitude). What would fall outside the domain is
     given to the part inside. One that is narrower than a cell keeps its mass.
     """
-
-    _fades = True
 
     def __init__(
         self, means: ArrayLike, covariances: ArrayLike, weights: ArrayLike | None = None
@@ -63,22 +66,22 @@ class Gaussians(Density):
             )
         self._deviations = np.sqrt(np.maximum(variances, 0))
 
-    def _support(self) -> np.ndarray:
-        reach = 3 * np.sqrt(np.einsum("mxx->mx", self.covariances))
-        return np.r_[self.means - reach, self.means + reach]
+    @property
+    def _inner(self) -> Expression:
+        means, reach = self.means, 3 * np.sqrt(np.einsum("mxx->mx", self.covariances))
+        return Deferred(self._bind, fades=True, support=np.r_[means - reach, means + reach])
 
-    def _bound(self, mesh: Mesh) -> Density:
+    def _bind(self, space: Space) -> Expression:
+        mesh = space.mesh
         check_width(self.means, mesh, "the means")
-        means, chart, plain = mesh._wrapped(self.means), mesh._chart, mesh._with(metric=None)
+        means, chart, plain = mesh.wrapped(self.means), mesh.chart, replace(mesh, metric=None)
         # Columns: one standard deviation along each principal axis, in coordinates.
-        steps = self._axes * self._deviations[:, None] / mesh._frame.scales(means)[..., None]
-        tree, sizes = KDTree(chart.forward(mesh.points)), plain._at_nodes(plain._sizes)
-        ends = means[:, None] + 2 * np.concatenate([steps, -steps, 0 * steps[..., :1]], 2).swapaxes(
-            1, 2
-        )
-        nearby = sizes[tree.query(chart.forward(ends))[1]]
+        steps = self._axes * self._deviations[:, None] / mesh.frame.scales(means)[..., None]
+        tree, sizes = KDTree(chart.forward(mesh.points)), plain.at_nodes(plain.sizes)
+        ends = 2 * np.concatenate([steps, -steps, 0 * steps[..., :1]], 2).swapaxes(1, 2)
+        nearby = sizes[tree.query(chart.forward(means[:, None] + ends))[1]]
         wide = self._deviations[:, 0] > nearby.max(axis=1)
-        load, placed = np.zeros(len(mesh.points)), np.zeros(len(means), bool)
+        load, placed = np.zeros(space.size), np.zeros(len(means), bool)
         rows = np.flatnonzero(wide)
         placed[rows] = _add_at_nodes(
             load, plain, tree, means[rows], steps[rows], self.weights[rows]
@@ -90,22 +93,22 @@ class Gaussians(Density):
         for shape in np.unique(counts[~wide], axis=0):
             rows = np.flatnonzero(~wide & (counts == shape).all(axis=1))
             lattices = means[rows], steps[rows], reaches[rows], self.weights[rows]
-            placed[rows] = _add_as_points(load, mesh, shape, *lattices)
+            placed[rows] = _add_as_points(load, space, shape, *lattices)
         leave_out(np.flatnonzero(~placed), self.means, load, mesh, "Gaussians")
-        return FromField(Field(mesh, load / mesh._node_volumes), fades=True)
+        return Interpolant(GridFunction(space, load / space.weights, fades=True))
 
 
 def _add_at_nodes(
     load: np.ndarray,
-    mesh: Mesh,
+    mesh: Triangulation,
     tree: KDTree,
     means: np.ndarray,
     steps: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
     """Add Gaussians that the nodes resolve, and say which of them reach the mesh."""
-    centres = mesh._chart.forward(means)
-    radii = NODE_REACH * np.linalg.norm(steps * mesh._chart.factors[:, None], 2, axis=(1, 2))
+    centres = mesh.chart.forward(means)
+    radii = NODE_REACH * np.linalg.norm(steps * mesh.chart.factors[:, None], 2, axis=(1, 2))
     whitening, placed = np.linalg.inv(steps), np.zeros(len(means), bool)
     batches = np.cumsum(tree.query_ball_point(centres, radii, return_length=True)) // PAIRS
     for batch in np.unique(batches):
@@ -115,7 +118,7 @@ def _add_at_nodes(
         offsets = np.einsum("pij,pj->pi", whitening[owners], mesh.points[nodes] - means[owners])
         squares = np.einsum("pi,pi->p", offsets, offsets)
         placed[owners[squares < NEAR**2]] = True
-        masses = np.exp(-np.minimum(squares, 1000) / 2) * mesh._node_volumes[nodes]
+        masses = np.exp(-np.minimum(squares, 1000) / 2) * mesh.node_volumes[nodes]
         masses *= (placed * weights)[owners] / np.bincount(owners, masses)[owners]
         load += np.bincount(nodes, masses, len(load))
     return placed
@@ -134,7 +137,7 @@ def _points_needed(spans: np.ndarray) -> np.ndarray:
 
 def _add_as_points(
     load: np.ndarray,
-    mesh: Mesh,
+    space: Space,
     counts: np.ndarray,
     means: np.ndarray,
     steps: np.ndarray,
@@ -156,6 +159,6 @@ def _add_as_points(
         points = (means[rows, None] + places @ steps[rows].swapaxes(1, 2)).reshape(-1, len(counts))
         owners = np.arange(len(places)).repeat(len(lattice))
         placed.append(
-            deposit(load, mesh, points, shares.ravel(), owners, weights[rows], LEAST_INSIDE)
+            deposit(load, space, points, shares.ravel(), owners, weights[rows], LEAST_INSIDE)
         )
     return np.concatenate(placed)

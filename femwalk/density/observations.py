@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from femwalk.checks import as_numbers, show
 from femwalk.errors import InputError, warn
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.fem.space.space import Space
+from femwalk.geometry.mesh.triangulation import Triangulation
 
 
 def as_weights(weights: ArrayLike | None, count: int, all_zero: bool = False) -> np.ndarray:
@@ -23,18 +24,18 @@ def as_weights(weights: ArrayLike | None, count: int, all_zero: bool = False) ->
     return values
 
 
-def check_width(points: np.ndarray, mesh: Mesh, name: str) -> None:
+def check_width(points: np.ndarray, mesh: Triangulation, name: str) -> None:
     """Refuse points with another number of coordinates than the mesh has."""
-    if points.shape[1] != mesh.points.shape[1]:
+    if points.shape[1] != mesh.width:
         raise InputError(
             f"{name} have {points.shape[1]} coordinates each, but the mesh has "
-            f"{mesh.points.shape[1]}. Give one point to a row."
+            f"{mesh.width}. Give one point to a row."
         )
 
 
 def deposit(
     load: np.ndarray,
-    mesh: Mesh,
+    space: Space,
     points: np.ndarray,
     shares: np.ndarray,
     owners: np.ndarray,
@@ -46,18 +47,17 @@ def deposit(
     The points inside carry their owner's whole weight. Returns which observations have more than
     the share `least` there.
     """
-    location = mesh._locator.locate(points)
+    location = space.mesh.locator.locate(points)
     shares = np.where(location.cells >= 0, shares, 0)
     inside = np.bincount(owners, shares, len(weights))
     placed = inside > least
-    load += (shares * (weights / np.where(placed, inside, np.inf))[owners]) @ location.matrix(
-        len(load)
-    )
+    shares *= (weights / np.where(placed, inside, np.inf))[owners]
+    load += shares @ space.interpolation(location)
     return placed
 
 
 def leave_out(
-    outside: np.ndarray, points: np.ndarray, load: np.ndarray, mesh: Mesh, noun: str
+    outside: np.ndarray, points: np.ndarray, load: np.ndarray, mesh: Triangulation, noun: str
 ) -> None:
     """Report the rows of `points` that are `outside`: a warning for a few, an error for most."""
     if len(outside):
@@ -70,13 +70,13 @@ def report_outside(
     example: np.ndarray,
     some: np.ndarray,
     load: np.ndarray,
-    mesh: Mesh,
+    mesh: Triangulation,
     noun: str,
 ) -> None:
     """The same from counts, an `example` that is outside, and `some` of all the points."""
     message = f"{lost:,} of {total:,} {noun} are outside the domain, such as {show(example)}"
     if 2 * lost > total or not load.any():
         raise InputError(
-            message + "." + (mesh._outside_hint(some) or " Are they in its coordinates?")
+            message + "." + (mesh.outside_hint(some) or " Are they in its coordinates?")
         )
     warn(f"{message}. They are left out.")

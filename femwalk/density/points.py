@@ -1,14 +1,14 @@
 """Amounts at single points."""
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_numbers, as_points, frozen
-from femwalk.density.base import Density, FromField
+from femwalk.density.base import Density
 from femwalk.errors import InputError
-from femwalk.fem.field import Field
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.fem.expressions.base import Deferred, Expression
+from femwalk.fem.expressions.tabulated import Releases
+from femwalk.fem.space.space import PointMasses, Space
 
 
 class Points(Density):
@@ -17,24 +17,22 @@ class Points(Density):
     As a supply the amounts are rates, and a negative one is a sink. Every point must be inside.
     """
 
-    _fades = True
-
     def __init__(self, points: ArrayLike, amounts: ArrayLike = 1.0) -> None:
         self.points: np.ndarray = frozen(as_numbers(points, "the points"))
         self.amounts: np.ndarray = frozen(as_numbers(amounts, "amounts"))
         if not np.isfinite(self.amounts).all():
             raise InputError("amounts must be finite.")
 
-    def _located(self, mesh: Mesh) -> tuple[np.ndarray, sp.csr_array]:
-        """The points as rows, and the load of a unit amount at each."""
-        points = as_points(self.points, "the points", mesh.points.shape[1])
-        return points, mesh._locate_inside(points, "the release").matrix(len(mesh.points))
+    @property
+    def _inner(self) -> Expression:
+        return Deferred(self._bind, fades=True)
 
-    def _bound(self, mesh: Mesh) -> Density:
-        points, loads = self._located(mesh)
+    def _bind(self, space: Space) -> Expression:
+        points = as_points(self.points, "the points", space.mesh.width)
+        location = space.mesh.locate_inside(points, "the release")
         if self.amounts.shape not in ((), (len(points),)):
             raise InputError(
                 f"there are {len(points):,} points, but amounts has shape {self.amounts.shape}."
             )
-        load = np.broadcast_to(self.amounts, len(points)) @ loads
-        return FromField(Field(mesh, load / mesh._node_volumes), fades=True)
+        amounts = np.broadcast_to(self.amounts, len(points))
+        return Releases(space, PointMasses(space.mesh, location, amounts))

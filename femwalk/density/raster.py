@@ -1,6 +1,5 @@
 """A density given on a regular grid."""
 
-import copy
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Literal
@@ -10,14 +9,17 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from femwalk.checks import as_finite, as_numbers, frozen, show
-from femwalk.density.base import OWN_POINTS, Density
-from femwalk.density.detail import binned_means
+from femwalk.density.base import Density
 from femwalk.errors import InputError, note, warn
-from femwalk.fem.projection import Probe
+from femwalk.fem.expressions.base import Deferred, Expression
+from femwalk.fem.expressions.detail import OWN_POINTS, binned_means, held_to
+from femwalk.fem.space.quadrature import Quadrature
+from femwalk.fem.space.space import Space
 from femwalk.formats.crs import describe_crs, reprojection
 from femwalk.formats.files import PathLike, existing
-from femwalk.formats.rasters import read_grid
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.formats.rasters import Pixels, read_grid
+from femwalk.geometry.frame import Frame
+from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.quadrature import simplex_rule
 
 # A domain may reach this many pixels beyond the raster's edge, as outlines often do.
@@ -44,18 +46,18 @@ class Raster(Density):
         By default each pixel is constant.
     """
 
-    _unresolved = True
-
     def __init__(
         self,
-        values: ArrayLike,
+        values: ArrayLike | Pixels,
         bounds: ArrayLike | None = None,
         *,
         origin: Literal["upper", "lower"] = "upper",
         crs: object = None,
         interpolation: Interpolation = "nearest",
     ) -> None:
-        self.values: np.ndarray = frozen(as_numbers(values, "a raster's values"))
+        if not isinstance(values, Pixels):
+            values = Pixels(as_numbers(values, "a raster's values"))
+        self.values: np.ndarray = frozen(values.values)
         if not 1 <= self.values.ndim <= 3 or np.isnan(self.values).all():
             raise InputError(
                 f"a raster needs values on 1 to 3 axes; got shape {self.values.shape}"
@@ -66,8 +68,8 @@ class Raster(Density):
         if interpolation not in ("nearest", "linear"):
             raise InputError(f"interpolation must be 'nearest' or 'linear'; got {interpolation!r}.")
         self.crs: str | None = None if crs is None else describe_crs(crs).name
-        self._origin, self._linear, self._name = origin, interpolation == "linear", "the raster"
-        self._transform = None if bounds is None else self._spanning(bounds)
+        self._origin, self._interpolation, self._name = origin, interpolation, values.name
+        self._transform = values.transform if bounds is None else self._spanning(bounds)
 
     @classmethod
     def read(
@@ -84,18 +86,14 @@ class Raster(Density):
         `bounds` and `crs` override what the file, its world file or its `.prj` says.
         """
         path = existing(path)
-        grid = read_grid(path, band)
-        raster = cls(grid.values, bounds, crs=crs or grid.crs, interpolation=interpolation)
-        raster._name = str(path)
-        if bounds is None:
-            raster._transform = grid.transform
-        return raster
+        pixels = read_grid(path, band)
+        pixels = pixels._replace(values=as_numbers(pixels.values, str(path)), name=str(path))
+        return cls(pixels, bounds, crs=crs or pixels.crs, interpolation=interpolation)
 
     def map(self, values: Mapping[float, float]) -> "Raster":
         """The raster of the value of each pixel's class. Every class must have one."""
-        mapped = copy.copy(self)
-        mapped.values = frozen(by_class(self.values, values, self._name))
-        return mapped
+        pixels = Pixels(by_class(self.values, values, self._name), self._transform, name=self._name)
+        return Raster(pixels, origin=self._origin, crs=self.crs, interpolation=self._interpolation)
 
     def _spanning(self, bounds: ArrayLike) -> np.ndarray:
         """The transform from pixels to coordinates that fills a box."""
@@ -111,22 +109,21 @@ class Raster(Density):
             corners[:, 1] = corners[::-1, 1]
         return np.c_[np.diag((corners[1] - corners[0]) / self.values.shape[::-1]), corners[0]]
 
-    def _bound(self, mesh: Mesh) -> Density:
-        dim = self.values.ndim
-        if dim > mesh.points.shape[1]:
-            raise InputError(
-                f"{self._name} has {dim} axes, but the mesh has {mesh.points.shape[1]}."
-            )
-        raster = self
-        if self._transform is None:
+    @property
+    def _inner(self) -> Expression:
+        return Deferred(self._bind)
+
+    def _bind(self, space: Space) -> Expression:
+        mesh, dim, transform = space.mesh, self.values.ndim, self._transform
+        if dim > mesh.width:
+            raise InputError(f"{self._name} has {dim} axes, but the mesh has {mesh.width}.")
+        if transform is None:
             note(f"{self._name} has no place of its own, so it is stretched over the domain")
-            raster = copy.copy(self)
-            raster._transform = self._spanning(
-                np.array([mesh.points.min(0), mesh.points.max(0)])[:, :dim]
-            )
-        placed = PlacedRaster(raster, mesh)
+            transform = self._spanning(mesh.bounds[:, :dim])
+        pixels = Pixels(self.values, transform, self.crs, self._name)
+        placed = PlacedRaster(pixels, self._interpolation == "linear", mesh.frame)
         placed.check(mesh)
-        return placed._keeping(mesh, placed.cell_means(mesh))
+        return held_to(placed, mesh, placed.cell_means(mesh))
 
 
 def by_class(classes: np.ndarray, table: Mapping[Any, float], name: str) -> np.ndarray:
@@ -148,23 +145,20 @@ def by_class(classes: np.ndarray, table: Mapping[Any, float], name: str) -> np.n
     return result
 
 
-class PlacedRaster(Density):
+class PlacedRaster(Expression):
     """A raster in a mesh's coordinates. With fewer axes, it is constant along the mesh's others."""
 
-    _unresolved = True
+    unresolved = True
 
-    def __init__(self, raster: Raster, mesh: Mesh) -> None:
-        assert raster._transform is not None
-        self._raster, self._jumps = raster, not raster._linear
-        self._shape = np.array(raster.values.shape[::-1])
-        self._corner, self._inverse = (
-            raster._transform[:, -1],
-            np.linalg.inv(raster._transform[:, :-1]),
-        )
-        self._middle = raster._transform[0] @ np.r_[self._shape / 2, 1]
-        reprojected = raster.crs and mesh.crs and raster.crs != mesh.crs
-        self._reproject = reprojection(str(mesh.crs), str(raster.crs)) if reprojected else None
-        self._angular = describe_crs(raster.crs).geographic if raster.crs else mesh.geographic
+    def __init__(self, raster: Pixels, linear: bool, frame: Frame) -> None:
+        assert raster.transform is not None
+        self._raster, self.jumps = raster, not linear
+        self._shape, self._corner = np.array(raster.values.shape[::-1]), raster.transform[:, -1]
+        self._inverse = np.linalg.inv(raster.transform[:, :-1])
+        self._middle = raster.transform[0] @ np.r_[self._shape / 2, 1]
+        reprojected = raster.crs and frame.crs and raster.crs != frame.crs
+        self._reproject = reprojection(str(frame.crs), str(raster.crs)) if reprojected else None
+        self._angular = describe_crs(raster.crs).geographic if raster.crs else frame.geographic
 
     def _pixels(self, points: np.ndarray) -> np.ndarray:
         """Where `points` lie in the grid, in pixels from its corner: column, row, layer."""
@@ -178,10 +172,10 @@ class PlacedRaster(Density):
     def _index(self, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
         return tuple(np.clip(pixels, 0, self._shape - 1).astype(int).T[::-1])
 
-    def check(self, mesh: Mesh) -> None:
+    def check(self, mesh: Triangulation) -> None:
         """Refuse a mesh that the raster does not cover, and report the gaps that are filled."""
-        name, rule = self._raster._name, simplex_rule(mesh.dim)
-        points = Probe(mesh, np.arange(len(mesh.cells)), rule).points
+        name, rule = self._raster.name, simplex_rule(mesh.dim)
+        points = Quadrature(mesh, np.arange(len(mesh.cells)), rule).points
         with np.errstate(invalid="ignore", over="ignore"):
             pixels = self._pixels(points)
         beyond = np.maximum(-pixels, pixels - self._shape).max(axis=1)
@@ -189,13 +183,13 @@ class PlacedRaster(Density):
             raise InputError(
                 f"{name} does not cover the domain: {show(points[beyond.argmax()])} is "
                 f"{beyond.max():.3g} pixels beyond its edge. Check the bounds and the CRS of both "
-                f"({self._raster.crs or 'none'} and {mesh.crs or 'none'})."
+                f"({self._raster.crs or 'none'} and {mesh.frame.crs or 'none'})."
             )
         missing = np.isnan(self._raster.values[self._index(pixels)]) | (beyond > 1e-6)
         if missing.all():
             raise InputError(f"{name} has no data anywhere in the domain.")
         if missing.any():
-            share = missing.reshape(-1, len(rule)).mean(axis=1) @ mesh._volumes / mesh.measure
+            share = missing.reshape(-1, len(rule)).mean(axis=1) @ mesh.volumes / mesh.measure
             warn(
                 f"{name} has no data on {100 * share:.2g}% of the domain, such as at "
                 f"{show(points[missing.argmax()])}. The nearest values are used there."
@@ -210,10 +204,10 @@ class PlacedRaster(Density):
         sides = np.linalg.norm(np.linalg.inv(self._inverse), axis=0)[::-1]
         return values[tuple(ndimage.distance_transform_edt(missing, sides, False, True))]
 
-    def cell_means(self, mesh: Mesh) -> np.ndarray:
+    def cell_means(self, mesh: Triangulation) -> np.ndarray:
         """The mean of the pixels in each cell that holds many; NaN in the others."""
         dim, corners = len(self._shape), self._pixels(mesh.points)
-        if (dim, dim) != (mesh.dim, mesh.points.shape[1]) or not len(self._doubtful_cells(mesh, 6)):
+        if (dim, dim) != (mesh.dim, mesh.width) or not len(self.doubtful_cells(mesh, 6)):
             return np.full(len(mesh.cells), np.nan)
         lo = np.clip(corners.min(axis=0), 0, self._shape - 1).astype(int)
         hi = np.clip(np.ceil(corners.max(axis=0)), lo + 1, self._shape).astype(int)
@@ -233,20 +227,20 @@ class PlacedRaster(Density):
         )
         points = (lo + pixels) @ np.linalg.inv(self._inverse).T + self._corner
         if self._reproject:
-            points = reprojection(str(self._raster.crs), str(mesh.crs))(points)
+            points = reprojection(str(self._raster.crs), str(mesh.frame.crs))(points)
         return binned_means(mesh, points, values.ravel(), sizes.prod(axis=1))
 
-    def _at(self, probe: Probe) -> np.ndarray:
-        pixels = self._pixels(probe.points)
-        if self._raster._linear:
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        pixels = self._pixels(quadrature.points)
+        if not self.jumps:
             values = ndimage.map_coordinates(
                 self._filled, (pixels - 0.5).T[::-1], order=1, mode="nearest"
             )
         else:
             values = self._filled[self._index(pixels)]
-        return values.reshape(len(probe.cells), -1)
+        return values.reshape(len(quadrature.cells), -1)
 
-    def _doubtful_cells(self, mesh: Mesh, pixels: float = 2) -> np.ndarray:
+    def doubtful_cells(self, mesh: Triangulation, pixels: float = 2) -> np.ndarray:
         return np.flatnonzero(
             np.ptp(self._pixels(mesh.points)[mesh.cells], axis=1).max(axis=1) > pixels
         )

@@ -9,11 +9,17 @@ from numpy.typing import ArrayLike
 from femwalk.checks import as_finite, as_point, call_on_points
 from femwalk.density.base import Density
 from femwalk.errors import InputError, warn
-from femwalk.fem.projection import Probe
-from femwalk.fem.zones import corner_weights
+from femwalk.fem.expressions.base import Expression
+from femwalk.fem.expressions.detail import held_to
+from femwalk.fem.space.quadrature import Quadrature
+from femwalk.fem.space.space import Space
+from femwalk.fem.space.zones import corner_weights
+from femwalk.front import unwrap
+from femwalk.geometry.cells.topology import facet_corners
 from femwalk.geometry.domain import Domain
+from femwalk.geometry.exact import Geometry
 from femwalk.geometry.frame import Frame
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.shapes.intervals import Intervals
 from femwalk.geometry.shapes.outline import Outline
 from femwalk.geometry.shapes.shell import Shell
@@ -26,9 +32,6 @@ class Region(Density):
     A `Walk` that meshes its own domain follows the border of a `Domain` or a half-space. Any cell
     that a border cuts gets its share by quadrature.
     """
-
-    _jumps = True
-    _unresolved = True
 
     def __init__(
         self, domain: Domain | Callable[[np.ndarray], np.ndarray], value: float = 1.0
@@ -45,39 +48,48 @@ class Region(Density):
         """`value` where `normal` · x ≥ `offset`: the side that the normal points to."""
         return cls(HalfSpace(as_point(normal, "normal"), as_finite(offset, "offset")), value)
 
-    def _border(self, bounds: np.ndarray) -> Domain | None:
-        """A domain with the region's border within the box `bounds`, if that border is known."""
-        if isinstance(self.domain, HalfSpace):
-            return self.domain.covering(bounds)
-        return self.domain if isinstance(self.domain, Domain) else None
+    @property
+    def _inner(self) -> Expression:
+        zone = unwrap(self.domain) if isinstance(self.domain, Domain) else self.domain
+        return Indicator(zone, self.value)
 
-    def _support(self) -> np.ndarray | None:
-        return self.domain.bounds if isinstance(self.domain, Domain) else None
 
-    def _bound(self, mesh: Mesh) -> Density:
-        if not isinstance(self.domain, Domain):
+class Indicator(Expression):
+    """`value` in a `zone`, which is a shape or a rule."""
+
+    jumps = unresolved = True
+
+    def __init__(self, zone: Geometry | Callable[[np.ndarray], np.ndarray], value: float) -> None:
+        self._zone, self._value = zone, value
+        self.support = zone.bounds if isinstance(zone, Geometry) else None
+
+    def border(self, bounds: np.ndarray) -> Geometry | None:
+        if isinstance(self._zone, HalfSpace):
+            return self._zone.covering(bounds)
+        return self._zone if isinstance(self._zone, Geometry) else None
+
+    def bind(self, space: Space) -> Expression:
+        if not isinstance(self._zone, Geometry):
             return self
-        bound = Region(self.domain._on(mesh, "the Region"), self.value)
-        if not len(bound._doubtful_cells(mesh)) and not bound._holds(mesh._centres).any():
-            warn(f"the Region in {self.domain!r} lies outside the mesh, and adds nothing.")
-        if isinstance(self.domain._shape, Outline) and mesh.dim == 2:  # where areas are exact
-            shares = corner_weights(mesh, self.domain).sum(axis=1) / mesh._volumes
-            return bound._keeping(mesh, self.value * shares)
+        mesh, zone = space.mesh, self._zone.on(space.mesh, "the Region")
+        if not len(zone.cells_met(mesh)) and not zone.contains(mesh.centres, 0).any():
+            warn(f"the Region in {self._zone} lies outside the mesh, and adds nothing.")
+        bound = Indicator(zone, self._value)
+        if isinstance(zone.shape, Outline) and mesh.dim == 2:  # where areas are exact
+            shares = corner_weights(mesh, zone).sum(axis=1) / mesh.volumes
+            return held_to(bound, mesh, self._value * shares)
         return bound
 
-    def _holds(self, points: np.ndarray) -> np.ndarray:
-        domain = self.domain
-        if not isinstance(domain, Domain):
-            return call_on_points(domain, points.copy(), "the Region's rule") != 0
-        return domain._holds(points)
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        if isinstance(self._zone, Geometry):
+            inside = self._zone.contains(quadrature.points, 0)
+        else:
+            inside = call_on_points(self._zone, quadrature.points.copy(), "the Region's rule") != 0
+        return self._value * inside.reshape(len(quadrature.cells), -1)
 
-    def _at(self, probe: Probe) -> np.ndarray:
-        return self.value * self._holds(probe.points).reshape(len(probe.cells), -1)
-
-    def _doubtful_cells(self, mesh: Mesh) -> np.ndarray:
-        if not isinstance(self.domain, Domain):
-            return super()._doubtful_cells(mesh)
-        return self.domain._cells_met(mesh)
+    def doubtful_cells(self, mesh: Triangulation) -> np.ndarray:
+        exact = self._zone if isinstance(self._zone, Geometry) else None
+        return super().doubtful_cells(mesh) if exact is None else exact.cells_met(mesh)
 
 
 class HalfSpace:
@@ -96,7 +108,7 @@ class HalfSpace:
             )
         return points @ self.normal >= self.offset
 
-    def covering(self, bounds: np.ndarray) -> Domain | None:
+    def covering(self, bounds: np.ndarray) -> Geometry | None:
         """A simplex that is the same as the half-space within a box; None if its plane misses."""
         self(bounds)
         middle, extents = bounds.mean(axis=0), bounds[1] - bounds[0]
@@ -110,9 +122,7 @@ class HalfSpace:
         base = {1: [[]], 2: [[-1], [1]], 3: [[1, 0], [-0.5, 0.87], [-0.5, -0.87]]}[len(normal)]
         corners = middle + extents * (foot + 6 * np.vstack([np.array(base) @ across, normal]))
         if len(normal) == 1:
-            return Domain(Intervals(np.sort(corners.T)), Frame())
+            return Geometry(Intervals(np.sort(corners.T)), Frame())
         if len(normal) == 2:
-            return Domain(Outline(shapely.Polygon(corners)), Frame())
-        return Domain(
-            Shell(corners, np.array([[0, 2, 1], [0, 1, 3], [1, 2, 3], [2, 0, 3]])), Frame()
-        )
+            return Geometry(Outline(shapely.Polygon(corners)), Frame())
+        return Geometry(Shell(corners, facet_corners(3)), Frame())

@@ -1,22 +1,23 @@
 """A density estimated from points."""
 
-import copy
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_positive
 from femwalk.density.bandwidth import estimate
-from femwalk.density.base import Density, FromField
+from femwalk.density.base import Density
 from femwalk.density.folds import Folds
 from femwalk.density.observations import check_width, report_outside
 from femwalk.density.parts import Parts
 from femwalk.errors import InputError, note
-from femwalk.fem.field import Field
+from femwalk.fem.expressions.base import Deferred, Expression
+from femwalk.fem.expressions.tabulated import Interpolant
+from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.space.space import Space
 from femwalk.formats.files import PathLike
-from femwalk.geometry.mesh.mesh import Mesh
 
 
 class Samples(Density):
@@ -30,8 +31,6 @@ class Samples(Density):
     `points` may be a Dask table of coordinates, with `weights` the name of a further column. It is
     never gathered: `.points` then has a share of the rows. A Dask `client` places the partitions.
     """
-
-    _fades = True
 
     def __init__(
         self,
@@ -80,25 +79,23 @@ class Samples(Density):
             found.coordinates, found.weights, bandwidth=bandwidth, adaptive=adaptive, client=client
         )
 
-    def _support(self) -> np.ndarray:
-        return self.points
+    @property
+    def _inner(self) -> Expression:
+        rough = Deferred(partial(self._bind, sketch=True), fades=True)
+        return Deferred(self._bind, True, True, self.points, self._rows.some[0], rough)
 
-    def _sketch(self) -> Density:
-        sketch = copy.copy(self)
-        sketch.adaptive = False
-        if len(self._rows) > 1 and self._rows.some[1].any():
-            sketch._rows = Parts(*self._rows.some, None)
-        return sketch
-
-    def _bound(self, mesh: Mesh) -> FromField:
+    def _bind(self, space: Space, sketch: bool = False) -> Interpolant:
+        mesh, rows = space.mesh, self._rows
+        if sketch and len(rows) > 1 and rows.some[1].any():
+            rows = Parts(*rows.some, None)
         check_width(self.points, mesh, "the samples")
-        folds = Folds(mesh, self._rows)
+        folds = Folds(space, rows)
         if folds.lost:
-            counts = folds.lost, self._rows.count
+            counts = folds.lost, rows.count
             report_outside(*counts, folds.stray, self.points, folds.loads, mesh, "samples")
         given = None if isinstance(self.bandwidth, str) else self.bandwidth
-        values, settings = estimate(folds, given, self.adaptive)
+        values, settings = estimate(folds, given, self.adaptive and not sketch)
         if given is None:
             where = " where the density is typical" * (settings["pilot_bandwidth"] is not None)
-            note(f"bandwidth: {mesh._frame.length(settings['bandwidth'])}{where}")
-        return FromField(Field(mesh, values), fades=True, settings=settings)
+            note(f"bandwidth: {mesh.frame.length(settings['bandwidth'])}{where}")
+        return Interpolant(GridFunction(space, values, fades=True), settings)

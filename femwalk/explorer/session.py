@@ -8,15 +8,20 @@ import numpy as np
 
 from femwalk.checks import show
 from femwalk.errors import InputError
-from femwalk.fem.captions import time_caption
-from femwalk.fem.model import MODELS
+from femwalk.fem.assembly import DiscreteProblem
+from femwalk.fem.expressions.tabulated import Interpolant
+from femwalk.fem.fields.function import time_caption
+from femwalk.fem.problem.medium import DensityMedium
+from femwalk.fem.problem.model import MODELS, as_model
+from femwalk.front import unwrap
+from femwalk.geometry.mesh.pictures import scene_on
+from femwalk.markov.timing import default_times
+from femwalk.output.scenes import as_fields, picture
 from femwalk.view.defaults import with_defaults
 from femwalk.view.draw import encoded
 from femwalk.view.scene import Scene
 from femwalk.view.spatial.contents import body
 from femwalk.view.style import Style
-from femwalk.walk.pictures import as_fields, picture
-from femwalk.walk.timing import ladder
 from femwalk.walk.transition import Transition
 from femwalk.walk.walk import Walk
 
@@ -47,17 +52,16 @@ class Session:
     def __init__(
         self, walk: Walk, source: np.ndarray | None = None, times: np.ndarray | None = None
     ) -> None:
-        self.mesh, name = walk.mesh, walk._law.name
+        discrete = unwrap(walk).discrete
+        self.mesh, name = discrete.mesh, discrete.problem.medium.name
         self.models = list(dict.fromkeys([name, *MODELS * (walk.model is not None)]))
-        self.source = self.mesh._wrapped(_central(walk)[None] if source is None else source[None])[
-            0
-        ]
+        self.source = _central(discrete) if source is None else self.mesh.wrapped(source[None])[0]
         self._first, self._walks = walk, {name: walk}
         self._given = {} if times is None or not np.size(times) else {name: np.ravel(times)}
         self._times: dict[str, np.ndarray] = {}
         self._last: tuple[tuple, Transition] | None = None
         self._traced: tuple[tuple, np.ndarray] | None = None
-        self._bare = self.mesh._scene()
+        self._bare = scene_on(self.mesh)
         notches = self._ladder(name)
         start = np.quantile(self._given.get(name, notches), 0.4, method="nearest")
         self.start = Controls(name, int(np.abs(np.log(notches / start)).argmin()))
@@ -87,7 +91,7 @@ class Session:
                 )
                 self._traced = (key, lines)
             paths = self._traced[1]
-        scene = picture(result, as_fields(controls.field), paths, self._style(controls))
+        scene = picture(unwrap(result), as_fields(controls.field), paths, self._style(controls))
         return with_defaults(replace(scene, moving=True))
 
     def result(self, controls: Controls, tol: float) -> Transition:
@@ -121,7 +125,7 @@ class Session:
         if np.isfinite(reach):
             spot = self._bare.unplaced(origin + reach * along)[None, : len(self.source)]
             if len(self.source) == 3:  # single precision has left it just off the mesh
-                spot = self.mesh._locator.nearest(spot) if self._outside(spot) else spot
+                spot = self.mesh.locator.nearest(spot) if self._outside(spot) else spot
             if not self._outside(spot):
                 self.source = spot[0]
                 return
@@ -168,7 +172,7 @@ class Session:
         return point
 
     def _outside(self, spot: np.ndarray) -> bool:
-        return bool(self.mesh._locator.locate(spot).cells[0] < 0)
+        return bool(self.mesh.locator.locate(spot).cells[0] < 0)
 
     def _style(self, controls: Controls) -> Style:
         options: dict[str, object] = {
@@ -182,7 +186,10 @@ class Session:
 
     def _walk(self, model: str) -> Walk:
         if model not in self._walks:
-            self._walks[model] = self._first._under(model)
+            first, exponents = unwrap(self._first).discrete, as_model(model, self.mesh.dim)
+            density, problem = Interpolant(first.density_function), first.stored()
+            medium = DensityMedium(model, density, exponents, problem.medium.rate)
+            self._walks[model] = Walk(replace(problem, medium=medium))
         return self._walks[model]
 
     def _time(self, controls: Controls) -> float:
@@ -191,12 +198,10 @@ class Session:
     def _ladder(self, model: str) -> np.ndarray:
         """The time at each notch: from just resolved to nearly mixed, and any that were given."""
         if model not in self._times:
-            operator = self._walk(model)._operator
-            loads = self.mesh._locate_inside(self.source[None], "the source").matrix(
-                len(operator.mass)
-            )
+            discrete = unwrap(self._walk(model)).discrete
+            loads = discrete.space.source_loads(self.source)
             given = self._given.get(model, np.empty(0))
-            ends = np.r_[ladder(operator, loads), given]
+            ends = np.r_[default_times(discrete, loads), given]
             times = np.geomspace(ends.min(), ends.max(), NOTCHES + 1)
             times = np.array([float(f"{time:.3g}") for time in times])
             times[np.abs(np.log(times / given[:, None])).argmin(axis=1)] = given
@@ -204,11 +209,11 @@ class Session:
         return self._times[model]
 
 
-def _central(walk: Walk) -> np.ndarray:
+def _central(discrete: DiscreteProblem) -> np.ndarray:
     """A place to start: in the cell that is nearest to the middle of the density."""
-    mesh = walk.mesh
-    weights, centres = walk._density * mesh._volumes, mesh._centres
-    return centres[mesh._frame.distance(centres, weights @ centres / weights.sum()).argmin()]
+    mesh = discrete.mesh
+    weights, centres = discrete.density * mesh.volumes, mesh.centres
+    return centres[mesh.frame.distance(centres, weights @ centres / weights.sum()).argmin()]
 
 
 def _reach(origin: np.ndarray, along: np.ndarray, triangles: np.ndarray) -> float:

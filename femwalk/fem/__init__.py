@@ -1,1 +1,1 @@
-"""Finite elements: models, walls, the mass and stiffness matrices, and fields."""
+"""Finite elements: from a problem, by way of a space, to a system of matrices."""

@@ -15,7 +15,10 @@ from femwalk.formats.files import PathLike, sibling, writing
 from femwalk.version import __version__
 
 FORMAT = 1
-SUMMARY = "summary.json"
+SUMMARY, MESH_FILE, DENSITY_FILE = "summary.json", "mesh.vtu", "density.vtu"
+STEP_FILE = "walk_{:04d}.vtu"
+# The cell arrays of the mesh's file: ρ, w and c κ.
+COEFFICIENTS = ("femwalk:density", "femwalk:capacity", "femwalk:conductivity")
 # Linux's AT_FDCWD and RENAME_EXCHANGE.
 HERE, EXCHANGE = -100, 2
 

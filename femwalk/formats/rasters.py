@@ -16,7 +16,7 @@ IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")
 SUFFIXES = (".tif", ".tiff", ".asc", ".npy", *IMAGES)
 
 
-class Grid(NamedTuple):
+class Pixels(NamedTuple):
     """Values, NaN where there are none, with x along the last axis.
 
     `transform`, `(D, D + 1)`, takes (column, row, …, 1), counted from a corner, to coordinates.
@@ -26,9 +26,10 @@ class Grid(NamedTuple):
     values: np.ndarray
     transform: np.ndarray | None = None
     crs: str | None = None
+    name: str = "the raster"
 
 
-def read_grid(path: Path, band: int | None) -> Grid:
+def read_grid(path: Path, band: int | None) -> Pixels:
     """A GeoTIFF, an ESRI ASCII grid, an image or a NumPy array."""
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
@@ -39,7 +40,7 @@ def read_grid(path: Path, band: int | None) -> Grid:
         raise InputError(f"{path} is read as one band; only a GeoTIFF has a band {band}.")
     try:
         if suffix == ".npy":
-            return Grid(np.load(path, allow_pickle=False))
+            return Pixels(np.load(path, allow_pickle=False))
         grid = _ascii(path) if suffix == ".asc" else _image(path)
     except InputError:
         raise
@@ -49,7 +50,7 @@ def read_grid(path: Path, band: int | None) -> Grid:
     return grid._replace(crs=read_text(projection)) if projection.is_file() else grid
 
 
-def _geotiff(path: Path, band: int | None) -> Grid:
+def _geotiff(path: Path, band: int | None) -> Pixels:
     rasterio = require("rasterio", "geo", f"reading {path}")
     try:
         with warnings.catch_warnings():
@@ -62,12 +63,12 @@ def _geotiff(path: Path, band: int | None) -> Grid:
                 values = values * file.scales[band - 1] + file.offsets[band - 1]
                 placed = not file.transform.is_identity
                 transform = np.reshape(tuple(file.transform)[:6], (2, 3)) if placed else None
-                return Grid(values, transform, file.crs.to_string() if file.crs else None)
+                return Pixels(values, transform, file.crs.to_string() if file.crs else None)
     except rasterio.errors.RasterioError as error:
         raise InputError(f"cannot read {path}: it is cut off or damaged ({error}).") from error
 
 
-def _ascii(path: Path) -> Grid:
+def _ascii(path: Path) -> Pixels:
     text = read_text(path).replace(",", ".")
     head = re.match(r"(?:\s*(?!nan\b)[a-z_]+[ \t]+\S+)*", text, re.IGNORECASE)
     assert head is not None
@@ -85,12 +86,12 @@ def _ascii(path: Path) -> Grid:
         else header[f"{axis}llcenter"] - d / 2
         for axis, d in (("x", dx), ("y", dy))
     )
-    return Grid(
+    return Pixels(
         values.reshape(rows, columns), np.array([[dx, 0, west], [0, -dy, south + rows * dy]])
     )
 
 
-def _image(path: Path) -> Grid:
+def _image(path: Path) -> Pixels:
     """Brightness from 0 to 1. Clear pixels have no value. A world file beside it places it."""
     from PIL import Image
 
@@ -105,5 +106,5 @@ def _image(path: Path) -> Grid:
         if world.is_file():
             transform = np.array(read_text(world).split(), float).reshape(3, 2).T
             transform[:, 2] -= transform[:, :2].sum(axis=1) / 2  # it gives the first pixel's centre
-            return Grid(values, transform)
-    return Grid(values)
+            return Pixels(values, transform)
+    return Pixels(values)

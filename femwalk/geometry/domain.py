@@ -8,18 +8,20 @@ import shapely
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_point, as_points, as_positive, frozen, show
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError
 from femwalk.formats import cad, outlines
 from femwalk.formats.files import PathLike, existing
-from femwalk.formats.meshes.record import MeshRecord
-from femwalk.geometry.frame import Chart, Frame, fits_the_globe
-from femwalk.geometry.mesh.mesh import Mesh
-from femwalk.geometry.meshing.generate import mesh_shape
+from femwalk.front import unwrap
+from femwalk.geometry.exact import Geometry
+from femwalk.geometry.frame import Frame, fits_the_globe
+from femwalk.geometry.mesh.intake import read_mended
+from femwalk.geometry.mesh.mesh import Mesh, mesh_of
+from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.meshing.sizing import Size
 from femwalk.geometry.shapes.around import shape_around
 from femwalk.geometry.shapes.intervals import Intervals
 from femwalk.geometry.shapes.outline import Outline, disk, polygons_in, united
-from femwalk.geometry.shapes.shape import ON_THE_WALL, Operation, Shape, Wall, box_walls
+from femwalk.geometry.shapes.shape import Operation, Shape, Side, box_sides
 from femwalk.geometry.shapes.shell import Cad, Shell
 from femwalk.geometry.shapes.solids import Ball, Box, Prism, Solid
 from femwalk.geometry.shapes.surface import Surface
@@ -40,16 +42,10 @@ class Domain:
         are converted from it; otherwise this names that unit.
     """
 
-    _up = "z"  # in pictures
-
-    def __init__(self, shape: Shape, frame: Frame, walls: tuple[Wall, ...] = ()) -> None:
+    def __init__(self, shape: Shape, frame: Frame, sides: tuple[Side, ...] = ()) -> None:
         if not isinstance(shape, Shape):
             raise InputError("make a Domain with Domain.box, .ball, .polygon, .around or .read.")
-        if frame.geographic and shape.extents[0] > 360 + 1e-6:
-            raise InputError(
-                f"the domain spans {shape.extents[0]:g}° of longitude: over a whole turn."
-            )
-        self._shape, self._frame, self._walls = shape, frame, walls
+        self._inner = Geometry(shape, frame, sides)
 
     @classmethod
     def box(
@@ -68,8 +64,8 @@ class Domain:
         corners = np.array([lo, hi])
         frame = Frame.of(corners, geographic, crs, unit)
         if len(lo) == 2:
-            return cls(Outline(shapely.box(*lo, *hi)), frame, box_walls(lo, hi))
-        return cls(Box(corners) if len(lo) == 3 else Intervals(corners.T), frame, box_walls(lo, hi))
+            return cls(Outline(shapely.box(*lo, *hi)), frame, box_sides(lo, hi))
+        return cls(Box(corners) if len(lo) == 3 else Intervals(corners.T), frame, box_sides(lo, hi))
 
     @classmethod
     def ball(
@@ -157,12 +153,10 @@ class Domain:
             solid = Cad(step, native, str(path))
             return cls(solid, Frame.of(solid.bounds, geographic, crs, unit, native=native))
         if suffix not in outlines.SUFFIXES:
-            surface = Mesh.read(path, geographic=geographic, crs=crs, unit=unit)
-            if (surface.dim, surface.points.shape[1]) != (2, 3):
+            surface = Triangulation.from_record(read_mended(path, geographic, crs, unit))
+            if (surface.dim, surface.width) != (2, 3):
                 raise InputError(f"{path} is a mesh already, not a surface to fill. Use Mesh.read.")
-            filled = cls(Shell.closed(surface.points, surface.cells, str(path)), surface._frame)
-            filled._up = surface._up
-            return filled
+            return cls(Shell.closed(surface.points, surface.cells, str(path)), surface.frame)
         found = outlines.read_outlines(path, layer)
         polygons = polygons_in(found.geometries, str(path))
         vertices = shapely.get_coordinates(polygons)
@@ -175,61 +169,41 @@ class Domain:
     @property
     def dim(self) -> int:
         """The dimension of the domain's cells."""
-        return self._shape.dim
+        return self._inner.shape.dim
 
     @property
     def bounds(self) -> np.ndarray:
         """The lower and upper corner, `(2, D)`, of a box that holds the domain."""
-        return frozen(self._shape.bounds.copy())
+        return frozen(self._inner.shape.bounds.copy())
 
     @property
     def geographic(self) -> bool:
         """Whether the first two coordinates are longitude and latitude."""
-        return self._frame.geographic
+        return self._inner.frame.geographic
 
     @property
     def crs(self) -> str | None:
         """The coordinate reference system, such as "EPSG:32632"."""
-        return self._frame.crs
+        return self._inner.frame.crs
 
     @property
     def unit(self) -> str | None:
         """The unit of lengths measured in the domain."""
-        return self._frame.unit
+        return self._inner.frame.unit
 
     def __repr__(self) -> str:
-        lo, hi = map(show, self.bounds)
-        return f"<Domain in {self.dim}D from {lo} to {hi}, {self._frame}>"
+        return str(self._inner)
 
     def contains(self, points: ArrayLike) -> np.ndarray:
         """Which of `(m, D)` points are inside the domain or on its wall."""
-        points = as_points(points, "points", self.bounds.shape[1], finite=False)
-        points = self._frame.wrapped(points, self.bounds[:, 0].mean())
-        return self._shape.contains(points, ON_THE_WALL)
-
-    def _holds(self, points: np.ndarray) -> np.ndarray:
-        """`contains`, with no checks and no margin."""
-        return self._shape.contains(self._frame.wrapped(points, self.bounds[:, 0].mean()))
-
-    def _on(self, mesh: Mesh, name: str) -> "Domain":
-        """This domain as a part of the space that `mesh` lies in."""
-        if self.dim != mesh.points.shape[1]:
-            raise InputError(
-                f"{name} has {self.dim} coordinates, but the mesh has {mesh.points.shape[1]}."
-            )
-        return Domain(self._shape, mesh._frame.joined(self._frame, f"the mesh and {name}"))
-
-    def _cells_met(self, mesh: Mesh) -> np.ndarray:
-        """Some cells that the domain reaches into, among them any that hold a thin part of it."""
-        cells = mesh._locator.locate(self._shape.seeds()).cells
-        return cells[cells >= 0]
+        return self._inner.contains(as_points(points, "points", self.bounds.shape[1], finite=False))
 
     def extrude(self, height: float) -> "Domain":
         """The domain swept along one more axis, from 0 to `height`, whose ends are named walls."""
-        shape, frame = self._shape, self._frame
+        shape, frame = self._inner.shape, self._inner.frame
         top = as_positive(height, "height") / (1 if frame.geographic else frame.scale)
-        ends = box_walls(np.r_[self.bounds[0], 0], np.r_[self.bounds[1], top])[-2:]
-        walls = (*(Wall(name, (*lo, 0), (*hi, top)) for name, lo, hi in self._walls), *ends)
+        ends = box_sides(np.r_[self.bounds[0], 0], np.r_[self.bounds[1], top])[-2:]
+        walls = (*(Side(name, (*lo, 0), (*hi, top)) for name, lo, hi in self._inner.sides), *ends)
         if isinstance(shape, Outline):
             return Domain(Prism(shape, np.array([0, top])), frame, walls)
         if isinstance(shape, Intervals):
@@ -239,9 +213,9 @@ class Domain:
 
     def surface(self) -> "Domain":
         """The rings of a plane shape, or the surface of a solid, which other solids can cut."""
-        if not isinstance(self._shape, Solid | Outline):
+        if not isinstance(self._inner.shape, Solid | Outline):
             raise InputError("only a solid or a plane shape has a surface to walk on.")
-        return Domain(Surface(self._shape), self._frame)
+        return Domain(Surface(self._inner.shape), self._inner.frame)
 
     def __or__(self, other: "Domain") -> "Domain":
         return self._combined(other, "union")
@@ -255,31 +229,8 @@ class Domain:
     def _combined(self, other: "Domain", operation: Operation) -> "Domain":
         if not isinstance(other, Domain):
             return NotImplemented
-        frame = self._frame.joined(other._frame, "the two domains")
-        # The sides of a box that is cut away are not the domain's xmin, xmax and so on.
-        walls = self._walls + other._walls * (operation != "difference")
-        return Domain(self._shape.combined(self._beside(other), operation), frame, walls)
-
-    def _beside(self, other: "Domain") -> Shape:
-        """The shape of `other`, checked for use with this domain."""
-        if not isinstance(other, Domain):
-            raise InputError(f"expected a Domain; got {type(other).__name__}.")
-        if other.dim != self.bounds.shape[1] or other.bounds.shape != self.bounds.shape:
-            kind = "a surface" if isinstance(other._shape, Surface) else f"one in {other.dim}D"
-            raise InputError(
-                f"a {self.bounds.shape[1]}D domain cannot be cut by or joined to {kind}."
-            )
-        frame = self._frame.joined(other._frame, "the two domains")
-        turns = np.round((self.bounds[:, 0].mean() - other.bounds[:, 0].mean()) / 360)
-        if frame.geographic and turns:
-            if not isinstance(other._shape, Outline):
-                raise InputError(
-                    "two solids must count longitude alike: "
-                    f"add {360 * turns:g} to those of {other!r}."
-                )
-            shift = np.array([360 * turns, 0])
-            return Outline(shapely.transform(other._shape.polygons, lambda xy: xy + shift))
-        return other._shape
+        both = self._inner.combined(unwrap(other), operation)
+        return Domain(both.shape, both.frame, both.sides)
 
     def mesh(self, size: Size | None = None, *, conform: "Domain | Iterable[Domain]" = ()) -> Mesh:
         """A mesh with edges about `size` long, which follow the borders of domains in `conform`.
@@ -289,32 +240,7 @@ class Domain:
         in 3D. Detail of an outline that is finer than `size` is smoothed, but no channel closes
         and no island goes.
         """
-        return self._mesh(size, [conform] if isinstance(conform, Domain) else conform or ())
-
-    def _mesh(
-        self, size: Size | None, conform: Iterable["Domain"], nodes: float | None = None
-    ) -> Mesh:
-        if self.geographic and self._shape.extents[0] > 360 - 1e-6:
-            warn(
-                f"the domain goes round the globe, but longitude {self.bounds[1, 0]:g} is a wall. "
-                "For a closed globe, use Domain.ball([0, 0, 0], 6371).surface()."
-            )
-        chart, inner = Chart.of(self.bounds, self._frame), list(map(self._beside, conform))
-        mesh = Mesh._restore(MeshRecord(*mesh_shape(self._shape, chart, size, inner, nodes)))
-        faces, solids = self._shape.numbered_parts(mesh.points, mesh.cells, lambda: mesh._walls)
-        walls = self._named_facets(mesh) | faces
-        return mesh._with(
-            frame=self._frame, shape=self._shape, boundaries=walls, regions=solids, up=self._up
-        )
-
-    def _named_facets(self, mesh: Mesh) -> dict[str, np.ndarray]:
-        chosen: dict[str, np.ndarray] = {}
-        slack = 1e-8 * self._shape.extents + 1e-15 * np.abs(self.bounds).max(axis=0)
-        corners = mesh.points[mesh._walls] if self._walls else np.empty(0)
-        for name, lo, hi in self._walls:
-            level = np.equal(lo, hi)
-            within = (corners >= lo - slack) & (corners <= hi + slack)
-            # A facet in the wall's plane may run on past the wall's end.
-            on_wall = within[..., level].all(axis=(1, 2)) & within.all(axis=2).any(axis=1)
-            chosen[name] = chosen.get(name, False) | on_wall
-        return {name: mesh._walls[rows] for name, rows in chosen.items() if rows.any()}
+        others = [conform] if isinstance(conform, Domain) else list(conform or ())
+        if strangers := [each for each in others if not isinstance(each, Domain)]:
+            raise InputError(f"expected a Domain; got {type(strangers[0]).__name__}.")
+        return mesh_of(self._inner.mesh(size, map(unwrap, others)))

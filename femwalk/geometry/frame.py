@@ -1,6 +1,7 @@
 """What coordinates mean: planar or geographic, their CRS, and the unit of measurement."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +23,27 @@ def fits_the_globe(points: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Frame:
-    """`scale` is the length in `unit` of a unit of the coordinates, or a degree of latitude."""
+    """`scale` is the length in `unit` of a unit of the coordinates, or a degree of latitude.
+
+    `up` is the axis that pictures draw upwards.
+    """
 
     geographic: bool = False
     crs: str | None = None
     unit: str | None = None
     scale: float = 1.0
+    up: str = field(default="z", compare=False)
+
+    @classmethod
+    def from_notes(cls, notes: dict[str, Any]) -> "Frame":
+        """The frame in the notes of a mesh file."""
+        return cls(**notes.get("frame", {}), up=notes.get("up", "z"))
+
+    def notes(self) -> dict[str, Any]:
+        """The inverse of that. What is as by default is left out."""
+        plain = asdict(self)
+        upward = {"up": self.up} if plain.pop("up") != "z" else {}
+        return upward if self == Frame() else {"frame": plain, **upward}
 
     @classmethod
     def of(
@@ -75,9 +91,10 @@ class Frame:
 
     def joined(self, other: "Frame", what: str) -> "Frame":
         """The frame of two things used together. One that states nothing takes the other's."""
+        up = other.up if self.up == "z" and self.crs is None else self.up
         for plain, stated in ((other, self), (self, other)):
             if plain.crs is None and plain.scale == 1 and plain.unit in (None, stated.unit):
-                return stated
+                return replace(stated, up=up)
         if (self.geographic, self.crs) != (other.geographic, other.crs) or self.crs is None:
             raise InputError(
                 f"{what} have different coordinates: {self} and {other}. Give both the same."

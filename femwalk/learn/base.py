@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from femwalk.checks import as_positive
 from femwalk.errors import InputError
-from femwalk.learn.space import Space, build_space
+from femwalk.learn.placement import Placement, place_rows
 
 SHARED = """domain : Domain or Mesh, optional
         Where walkers can go. By default it is a box round the data.
@@ -26,6 +26,9 @@ SHARED = """domain : Domain or Mesh, optional
     max_nodes : int, optional
         The budget of a mesh. By default it grows with the rows, up to 20,000."""
 
+# What the estimators find, and keep to themselves.
+HIDDEN = ("_inner", "_scores", "_values", "_entering", "_process", "_range", "_n_features_out")
+
 
 class WalkEstimator(BaseEstimator):
     """An estimator that builds a walk on its rows, and keeps it as `walk_`."""
@@ -34,6 +37,11 @@ class WalkEstimator(BaseEstimator):
         super().__init_subclass__(**options)
         if cls.__doc__:  # whose margin only some versions of Python keep
             cls.__doc__ = cleandoc(cls.__doc__).replace("(shared parameters)", cleandoc(SHARED))
+
+    def _forget(self) -> None:
+        """Drop all that an earlier fit found, whether or not this one ends well."""
+        for name in [name for name in vars(self) if name.endswith("_") or name in HIDDEN]:
+            delattr(self, name)
 
     def _rows(self, X: Any, *, fitting: bool = False, fewest: int = 1) -> np.ndarray:
         if not fitting:
@@ -49,10 +57,10 @@ class WalkEstimator(BaseEstimator):
         given = self.domain is not None or self.prior is not None
         return self._rows(X, fitting=True, fewest=1 if given else 2)
 
-    def _build(self, X: np.ndarray | None, *, sampled: bool = True) -> Space:
-        self._space = build_space(self, X, sampled=sampled)
-        self.walk_ = self._space.walk
-        return self._space
+    def _build(self, X: np.ndarray | None, *, sampled: bool = True) -> Placement:
+        self._inner = place_rows(self, X, sampled=sampled)
+        self.walk_ = self._inner.walk
+        return self._inner
 
 
 def as_time(t: float | str) -> float | None:

@@ -9,10 +9,10 @@ from sklearn.utils.validation import column_or_1d
 
 from femwalk.checks import as_numbers, as_positive
 from femwalk.errors import InputError, warn
-from femwalk.fem.field import Field
+from femwalk.fem.fields.field import Field
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.learn.training import by_em, by_labels, by_margin, read_out
-from femwalk.walk.labels import Labels, encoded, unlabelled
+from femwalk.markov.labels import Labels, encoded, unlabelled
 from femwalk.walk.walk import Walk
 
 WEIGHTS = ("margin", "labels", "em")
@@ -80,6 +80,7 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
 
     def fit(self, X: Any, y: Any) -> "WalkClassifier":
         """Learn from the rows `X`, of which `y` labels some or all."""
+        self._forget()
         if self.weights not in WEIGHTS:
             raise InputError(f"unknown weights {self.weights!r}. Use one of: {', '.join(WEIGHTS)}.")
         if self.balanced not in (True, False, "auto"):
@@ -91,12 +92,12 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
         self.classes_, codes = encoded(y[known])
         self._check_classes(y)
         self.class_prior_ = np.bincount(codes) / len(codes)
-        space = self._build(rows)
-        loads = space.loads(rows)
+        placement = self._build(rows)
+        loads = placement.loads(rows)
         placed = loads[known].sum(axis=1) > 0
         if not placed.any():
             raise InputError("every labelled row is outside the domain, or far from the others.")
-        labels = Labels(space.chain, loads[known][placed], codes[placed], len(self.classes_))
+        labels = Labels(placement.chain, loads[known][placed], codes[placed], len(self.classes_))
         if not labels.counts.all():
             warn(
                 f"every row of the class {self.classes_.tolist()[labels.counts.argmin()]!r} is "
@@ -114,10 +115,10 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
                 if self.weights == "em"
                 else by_margin(labels, choice, isolation)
             )
-            self._scores = read_out(space.chain, starts, readout * self.t_).T
-        if isinstance(space.walk, Walk):
+            self._scores = read_out(placement.chain, starts, readout * self.t_).T
+        if isinstance(placement.walk, Walk):
             chances = self._chances(self._scores)[0].T
-            self.probability_ = Field(space.walk.mesh, chances, axes=["class"], name="chance")
+            self.probability_ = Field(placement.walk.mesh, chances, axes=["class"], name="chance")
         found = np.empty(len(rows), int)
         found[known], found[~known] = codes, self._reported(loads[~known] @ self._scores).argmax(1)
         self.transduction_ = self.classes_[found]
@@ -126,7 +127,7 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, `(m, classes)`, at any rows."""
         rows = self._rows(X)
-        return self._reported(self._space.loads(rows) @ self._scores)
+        return self._reported(self._inner.loads(rows) @ self._scores)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class at any rows."""
@@ -140,7 +141,7 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
         if not known.any():
             warn("none of the rows has a label, so there is no score.")
             return np.nan
-        found = self._reported(self._space.loads(rows[known]) @ self._scores).argmax(axis=1)
+        found = self._reported(self._inner.loads(rows[known]) @ self._scores).argmax(axis=1)
         weights = None if sample_weight is None else as_numbers(sample_weight, "weights")[known]
         return float(np.average(self.classes_[found] == y[known], weights=weights))
 

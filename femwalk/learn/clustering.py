@@ -9,8 +9,8 @@ from sklearn.base import ClusterMixin
 from femwalk.checks import as_count
 from femwalk.errors import InputError, note, warn
 from femwalk.learn.base import WalkEstimator
-from femwalk.walk.chain import Chain
-from femwalk.walk.structure import major_modes
+from femwalk.markov.chain import Chain
+from femwalk.markov.structure import major_modes
 
 # On a plain strip the second rate is 4 times the first. A gap must be wider to mean a bottleneck.
 WIDE = 6.0
@@ -74,6 +74,7 @@ class WalkClustering(ClusterMixin, WalkEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "WalkClustering":
         """Find the clusters."""
+        self._forget()
         auto = isinstance(self.n_clusters, str) and self.n_clusters == "auto"
         if auto:
             count = as_count(self.max_clusters, "max_clusters")
@@ -115,7 +116,7 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         return self._labelled(self._rows(X))
 
     def _labelled(self, rows: np.ndarray) -> np.ndarray:
-        loads = self._space.placed(rows, "their cluster is -1")
+        loads = self._inner.placed(rows, "their cluster is -1")
         scores = loads @ self._scores
         if (apart := (loads.sum(axis=1) > 0) & ~scores.any(axis=1)).any():
             warn(

@@ -8,10 +8,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from femwalk.checks import as_count
 from femwalk.errors import InputError, note, warn
-from femwalk.fem.field import Field
+from femwalk.fem.fields.field import Field
+from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
+from femwalk.markov.structure import least_share, major_modes, map_modes
 from femwalk.walk.graph import GraphWalk
-from femwalk.walk.structure import least_share, major_modes, map_modes
 
 # A coordinate repeats earlier ones if they predict all but this share of its spread.
 NEW = 0.5
@@ -24,7 +25,7 @@ TRIED, NEAR = 2000, 0.02
 class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstimator):
     """The map in which distance is diffusion distance, cut to its slowest coordinates.
 
-    Modes that concern only a few outliers, or empty space, are passed over.
+    Modes that concern only a few outliers, or empty placement, are passed over.
 
     Parameters
     ----------
@@ -79,10 +80,11 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
 
     def fit(self, X: Any = None, y: Any = None) -> "DiffusionMap":
         """Find the map. With a prior or a domain, `X` may be left out."""
+        self._forget()
         count, time = as_count(self.n_components, "n_components"), as_time(self.t)
         rows = None if X is None else self._training_rows(X)
-        space = self._build(rows)
-        chain, walk = space.chain, space.walk
+        placement = self._build(rows)
+        chain, walk = placement.chain, placement.walk
         if chain.size <= count:
             raise InputError(
                 f"{count} coordinates need more than {chain.size} distinct rows or nodes."
@@ -111,9 +113,8 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
         self._n_features_out = count
         if rows is None:
             self.n_features_in_ = self.coordinates_.mesh.points.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
         if isinstance(walk, GraphWalk):
-            self.embedding_ = self._values[walk._place]
+            self.embedding_ = self._values[unwrap(walk).place]
         else:
             self.embedding_ = np.empty((0, count)) if rows is None else self._mapped(rows)
         return self
@@ -127,12 +128,12 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
         return self._mapped(self._rows(X))
 
     def _mapped(self, rows: np.ndarray) -> np.ndarray:
-        loads = self._space.placed(rows, "they go to the map's origin")
+        loads = self._inner.placed(rows, "they go to the map's origin")
         at_a_node = (np.diff(loads.indptr) == 1)[:, None]
         return np.where(at_a_node, loads @ self._values, loads @ self._entering)
 
     def _modes(self, least: float) -> tuple[np.ndarray, np.ndarray]:
-        chain, count = self._space.chain, self.n_components
+        chain, count = self._inner.chain, self.n_components
         asked = count * (4 if self.drop_repeats else 1)
         while True:
             rates, vectors = map_modes(chain, *major_modes(chain, asked + 1, least))

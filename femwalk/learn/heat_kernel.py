@@ -7,6 +7,8 @@ from sklearn.base import BaseEstimator
 
 from femwalk.checks import as_positive
 from femwalk.errors import InputError
+from femwalk.front import unwrap
+from femwalk.markov.kernels import Kernels, Located
 from femwalk.walk.graph import GraphWalk
 from femwalk.walk.walk import Walk
 
@@ -35,13 +37,14 @@ class HeatKernel(BaseEstimator):
         """The kernel between the rows of `X` and `Y`, `(len(X), len(Y))`."""
         walk, time = self.walk, as_positive(self.t, "t")
         if isinstance(walk, GraphWalk):
-            values, own, other = walk._smooth_kernel(X, Y, time)
+            values, own, other = unwrap(walk).smooth_kernel(X, Y, time)
         elif not isinstance(walk, Walk):
             raise InputError(f"walk must be a Walk or a GraphWalk; got {type(walk).__name__}.")
         elif not self.normalize:
             return walk.kernel(X, Y, t=time)
         else:
-            values, own, other = walk._kernels(time, 1e-7).with_diagonals(*walk._pair(X, Y))
+            pair = Located.pair(unwrap(walk).discrete.space, X, Y)
+            values, own, other = Kernels(unwrap(walk), time, 1e-7).with_diagonals(*pair)
         if not self.normalize:
             return values
         own, other = (np.sqrt(np.where(each > 0, each, np.inf)) for each in (own, other))

@@ -9,9 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import note
-from femwalk.fem.forms import wall_mass
+from femwalk.fem.forms import wall_matrix
+from femwalk.markov.chain import Chain, MeshChain
 from femwalk.numerics.evidence import Evidence, Posterior, Regression
-from femwalk.walk.chain import Chain, MeshChain
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Process(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class KernelSearch:
     """The kernels to choose from; the heat kernel's smoothness is infinite. None is unknown."""
 
     smoothnesses: Sequence[float]
@@ -74,7 +74,7 @@ class Search:
             logger.debug("Fitting the kernel", extra={"progress": None})
             features, film = loads @ vectors.T, self._film(chain, rates, vectors)
             regression = Regression(features, y, film, self.noise)
-            grids = [Grid(chain, regression, rates, nu, self.time, film) for nu, _ in starts]
+            grids = [KernelGrid(chain, regression, rates, nu, self.time, film) for nu, _ in starts]
             fits = [grid.climb(start) for grid, (_, start) in zip(grids, starts, strict=True)]
             best = max(fits, key=lambda fit: fit.evidence.log)
             least = best.evidence.log - UNLIKELY
@@ -102,17 +102,17 @@ class Search:
         moving = rates > 1e-12 * rates[-1]
         if not (self.through_walls and isinstance(chain, MeshChain) and moving.any()):
             return np.zeros((len(rates),) * 2)
-        mesh = chain.operator.mesh
-        if not len(mesh._walls):
+        mesh = chain.discrete.mesh
+        if not len(mesh.walls):
             return np.zeros((len(rates),) * 2)
-        on_walls = wall_mass(mesh._walls, mesh._flat_facets(mesh._walls), chain.size)
+        on_walls = wall_matrix(chain.discrete.space, mesh.walls)
         flows = vectors @ (on_walls @ vectors.T) / (1 + rates / rates[moving][: WALL_MODE + 1][-1])
         fields = flows * (moving / np.where(moving, rates, 1))[:, None]
         fields /= np.linalg.norm(fields)
         return fields @ fields.T
 
 
-class Grid:
+class KernelGrid:
     """The kernels of one smoothness, by the number of their time and of their wall share."""
 
     def __init__(
@@ -126,7 +126,7 @@ class Grid:
     ) -> None:
         self._regression, self._rates, self._nu = regression, rates, nu
         # A graph has no dimension of its own.
-        self._power = nu + (chain.operator.mesh.dim if isinstance(chain, MeshChain) else 2) / 2
+        self._power = nu + (chain.discrete.mesh.dim if isinstance(chain, MeshChain) else 2) / 2
         self._moving, self._times = rates > 1e-12 * rates[-1], np.array([time or 1.0])
         if time is None and self._moving.any():
             longest = LONGEST / rates[self._moving][0]

@@ -8,9 +8,11 @@ from sklearn.utils.validation import column_or_1d
 
 from femwalk.checks import as_numbers, as_positive
 from femwalk.errors import InputError, warn
-from femwalk.fem.field import Field
+from femwalk.fem.fields.field import field_of
+from femwalk.fem.fields.function import Display, GridFunction
+from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
-from femwalk.learn.process import Process, Search
+from femwalk.learn.process import KernelSearch, Process
 from femwalk.walk.walk import Walk
 
 KERNELS = ("matern", "heat")
@@ -78,19 +80,24 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
 
     def fit(self, X: Any, y: Any) -> "WalkRegressor":
         """Learn from the values `y` at the rows `X`."""
+        self._forget()
         if self.kernel not in KERNELS:
             raise InputError(f"unknown kernel {self.kernel!r}. Use one of: {', '.join(KERNELS)}.")
         time, nu, noise, modes = as_time(self.t), *map(self._given, ("nu", "noise", "n_modes"))
         rows = self._rows(X, fitting=True, fewest=2)
         y = _as_values(y, len(rows))
-        space = self._build(rows, sampled=False)
-        loads = space.loads(rows) if space.box is None else space.placed(rows, "they are left out")
+        placement = self._build(rows, sampled=False)
+        loads = (
+            placement.loads(rows)
+            if placement.box is None
+            else placement.placed(rows, "they are left out")
+        )
         placed = loads.sum(axis=1) > 0
         if placed.sum() < 2:
             raise InputError("fewer than two rows are inside the domain.")
-        loads, y, chain = loads[placed], y[placed], space.chain
+        loads, y, chain = loads[placed], y[placed], placement.chain
         self._range, self._entering = float(np.ptp(y)) or 1.0, 0.0
-        search = Search(
+        search = KernelSearch(
             [np.inf] if self.kernel == "heat" else [nu] if nu else SMOOTHNESSES,
             time,
             None if noise is None else max(noise / self._range, EXACT) ** 2,
@@ -102,13 +109,17 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         self.t_, self.nu_, self.n_modes_ = process.best.time, process.best.nu, len(vectors)
         self.noise_ = self._range * float(np.sqrt(evidence.scale * evidence.ratio))
         self.log_marginal_likelihood_ = evidence.log - (len(y) - 1) * np.log(self._range)
-        if isinstance(space.walk, Walk):
-            mean, std = self._at(vectors.T, True)
-            self.field_ = Field(space.walk.mesh, mean, name="prediction")
-            self.std_ = Field(space.walk.mesh, std, name="std")
-            self.field_._levelled = self.std_._levelled = True
+        if isinstance(placement.walk, Walk):
+            space, display = unwrap(placement.walk).discrete.space, Display(levelled=True)
+            self.field_, self.std_ = (
+                field_of(GridFunction(space, values, name, display=display))
+                for values, name in zip(
+                    self._at(vectors.T, True), ("prediction", "std"), strict=True
+                )
+            )
         else:  # a new row is only near nodes, so it errs as one does that is read from others
-            steps = space.walk._weights / space.walk._weights.sum(axis=1)[:, None]
+            weights = unwrap(placement.walk).weights
+            steps = weights / weights.sum(axis=1)[:, None]
             misses = loads @ (steps @ self._at(vectors.T, False)[0]) - y
             self._entering = max(float(np.mean(misses**2)) - self.noise_**2, 0)
         return self
@@ -119,12 +130,12 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         A row that is out of reach gets the mean and the prior's deviation, with a warning.
         """
         rows = self._rows(X)
-        loads = self._space.placed(rows, "they get the mean")
+        loads = self._inner.placed(rows, "they get the mean")
         starts = range(0, len(rows), CHUNK)
         mean, std = np.hstack(
             [self._at(loads[i : i + CHUNK] @ self._process.vectors.T, return_std) for i in starts]
         )
-        lost, beyond = loads.sum(axis=1) == 0, np.minimum(self._space.beyond(rows), 1)
+        lost, beyond = loads.sum(axis=1) == 0, np.minimum(self._inner.beyond(rows), 1)
         if (held := (beyond > 0) & ~lost).any():
             warn(
                 f"{held.sum():,} of the {len(rows):,} rows lie beyond the data, and get the value "

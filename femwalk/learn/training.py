@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from femwalk.walk.chain import Chain
-from femwalk.walk.labels import Choice, Labels, winners
-from femwalk.walk.posterior import MARGIN
+from femwalk.markov.chain import Chain
+from femwalk.markov.labels import Choice, Labels, winners
+from femwalk.markov.posterior import MARGIN
 
 # EM stops once a round adds less than this to the mean log likelihood of the labels.
 EM_GAIN, EM_ROUNDS = 1e-3, 50
@@ -47,7 +47,7 @@ def by_em(labels: Labels, choice: Choice) -> np.ndarray:
 
 def read_out(chain: Chain, starts: np.ndarray, time: float) -> np.ndarray:
     """Σ_i P(y | start i) P(start i | x) at the nodes; zero where no trained start reaches."""
-    scores = np.maximum(chain.propagate(starts * chain.system.mass.totals, np.array([time]))[0], 0)
+    scores = np.maximum(chain.propagate(chain.system.mass.apply(starts), np.array([time]))[0], 0)
     return scores * (scores.sum(axis=0) > MARGIN * chain.tol)
 
 

@@ -29,7 +29,7 @@ LONGEST_LIST = 24
 SKIPPED = ("warnings", "axes", "kind", "books", "mass")
 
 
-class Chart(NamedTuple):
+class LineChart(NamedTuple):
     """Named `curves` over `times`."""
 
     title: str
@@ -44,7 +44,7 @@ def write_report(
     summary: dict[str, Any],
     series: dict[str, Scene],
     pictures: list[str],
-    chart: Chart | None,
+    chart: LineChart | None,
 ) -> None:
     """Write the page, to step through the panels of each of `series`. `pictures` lie beside it."""
     from femwalk.view import web  # Matplotlib is slow to import
@@ -102,7 +102,7 @@ def _figure(name: str, png: bytes) -> str:
     return f'<img alt="{escape(name)}" src="{_address(png)}">'
 
 
-def _plot(chart: Chart) -> bytes:
+def _plot(chart: LineChart) -> bytes:
     from matplotlib.figure import Figure  # slow to import
 
     figure, image = Figure((5, 3)), BytesIO()

@@ -168,3 +168,15 @@ class Dots:
     aspect: float | None = 1.0
     ground: Scene | None = None
     zones: np.ndarray | None = None
+
+
+class Overlay(NamedTuple):
+    """Sample points, the segments `(m, 2, D)` of region borders, and whether the density jumps."""
+
+    samples: np.ndarray
+    borders: np.ndarray
+    jumps: bool
+
+    def added_to(self, scene: Scene) -> Scene:
+        """`scene` with the samples and borders."""
+        return replace(scene, samples=self.samples, borders=self.borders)

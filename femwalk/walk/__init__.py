@@ -1,1 +1,1 @@
-"""Walks and their results."""
+"""The public fronts: walks and their results."""

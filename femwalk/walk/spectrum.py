@@ -6,8 +6,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from femwalk.errors import InputError
-from femwalk.fem.field import Field
+from femwalk.fem.fields.field import Field
 from femwalk.formats.files import PathLike
+from femwalk.front import unwrap
+from femwalk.geometry.mesh.pictures import scene_on
 from femwalk.view.draw import draw
 from femwalk.view.scene import MOST_PANELS, Panel
 from femwalk.view.style import Options, Style
@@ -37,9 +39,5 @@ class Spectrum:
                 zip(self.eigenvalues[:MOST_PANELS], self.functions.values, strict=False)
             )
         ]
-        mesh = self.functions.mesh
-        draw(
-            mesh._scene(panels=panels, fields=len(self.eigenvalues), style=Style.of(options)),
-            file,
-            plotter,
-        )
+        mesh, count = unwrap(self.functions.mesh), len(self.eigenvalues)
+        draw(scene_on(mesh, panels=panels, fields=count, style=Style.of(options)), file, plotter)

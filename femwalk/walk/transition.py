@@ -1,105 +1,98 @@
 """The result of a walk."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Generic, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.checks import frozen
-from femwalk.fem.field import Field
+from femwalk.errors import FemwalkError, muted
+from femwalk.fem.fields.field import Field, field_of
 from femwalk.formats.files import PathLike
-from femwalk.numerics.memory import require_memory
-from femwalk.numerics.time.integrator import Integrator
+from femwalk.markov.transition import resampled
+from femwalk.output.reports import Extras, Survival
+from femwalk.output.scenes import as_fields, film, followed, picture
+from femwalk.paths.arrival import survival
+from femwalk.results.transition import TransitionResult
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.scene import MOST_PANELS
 from femwalk.view.style import Options, Style
-from femwalk.walk.pictures import as_fields, film, picture
 
-if TYPE_CHECKING:
-    from femwalk.walk.walk import Walk
+# The class of the walk, which imports this module and so cannot be named here.
+WalkType = TypeVar("WalkType")
+# The times and the tolerance of a report's survival curve.
+CURVE_TIMES, CURVE_TOL = 40, 1e-3
 
 
-class Transition:
+class Transition(Generic[WalkType]):
     """Where walkers are, for each source and time. `Walk.transition` and `load` make one.
 
     Its fields have values `([S,] [T,] nodes)`, and `mass` is `([S,] [T])`: an axis is there when
     the argument had it.
     """
 
-    def __init__(
-        self,
-        walk: "Walk",
-        sources: np.ndarray | None,
-        times: np.ndarray,
-        phi: np.ndarray,
-        settings: dict[str, Any],
-        warnings: list[str],
-        errors: np.ndarray | None,
-        mass: np.ndarray | None = None,
-    ) -> None:
-        self._mass = frozen(phi @ walk._operator.mass if mass is None else mass)
-        self._walk, self._times, self._phi = walk, frozen(times), frozen(phi)
-        self._sources = None if sources is None else frozen(sources)
-        self._settings, self._warnings = settings, tuple(warnings)
-        self._errors = None if errors is None else frozen(errors)
+    def __init__(self, walk: WalkType, result: TransitionResult) -> None:
+        self._walk, self._inner = walk, result
 
     def __repr__(self) -> str:
-        sources, times, nodes = self._phi.shape
+        sources, times, nodes = self._inner.phi.shape
         return f"<Transition (sources: {sources:,}, times: {times:,}, nodes: {nodes:,})>"
 
     @property
-    def walk(self) -> "Walk":
+    def walk(self) -> WalkType:
         """The walk behind the result."""
         return self._walk
 
     @property
     def sources(self) -> np.ndarray | None:
         """The starting points, shaped as given; None if the start was a density."""
-        return self._sources
+        return self._inner.sources
 
     @property
     def times(self) -> np.ndarray:
         """The times, shaped and ordered as given."""
-        return self._times[()]
+        return self._inner.times[()]
 
     @property
     def settings(self) -> Mapping[str, Any]:
         """The walk's settings, with the `solver` that ran and its `tol` or `time_steps`."""
-        return MappingProxyType({**self.walk.settings, **self._settings})
+        return MappingProxyType({**self._inner.discrete.settings, **self._inner.method})
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """The warnings given on the way to this result."""
-        return self._warnings
+        return self._inner.warnings
 
     @property
     def mass(self) -> np.ndarray:
         """The chance that the walker is still inside: 1 within reflecting walls."""
-        return self._shaped(self._mass).copy()[()]
+        return self._inner.shaped(self._inner.mass).copy()[()]
 
     @property
     def mesh_error(self) -> np.ndarray | None:
         """With `estimate_error=True`, the mesh's relative L2 error in φ, shaped as `mass`."""
-        return None if self._errors is None else self._shaped(self._errors)[()]
+        errors = self._inner.mesh_error
+        return None if errors is None else self._inner.shaped(errors)[()]
 
     @cached_property
     def phi(self) -> Field:
         """The heat kernel k_t(source, ·), which is symmetric in its two points."""
-        return self._field("phi")
+        return field_of(self._inner.function("phi"))
 
     @cached_property
     def probability(self) -> Field:
         """The density of the walker's position, φ ρᵃ. Its integral is `mass`."""
-        return self._field("probability")
+        return field_of(self._inner.function("probability"))
 
     @cached_property
     def psi(self) -> Field:
         """φ ρ, scaled to integral 1 at each time: the data that the walk has reached."""
-        return self._field("psi")
+        return field_of(self._inner.function("psi"))
 
     def save(
         self,
@@ -116,9 +109,7 @@ class Transition:
         and its contours as GeoJSON. `picture=False` leaves out the picture and the report. If they
         cannot be drawn, the numbers are still saved and a warning says why.
         """
-        from femwalk.walk.storage import save_transition  # meshio is slow to import
-
-        save_transition(self, folder, format, picture, resolution)
+        save_with_survival(self._inner, folder, format, picture, resolution, Extras())
 
     def plot(
         self,
@@ -153,7 +144,7 @@ class Transition:
         title, label, captions, axis_labels : texts
             For the page, the colour bar, each panel, and each coordinate.
         """
-        draw(picture(self, as_fields(field), paths, Style.of(options)), file, plotter)
+        draw(picture(self._inner, as_fields(field), paths, Style.of(options)), file, plotter)
 
     def animate(
         self,
@@ -171,10 +162,9 @@ class Transition:
         the walk is solved again at so many times (36) in equal ratios, from its first to its last.
         A single time gets a run-up.
         """
-        if frames is None and self._times.size < MOST_PANELS:
-            frames = FRAMES
-        reel = Film(file, self._times.size if frames is None else frames, fps)
-        reel.step_through(film(self, as_fields(field), paths, reel.style(options), frames))
+        reel = Film(file, frame_count(self._inner) if frames is None else frames, fps)
+        names, style = as_fields(field), reel.style(options)
+        reel.step_through(film(filmed(self._inner, frames), names, paths, style))
 
     def turntable(
         self,
@@ -188,52 +178,37 @@ class Transition:
     ) -> None:
         """Write a GIF or an MP4 in which the picture of `plot` turns once round."""
         reel = Film(file, frames, fps)
-        reel.turn(picture(self, as_fields(field), paths, reel.style(options)))
+        reel.turn(picture(self._inner, as_fields(field), paths, reel.style(options)))
 
-    @property
-    def _tol(self) -> float:
-        return self._settings.get("tol", Integrator.tol)
 
-    @property
-    def _axes(self) -> list[str]:
-        many = self._sources is not None and self._sources.ndim == 2
-        return ["source"] * many + ["time"] * self._times.ndim
+def frame_count(result: TransitionResult) -> int:
+    """The frames of a film, unless the user says how many."""
+    return FRAMES if result.times.size < MOST_PANELS else result.times.size
 
-    def _shaped(self, values: np.ndarray) -> np.ndarray:
-        """`(S, T, ...)` values, without the axes that the arguments did not have."""
-        source, time = (slice(None) if axis in self._axes else 0 for axis in ("source", "time"))
-        return values[source, time, ...]
 
-    def _values(self, name: str, phi: np.ndarray) -> np.ndarray:
-        """One of the three fields, from any part of φ."""
-        mesh = self.walk.mesh
-        if name == "phi":
-            return phi
-        require_memory(
-            16.0 * phi.size, f"all of {name}", "Index .phi, or take fewer sources at once."
-        )
-        if name == "probability":
-            return phi * (self.walk._operator.mass / mesh._node_volumes)
-        values = phi * self.walk._node_density
-        totals = (values @ mesh._node_volumes)[..., None]
-        return values / np.where(totals > 0, totals, np.inf)
+def filmed(result: TransitionResult, frames: int | None = None) -> TransitionResult:
+    """A result with a time for each frame of the film."""
+    if frames is None and frame_count(result) == result.times.size:
+        return result
+    return resampled(result, followed(result), frames or FRAMES)
 
-    def _field(self, name: str, phi: np.ndarray | None = None) -> Field:
-        """One of the three fields, for all sources and times or for one `phi`."""
-        mesh, unit = self.walk.mesh, self.walk.time_unit
-        if phi is None:
-            values = self._shaped(frozen(self._values(name, self._phi)))
-            field = Field(
-                mesh, values, axes=self._axes, name=name, times=self._times, time_unit=unit
-            )
-            if self._sources is not None:
-                starts = np.atleast_2d(self._sources)[:, None]
-                field._sources = self._shaped(starts.repeat(self._times.size, axis=1))
-        else:
-            field = Field(mesh, self._values(name, phi), name=name)
-        field._factor = {
-            "probability": self.walk._operator.capacity,
-            "psi": self.walk._density,
-        }.get(name)
-        field._tol, field._marks = self._tol, self.walk._marks
-        return field
+
+def save_with_survival(
+    result: TransitionResult,
+    folder: PathLike,
+    format: str,
+    picture: bool,
+    resolution: float | None,
+    extras: Extras,
+) -> None:
+    """Solve for the curve that the report needs, if walkers are lost, and then write the folder."""
+    from femwalk.output.folders import save_transition  # meshio is slow to import
+
+    discrete, points = result.discrete, result.points
+    if picture and not (extras.survival or points is None or discrete.system.closed.all()):
+        times = np.linspace(0, result.times.max(), CURVE_TIMES + 1)
+        # The first times are our choice, and may be too short. The masses can stand in for it.
+        with muted(), suppress(FemwalkError):
+            shares = survival(discrete, points[followed(result)], times, None, CURVE_TOL)
+            extras = replace(extras, survival=Survival(times, shares))
+    save_transition(result, folder, format, picture, resolution, extras)

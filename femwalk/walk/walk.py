@@ -1,48 +1,46 @@
 """The continuous random walk."""
 
-import logging
 from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_count, as_numbers, as_points, as_positive, frozen
-from femwalk.density.base import Density, DensityLike, as_density
-from femwalk.density.medium import DensityMedium, Given, GivenMedium, Medium, as_floor
-from femwalk.errors import InputError, muted, recording
-from femwalk.fem.field import Field
-from femwalk.fem.model import Law, Model, as_model
-from femwalk.fem.operator import Operator
-from femwalk.fem.passage import Passage, as_target
-from femwalk.fem.walls import Boundary, as_conditions, tabulated
+from femwalk.checks import as_count, as_numbers, as_points, as_positive
+from femwalk.density.base import Density, DensityLike, as_expression
+from femwalk.errors import InputError
+from femwalk.fem.assembly import DiscreteProblem, discretise
+from femwalk.fem.expressions.base import Expression
+from femwalk.fem.fields.field import Field, field_of
+from femwalk.fem.fields.function import Display, GridFunction
+from femwalk.fem.problem.medium import ONE, DensityMedium, Given, GivenMedium, as_floor
+from femwalk.fem.problem.model import Model, as_model
+from femwalk.fem.problem.problem import Problem, as_shape
+from femwalk.fem.problem.walls import Boundary, as_conditions
 from femwalk.formats.files import PathLike
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.geometry.mesh.metric import Metric
 from femwalk.geometry.polylines import as_paths
+from femwalk.markov.chain import MeshChain
+from femwalk.markov.evolution import evolve
+from femwalk.markov.kernels import Kernels, Located
+from femwalk.markov.labels import labelled_time
+from femwalk.markov.posterior import as_prior, backward
+from femwalk.markov.structure import gap_time
+from femwalk.markov.timing import as_times
+from femwalk.markov.transition import transition
 from femwalk.numerics.eigen.slowest import ACCURACY, slowest_modes
 from femwalk.numerics.time.integrator import Integrator
-from femwalk.walk.chain import MeshChain
-from femwalk.walk.evolution import Evolution, evolve
-from femwalk.walk.fitting import Fitter
-from femwalk.walk.kernels import Kernels, Located
-from femwalk.walk.labels import labelled_time
-from femwalk.walk.marks import Marks
-from femwalk.walk.mesh_error import mesh_error
-from femwalk.walk.paths.action import action, least_action_path
-from femwalk.walk.paths.arrival import absorbed, survival
-from femwalk.walk.paths.sampling import sample_paths
-from femwalk.walk.posterior import as_prior, backward
+from femwalk.paths.action import action, least_action_path
+from femwalk.paths.arrival import absorbed, survival
+from femwalk.paths.hitting import Passage, as_target
+from femwalk.paths.sampling import sample_paths
+from femwalk.walk.evolution import Evolution
 from femwalk.walk.spectrum import Spectrum
-from femwalk.walk.structure import gap_time
-from femwalk.walk.timing import as_times, check_resolution, check_survivors, ladder
 from femwalk.walk.transition import Transition
-
-logger = logging.getLogger(__name__)
 
 
 class Walk:
@@ -76,11 +74,9 @@ class Walk:
         A label for times in pictures, tables and files, such as "days". It converts nothing.
     """
 
-    _medium: Medium | None = None
-
     def __init__(
         self,
-        where: Mesh | Domain,
+        where: Mesh | Domain | Problem | DiscreteProblem,
         density: DensityLike = 1.0,
         *,
         model: str | Model = "yeang-szummer",
@@ -92,19 +88,12 @@ class Walk:
         max_nodes: int | None = None,
         time_unit: str | None = None,
     ) -> None:
-        model = as_model(model, _checked(where).dim)
-        medium = DensityMedium(
-            as_density(density), model, as_positive(rate, "rate"), as_floor(floor)
-        )
-        self._build(
-            where,
-            medium,
-            Law(model.name, model, medium.rate, time_unit),
-            boundary,
-            metric,
-            focus,
-            max_nodes,
-        )
+        if not isinstance(where, Problem | DiscreteProblem):
+            model, walls = as_model(model, as_shape(where).dim), as_conditions(boundary)
+            rate, least = as_positive(rate, "rate"), as_floor(floor)
+            medium = DensityMedium(model.name, as_expression(density), model, rate, least)
+            where = Problem(where, medium, walls, metric, focus, max_nodes, time_unit)
+        self._discrete = discretise(where) if isinstance(where, Problem) else where
 
     @classmethod
     def from_diffusivity(
@@ -127,23 +116,10 @@ class Walk:
         """
         if not (isinstance(model, str) and model in ("yeang-szummer", "fick")):
             raise InputError(f"a diffusivity's model is 'yeang-szummer' or 'fick'; got {model!r}.")
-        given, one = Given(as_density(D), "diffusivity"), Given(as_density(1.0), "")
-        medium = (
-            GivenMedium(one, given)
-            if model == "fick"
-            else GivenMedium(given._replace(power=-1), one)
-        )
-        walk = object.__new__(cls)
-        walk._build(
-            _checked(where),
-            medium,
-            Law(model, None, 1.0, time_unit),
-            boundary,
-            metric,
-            focus,
-            max_nodes,
-        )
-        return walk
+        given, walls = Given(as_expression(D), "diffusivity"), as_conditions(boundary)
+        w, kappa = (ONE, given) if model == "fick" else (given._replace(power=-1), ONE)
+        medium = GivenMedium(model, w, kappa)
+        return cls(Problem(where, medium, walls, metric, focus, max_nodes, time_unit))
 
     @classmethod
     def from_coefficients(
@@ -163,97 +139,47 @@ class Walk:
         `conductivity` is κ, and `capacity` is w, for each unit of volume. Each is anything that a
         density can be. The other arguments are those of `Walk`.
         """
-        medium = GivenMedium(
-            Given(as_density(capacity), "capacity"), Given(as_density(conductivity), "conductivity")
-        )
-        walk = object.__new__(cls)
-        walk._build(
-            _checked(where),
-            medium,
-            Law("coefficients", None, 1.0, time_unit),
-            boundary,
-            metric,
-            focus,
-            max_nodes,
-        )
-        return walk
-
-    def _build(
-        self,
-        where: Mesh | Domain,
-        medium: Medium,
-        law: Law,
-        boundary: Boundary,
-        metric: Metric | None,
-        focus: ArrayLike | None,
-        max_nodes: int | None,
-    ) -> None:
-        conditions = as_conditions(boundary)
-        with recording() as warnings:
-            if isinstance(where, Domain):
-                where = Fitter(where, medium, metric, focus, max_nodes).mesh()
-            elif focus is not None or max_nodes is not None:
-                raise InputError(
-                    "focus and max_nodes shape the mesh of a Domain; a Mesh stays as it is."
-                )
-            mesh = where._under(metric)
-            conditions, found = tabulated(mesh, conditions), medium.on(mesh)
-        logger.debug("Assembling", extra={"progress": None})
-        operator = Operator(mesh, found.capacity, found.conductivity, conditions)
-        self._define(
-            operator, law, found.density, found.settings, Marks.of(medium.parts(), mesh), warnings
-        )
-        self._medium = found.settled
-
-    def _define(
-        self,
-        operator: Operator,
-        law: Law,
-        density: np.ndarray,
-        settings: dict[str, Any],
-        marks: Marks,
-        warnings: list[str],
-    ) -> None:
-        self._operator, self._law, self._density = operator, law, frozen(density)
-        self._settings, self._marks, self._warnings = settings, marks, warnings
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_medium": None}  # a user's function is seldom picklable
+        w = Given(as_expression(capacity), "capacity")
+        kappa = Given(as_expression(conductivity), "conductivity")
+        medium, walls = GivenMedium("coefficients", w, kappa), as_conditions(boundary)
+        return cls(Problem(where, medium, walls, metric, focus, max_nodes, time_unit))
 
     def __repr__(self) -> str:
-        return f"<Walk, {self._law.name}, on {repr(self.mesh)[1:]}"
+        return f"<Walk, {self._discrete.problem.medium.name}, on {repr(self.mesh)[1:]}"
+
+    @cached_property
+    def _inner(self) -> MeshChain:
+        return MeshChain(self._discrete)
 
     @property
     def mesh(self) -> Mesh:
         """The mesh, with the walk's metric."""
-        return self._operator.mesh
+        return self._discrete.space.front
 
     @property
     def model(self) -> Model | None:
         """The exponents a and b; None if the coefficients were given."""
-        return self._law.model
+        return self._discrete.problem.medium.model
 
     @property
     def rate(self) -> float:
         """The constant c."""
-        return self._law.rate
+        return self._discrete.problem.medium.rate
 
     @property
     def time_unit(self) -> str | None:
         """The label of times."""
-        return self._law.time_unit
+        return self._discrete.problem.time_unit
 
     @property
     def density(self) -> Field:
         """The average of ρ in each cell, after the floor."""
-        field = Field(self.mesh, self._density, location="cell", name="density")
-        field._marks = self._marks
-        return field
+        return field_of(self._discrete.density_function)
 
     @property
     def settings(self) -> Mapping[str, Any]:
         """What was chosen: the `floor`, the `share_raised` to it, and any `bandwidth`."""
-        return MappingProxyType(self._settings)
+        return MappingProxyType(self._discrete.settings)
 
     def transition(
         self,
@@ -266,7 +192,7 @@ class Walk:
         estimate_error: bool = False,
         store: PathLike | None = None,
         client: Any = None,
-    ) -> Transition:
+    ) -> Transition["Walk"]:
         """Where a walker that starts at `source` is after time `t`.
 
         Parameters
@@ -288,25 +214,9 @@ class Walk:
             Its workers share the sources out.
         """
         integrator = Integrator(solver, tol, time_steps, client)
-        times = None if t is None else as_times(t)
-        with recording() as warnings:
-            spread_out = isinstance(source, Density) or callable(source)
-            start = as_density(source)._bound(self.mesh) if spread_out else source
-            points, loads = _start(self.mesh, start)
-            if times is None:
-                times = ladder(self._operator, loads)
-            if points is not None:
-                check_resolution(self._operator, loads, np.atleast_2d(points), times.min())
-            phi, mass = self._operator.fields(loads, times.reshape(-1), integrator, store)
-            check_survivors(mass, times.reshape(-1))
-        warnings, settings = list(dict.fromkeys(self._warnings + warnings)), integrator.settings
-        errors = None
-        if estimate_error:
-            with muted():
-                fine = self._refined()
-                loads = _start(fine.mesh, start)[1]
-            errors = mesh_error(phi, self._operator, fine, loads, times.reshape(-1), integrator)
-        return Transition(self, points, times, phi, settings, warnings, errors, mass)
+        times, start = None if t is None else as_times(t), self._source(source)
+        result = transition(self._discrete, start, times, integrator, estimate_error, store)
+        return Transition(self, result)
 
     def evolve(
         self,
@@ -317,7 +227,7 @@ class Walk:
         decay: DensityLike = 0.0,
         amounts: bool = False,
         tol: float = 1e-6,
-    ) -> Evolution:
+    ) -> Evolution["Walk"]:
         """Solve  w ∂φ/∂t = c ∇·(κ ∇φ) − decay w φ + supply,  with the values of the walls.
 
         Parameters
@@ -336,8 +246,11 @@ class Walk:
         tol : float
             As for `transition`.
         """
-        tol = float(Integrator(tol=tol).tol)
-        return evolve(self, initial, as_times(t, closed=True), supply, decay, amounts, tol)
+        tol, times = float(Integrator(tol=tol).tol), as_times(t, closed=True)
+        if isinstance(initial, Field) and initial.axes == ("time",) and initial.times is not None:
+            initial = initial[int(np.argmax(initial.times))]
+        start, added, lost = map(as_expression, (initial, supply, decay))
+        return Evolution(self, evolve(self._discrete, start, times, added, lost, amounts, tol))
 
     def kernel(
         self,
@@ -356,8 +269,8 @@ class Walk:
         at once. "spectrum" sums the slow modes, if they can meet `tol`. "auto" takes the cheapest
         of all methods. The workers of a Dask `client` share the solves out.
         """
-        kernels = self._kernels(t, tol, solver, client)
-        return kernels.between(*self._pair(X, Y))
+        kernels = Kernels(self._inner, t, tol, solver, client)
+        return kernels.between(*Located.pair(self._discrete.space, X, Y))
 
     def distance(
         self,
@@ -373,7 +286,8 @@ class Walk:
         It is the distance in the map √Z exp(−λ t) v(x) over all modes, where Z = ∫ w. `tol` bounds
         the error of its square, relative to the squared size of the map.
         """
-        return self._kernels(t, tol, client=client).distances(*self._pair(X, Y))
+        kernels = Kernels(self._inner, t, tol, client=client)
+        return kernels.distances(*Located.pair(self._discrete.space, X, Y))
 
     def posterior(
         self,
@@ -390,9 +304,10 @@ class Walk:
         The result is `(len(starts), len(Y))`, and its columns sum to 1. `prior` weighs the starts,
         equally by default. A point that no start reaches gets the prior, with a warning.
         """
-        first, second = _located(self.mesh, starts, "starts"), _located(self.mesh, Y, "Y")
+        space = self._discrete.space
+        first, second = Located.of(space, starts, "starts"), Located.of(space, Y, "Y")
         prior = as_prior(prior, len(first.points))
-        block = self._kernels(t, tol, client=client).block(first, second)
+        block = Kernels(self._inner, t, tol, client=client).block(first, second)
         return backward(block.values, tol * block.peaks, prior)
 
     def spectrum(self, k: int, *, tol: float = ACCURACY) -> Spectrum:
@@ -400,14 +315,14 @@ class Walk:
 
         `tol` bounds each mode's relative residual. A rate's error is about its square.
         """
-        chain, tol = self._chain, float(Integrator(tol=tol).tol)
+        chain, tol = self._inner, float(Integrator(tol=tol).tol)
         count = as_count(k, "k", chain.size)
         kept = tol == ACCURACY or (tol > ACCURACY and count <= chain.known_modes)
         rates, vectors = chain.modes(count) if kept else slowest_modes(chain.system, count, tol=tol)
-        functions = Field(
-            self.mesh, frozen(self._operator.extended(vectors)), axes=["mode"], name="mode"
+        modes = GridFunction(
+            self._discrete.space, self._discrete.extended(vectors), "mode", ("mode",)
         )
-        return Spectrum(rates, functions)
+        return Spectrum(rates, field_of(modes))
 
     def suggest_time(self, X: ArrayLike | None = None, labels: ArrayLike | None = None) -> float:
         """One time that shows the density's main structure: that of the spectrum's widest gap.
@@ -416,9 +331,9 @@ class Walk:
         each other's labels and part the density most cleanly. One label a class is enough.
         """
         if X is None and labels is None:
-            return gap_time(self._chain)
-        loads = self._operator.restricted(_located(self.mesh, X, "X").loads)
-        return labelled_time(self._chain, loads, labels)
+            return gap_time(self._inner)
+        loads = self._discrete.restricted(Located.of(self._discrete.space, X, "X").loads)
+        return labelled_time(self._inner, loads, labels)
 
     def sample_paths(
         self,
@@ -441,10 +356,8 @@ class Walk:
             The resolution of the output, and not the accuracy. Walkers go round an island even
             where a straight line between two outputs crosses it.
         """
-        time, count = as_positive(t, "t"), as_count(n, "n")
-        return sample_paths(
-            self._operator, source, time, count, end, as_count(steps, "steps"), seed
-        )
+        time, count, steps = as_positive(t, "t"), as_count(n, "n"), as_count(steps, "steps")
+        return sample_paths(self._discrete, self._source(source), time, count, end, steps, seed)
 
     def action(self, path: ArrayLike, t: float) -> Any:
         """S = ∫ |ẋ|² / 4D dt along `(m, D)` points, evenly spaced from 0 to `t` (eq. 23, 28).
@@ -453,9 +366,9 @@ class Walk:
         in NaN, and infinity, with a warning, for one whose straight steps cross a hole. For a
         sampled path, take more `steps`.
         """
-        paths = as_paths(as_numbers(path, "path"), self.mesh.points.shape[1], "path")
+        paths = as_paths(as_numbers(path, "path"), self._discrete.mesh.width, "path")
         time = as_positive(t, "t")
-        values = np.array([action(self._operator, each, time) for each in paths])
+        values = np.array([action(self._discrete, each, time) for each in paths])
         return values if np.ndim(path) == 3 else float(values[0])
 
     def least_action_path(
@@ -466,7 +379,7 @@ class Walk:
         It is the geodesic of the metric over D, whatever the time, and so keeps to where walkers
         are fast. It knows nothing of the drift that a varying κ gives.
         """
-        return least_action_path(self._operator, start, end, as_count(steps, "steps"))
+        return least_action_path(self._discrete, start, end, as_count(steps, "steps"))
 
     def hitting_time(self, target: Any) -> Field:
         """From each point, the mean time until a walker reaches `target` or a wall absorbs it.
@@ -474,20 +387,20 @@ class Walk:
         A target is the name of a wall or a region, "boundary" for every wall, a `Domain`, a rule
         on points, or a list of those. The time is infinite where neither can happen.
         """
-        times = Passage(self._operator, [as_target(self.mesh, target, "the target")]).times()
-        return self._levels(times, "hitting time")
+        targets = [as_target(self._discrete.mesh, target, "the target")]
+        return self._levels(Passage(self._discrete, targets).times(), "hitting time")
 
     def hitting_probability(self, target: Any, avoid: Any = None) -> Field:
         """From each point, the chance of reaching `target` before `avoid` or absorption.
 
         To avoid "boundary" is to avoid the walls that are not in the target.
         """
-        targets = [as_target(self.mesh, target, "the target")]
+        targets = [as_target(self._discrete.mesh, target, "the target")]
         if avoid is not None:
-            targets.append(as_target(self.mesh, avoid, "avoid", targets[0].nodes))
+            targets.append(as_target(self._discrete.mesh, avoid, "avoid", targets[0].nodes))
             if not (targets[0].nodes & ~targets[1].nodes).any():
                 raise InputError("the whole target lies in what is to be avoided.")
-        return self._levels(Passage(self._operator, targets).chances(), "hitting chance")
+        return self._levels(Passage(self._discrete, targets).chances(), "hitting chance")
 
     def survival(
         self,
@@ -498,7 +411,7 @@ class Walk:
         tol: float = 1e-6,
     ) -> np.ndarray:
         """The chance `([S,] [T])` that by `t` a walker is neither absorbed nor has met `target`."""
-        return survival(self._operator, *_start(self.mesh, source), t, target, tol)
+        return survival(self._discrete, self._source(source), as_times(t, closed=True), target, tol)
 
     def absorbed(
         self, source: ArrayLike | Density | Field, t: ArrayLike = np.inf, *, tol: float = 1e-6
@@ -507,82 +420,17 @@ class Walk:
 
         "boundary" is all walls together. Walls that reflect are left out.
         """
-        return absorbed(self._operator, *_start(self.mesh, source), t, tol)
+        return absorbed(self._discrete, self._source(source), as_times(t, closed=True), tol)
 
-    def _under(self, model: str) -> "Walk":
-        """The walk with this mesh, walls and density, under another model."""
-        walk = Walk(
-            self.mesh,
-            self.density,
-            model=model,
-            rate=self.rate,
-            boundary=dict(self._operator.conditions),
-            time_unit=self.time_unit,
-        )
-        walk._marks = self._marks
-        return walk
+    def _source(self, given: Any) -> np.ndarray | Expression:
+        """A density, or else points: `(D,)` if one was given so, and otherwise `(S, D)`."""
+        if isinstance(given, Density) or callable(given):
+            return as_expression(given)
+        points = as_points(given, "the source", self._discrete.mesh.width)
+        if not len(points):
+            raise InputError("there is no source: the list of points is empty.")
+        return points[0] if np.ndim(given) < 2 and len(points) == 1 else points
 
     def _levels(self, values: np.ndarray, name: str) -> Field:
-        field = Field(self.mesh, values, name=name, time_unit=self.time_unit)
-        field._levelled = True
-        return field
-
-    def _kernels(self, t: float, tol: float, solver: str = "auto", client: Any = None) -> Kernels:
-        time = as_times(t)
-        if time.ndim:
-            raise InputError(f"t must be one time here; got {len(time)}.")
-        return Kernels(self._chain, float(time), tol, solver, client)
-
-    def _pair(self, X: ArrayLike, Y: ArrayLike | None) -> tuple[Located, Located]:
-        first = _located(self.mesh, X, "X")
-        second = first if Y is None else _located(self.mesh, Y, "Y")
-        return first, first if np.array_equal(first.points, second.points) else second
-
-    @cached_property
-    def _chain(self) -> MeshChain:
-        excess = np.maximum(self._density - (self._settings.get("floor") or 0), 0)
-        return MeshChain(self._operator, excess if excess.any() else self._density)
-
-    @cached_property
-    def _node_density(self) -> np.ndarray:
-        return self.mesh._at_nodes(self._density)
-
-    def _refined(self) -> Operator:
-        """The operator on the next level, with the density taken afresh where it is still known."""
-        coarse, mesh = self._operator, self.mesh.refined()
-        if self._medium is None:
-            inherited = (
-                each.repeat(2**mesh.dim) for each in (coarse.capacity, coarse.conductivity)
-            )
-            return Operator(mesh, next(inherited), next(inherited), coarse.conditions)
-        found = self._medium.on(mesh)
-        return Operator(mesh, found.capacity, found.conductivity, coarse.conditions)
-
-
-def _checked(where: Any) -> Mesh | Domain:
-    if not isinstance(where, Mesh | Domain):
-        raise InputError(
-            "a Walk needs a Mesh or a Domain, such as Domain.read(path); "
-            f"got {type(where).__name__}."
-        )
-    return where
-
-
-def _located(mesh: Mesh, given: Any, name: str) -> Located:
-    """Points that must be inside, and their loads."""
-    points = as_points(given, name, mesh.points.shape[1])
-    what = name if name.startswith("the ") else f"{name}'s point"
-    return Located(points, mesh._locate_inside(points, what).matrix(len(mesh.points)))
-
-
-def _start(mesh: Mesh, source: Any) -> tuple[np.ndarray | None, sp.csr_array]:
-    """The source's points, shaped as given or None for a density, and its loads."""
-    if isinstance(source, Density) or callable(source):
-        load = as_density(source)._bound(mesh)._project(mesh).load()
-        if not load.any():
-            raise InputError("the source density is zero throughout the domain.")
-        return None, sp.csr_array(load[None] / load.sum())
-    points, loads = _located(mesh, source, "the source")
-    if not len(points):
-        raise InputError("there is no source: the list of points is empty.")
-    return points[0] if np.ndim(source) < 2 and len(points) == 1 else points, loads
+        space, unit, display = self._discrete.space, self.time_unit, Display(levelled=True)
+        return field_of(GridFunction(space, values, name, time_unit=unit, display=display))

@@ -45,7 +45,7 @@ def good(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def with_a_square(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("femwalk.walk.storage.transition_pictures", lambda *_: {})
+    monkeypatch.setattr("femwalk.output.folders.transition_pictures", lambda *_: {})
     fw.Mesh(*grid(2, 12)).save("square.vtu")
 
 

@@ -7,6 +7,7 @@ from reference import grid
 
 import femwalk as fw
 from femwalk.cli.main import main
+from femwalk.front import unwrap
 
 SOURCES = np.random.default_rng(0).uniform(0.1, 0.9, (100, 2))
 
@@ -37,7 +38,7 @@ def test_each_worker_factors_once_and_the_answer_is_that_of_one_machine(square, 
     client.run(count_factors)
     walk = fw.Walk(square, lambda x: 1 + 5 * x[:, 0])
     found = walk.transition(SOURCES, [0.02, 0.1], client=client).phi.values
-    assert not walk._operator.system.cached_steps()
+    assert not unwrap(walk).discrete.system.cached_steps()
     assert list(client.run(lambda dask_worker: dask_worker.factors).values()) == [1, 1]
     np.testing.assert_allclose(found, walk.transition(SOURCES, [0.02, 0.1]).phi.values, atol=1e-5)
     kernel = walk.kernel(SOURCES, t=0.02, client=client)

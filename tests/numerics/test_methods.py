@@ -7,6 +7,7 @@ from reference import grid
 from scipy.sparse.linalg import splu
 
 import femwalk as fw
+from femwalk.front import unwrap
 from femwalk.numerics.eigen.blocks import block_modes
 from femwalk.numerics.linear.mass import DiagonalMass
 from femwalk.numerics.linear.system import System
@@ -21,11 +22,9 @@ def medium(dim, side, **options):
 
 def error(result, rows):
     """Against the inverse Laplace transform along a parabola, in the worse of the two norms."""
-    operator = result.walk._operator
+    operator = unwrap(result.walk).discrete
     system, sources = operator.system, result.sources[rows]
-    loads = operator.restricted(
-        result.walk.mesh._locator.locate(sources).matrix(len(operator.mass))
-    )
+    loads = operator.restricted(operator.space.source_loads(sources))
     worst, angles = 0, np.pi * np.arange(1, 28, 2) / 28
     for step, time in enumerate(result.times):
         exact = 0
@@ -136,7 +135,7 @@ def test_rough_modes_are_good_to_their_tol_and_are_not_kept():
     walk = medium(2, 60)
     rough, exact = walk.spectrum(20, tol=1e-3), walk.spectrum(20)
     np.testing.assert_allclose(rough.eigenvalues, exact.eigenvalues, rtol=1e-4)
-    system, vectors = walk._operator.system, exact.functions.values
+    system, vectors = unwrap(walk).discrete.system, exact.functions.values
     residuals = (system.stiffness @ vectors.T).T / system.mass.totals - exact.eigenvalues[
         :, None
     ] * vectors

@@ -43,12 +43,12 @@ def test_the_scene_steps_through_time_and_turns_with_no_network(page, tmp_path):
 
     eventually(grown)
     page.locator("#step").fill("0")
-    page.mouse.move(400, 300)
-    page.mouse.down()
-    page.mouse.move(450, 300, steps=5)
-    page.mouse.up()
 
-    def turned():
+    def turned():  # a busy page misses a part of a drag
+        page.mouse.move(400, 300)
+        page.mouse.down()
+        page.mouse.move(450, 300, steps=5)
+        page.mouse.up()
         assert spot()[0][0] > place[0] + 30
 
     eventually(turned)

@@ -7,6 +7,7 @@ from reference import grid
 from scipy.stats import chi2
 
 import femwalk as fw
+from femwalk.front import unwrap
 
 Domain, Walk = fw.Domain, fw.Walk
 RIGHT = Domain.box([0, -1], [1, 1])
@@ -27,7 +28,7 @@ def chance_of(ends, result, source):
     """The p-value of the ends' survival and first moments, under a transition field."""
     mesh = result.walk.mesh
     fine = mesh.cells.ravel()
-    volumes = np.bincount(fine, np.repeat(mesh._volumes / (mesh.dim + 1), mesh.dim + 1))
+    volumes = np.bincount(fine, np.repeat(unwrap(mesh).volumes / (mesh.dim + 1), mesh.dim + 1))
 
     def moments(points):
         offsets = points - source

@@ -8,7 +8,6 @@ from meshio.xdmf import TimeSeriesReader
 from reference import grid
 
 import femwalk as fw
-from femwalk.walk import storage
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +114,7 @@ def test_a_failed_save_leaves_the_earlier_result_whole(result, tmp_path, monkeyp
 
     result.save(tmp_path / "out", picture=False)
     before = contents(tmp_path / "out")
-    monkeypatch.setattr(storage, "write_pvd", fail)
+    monkeypatch.setattr("femwalk.output.folders.write_pvd", fail)
     with pytest.raises(seen):
         result.walk.transition([11, 60.6], 100).save(tmp_path / "out")
     assert (contents(tmp_path / "out"), os.listdir(tmp_path)) == (before, ["out"])

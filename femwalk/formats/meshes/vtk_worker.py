@@ -13,7 +13,7 @@ import numpy as np
 import pyvista as pv
 
 
-def read(path: str) -> dict[str, Any] | None:
+def contents(path: str) -> dict[str, Any] | None:
     """The file's nodes and cells, with the values on them."""
     try:
         reader = pv.get_reader(path)
@@ -44,4 +44,4 @@ def read(path: str) -> dict[str, Any] | None:
 if __name__ == "__main__":
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)  # some readers print
-        pickle.dump(read(pickle.load(sys.stdin.buffer)), answers)
+        pickle.dump(contents(pickle.load(sys.stdin.buffer)), answers)

@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import dijkstra
 from femwalk.geometry.cells.adjacency import Adjacency, ragged
 from femwalk.geometry.cells.simplices import barycentric, closest, flat_corners
 from femwalk.geometry.mesh.locator import Location
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.mesh.triangulation import Triangulation
 
 logger = logging.getLogger(__name__)
 
@@ -41,10 +41,10 @@ class Crossings(NamedTuple):
 class Geodesics:
     """Ways between the two points of `ends`, measured in `slowness` times the mesh's lengths."""
 
-    def __init__(self, mesh: Mesh, slowness: np.ndarray, ends: Location) -> None:
+    def __init__(self, mesh: Triangulation, slowness: np.ndarray, ends: Location) -> None:
         self._mesh, self._ends, self._adjacency = mesh, ends, Adjacency(mesh.cells)
-        self._corners = flat_corners(mesh._flat * slowness)
-        self._charted = mesh._chart.forward(mesh.points)
+        self._corners = flat_corners(mesh.flat * slowness)
+        self._charted = mesh.chart.forward(mesh.points)
 
     def shortest(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The way's corners, and its length up to each; None if there is no way."""

@@ -1,7 +1,6 @@
 """A user's mesh, from arrays or a file, made valid with its names and fields."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import numpy as np
 
@@ -38,7 +37,7 @@ def read_mended(
             record.boundaries.setdefault(name, facets)
     if path.suffix.lower() in Y_UP and record.points.shape[1] == 3:
         record.notes["up"] = "y"
-    frame = Frame(**record.notes.get("frame", {}))
+    frame = Frame(**record.notes.pop("frame", {}))
     if (geographic, crs, unit) != (None, None, None):
         native = frame.unit if frame.scale == 1 and not frame.geographic else None
         frame = Frame.of(record.points, geographic, crs or frame.crs, unit, native=native)
@@ -76,6 +75,6 @@ def mended(record: MeshRecord, frame: Frame, name: str, changes: Sequence[str] =
         {key: rows for key, rows in regions.items() if len(rows)},
         {key: values[fixed.kept_nodes] for key, values in record.node_data.items()},
         {key: values[fixed.kept_cells] for key, values in record.cell_data.items()},
-        record.notes | {"frame": asdict(frame)},
+        record.notes | frame.notes(),
         fixed.kept_nodes,
     )

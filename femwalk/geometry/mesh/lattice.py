@@ -9,15 +9,14 @@ from itertools import permutations
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from femwalk.formats.meshes.record import MeshRecord
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.mesh.triangulation import Triangulation
 
 # Along each axis, this share of the nodes is spread evenly, and the rest goes where the points are.
 EVEN = 0.5
 BINS, FEWEST = 1024, 4
 
 
-def lattice(bounds: np.ndarray, points: np.ndarray, nodes: int) -> Mesh:
+def lattice(bounds: np.ndarray, points: np.ndarray, nodes: int) -> Triangulation:
     """A mesh of the box `bounds` with about so many `nodes`, closer where `points` lie."""
     extents, dim = bounds[1] - bounds[0], bounds.shape[1]
     counts = np.zeros(dim, int)
@@ -36,7 +35,7 @@ def lattice(bounds: np.ndarray, points: np.ndarray, nodes: int) -> Mesh:
             path[:2] = path[1::-1]
         cells.append(corners + path)
     places = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, dim)
-    return Mesh._restore(MeshRecord(places, np.vstack(cells)))
+    return Triangulation(places, np.vstack(cells))
 
 
 def _spaced(ends: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

@@ -17,7 +17,7 @@ Parts = tuple[dict[str, np.ndarray], dict[str, np.ndarray]]
 ON_THE_WALL = 2e-6
 
 
-class Wall(NamedTuple):
+class Side(NamedTuple):
     """A named, flat part of a border: whatever of it lies in the flat box from `lo` to `hi`."""
 
     name: str
@@ -25,14 +25,14 @@ class Wall(NamedTuple):
     hi: tuple[float, ...]
 
 
-def box_walls(lo: np.ndarray, hi: np.ndarray) -> tuple[Wall, ...]:
+def box_sides(lo: np.ndarray, hi: np.ndarray) -> tuple[Side, ...]:
     """The sides of a box, named `xmin`, `xmax` and so on."""
     walls = []
     for axis, letter in enumerate("xyz"[: len(lo)]):
         for end, level in (("min", lo[axis]), ("max", hi[axis])):
             corners = np.array([lo, hi])
             corners[:, axis] = level
-            walls.append(Wall(letter + end, *map(tuple, corners.tolist())))
+            walls.append(Side(letter + end, *map(tuple, corners.tolist())))
     return tuple(walls)
 
 

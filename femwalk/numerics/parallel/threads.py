@@ -11,7 +11,7 @@ from contextvars import copy_context
 from itertools import chain
 from typing import TypeVar
 
-Given = TypeVar("Given")
+Item = TypeVar("Item")
 Made = TypeVar("Made")
 
 # Each thread holds working arrays of its own, and memory's speed is used up by about this many.
@@ -31,7 +31,7 @@ def cores() -> int:
     return min(allowed or 1, MOST)
 
 
-def mapped(function: Callable[[Given], Made], items: Iterable[Given]) -> Iterator[Made]:
+def mapped(function: Callable[[Item], Made], items: Iterable[Item]) -> Iterator[Made]:
     """`map`, in order, with each core at most one item ahead of the reader."""
     items, count = list(items), cores()
     if min(len(items), count) < 2:

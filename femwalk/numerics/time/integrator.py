@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 from numbers import Integral, Real
 from typing import Any
@@ -34,7 +34,6 @@ class Integrator:
     tol: float = 1e-6
     time_steps: int | None = None
     client: Any = None
-    ran: set[str] = field(default_factory=set, compare=False)
 
     def __post_init__(self) -> None:
         if self.client is not None:
@@ -57,11 +56,10 @@ class Integrator:
                 f"got {self.time_steps!r}."
             )
 
-    @property
-    def settings(self) -> dict[str, object]:
-        """The methods that have run, and the setting that governs their accuracy."""
+    def settings(self, methods: set[str]) -> dict[str, Any]:
+        """The `methods` that have run, and the setting that governs their accuracy."""
         if self.time_steps is None:
-            return {"solver": " + ".join(sorted(self.ran)), "tol": float(self.tol)}
+            return {"solver": " + ".join(sorted(methods)), "tol": float(self.tol)}
         return {"solver": self.solver, "time_steps": int(self.time_steps)}
 
     def blocks(
@@ -71,8 +69,8 @@ class Integrator:
         times: np.ndarray,
         decaying: bool = False,
         finish: Callable[[np.ndarray, np.ndarray], Any] | None = None,
-    ) -> Iterator[tuple[slice, np.ndarray, Any]]:
-        """Yield `(times, sources, states)` of the `Job` with these arguments, a block at a time."""
+    ) -> Iterator[tuple[slice, np.ndarray, Any, set[str]]]:
+        """Yield `(times, sources, states, methods)` of the `Job` with these arguments."""
         if not system.size:
             return
         job = Job(
@@ -86,9 +84,8 @@ class Integrator:
             results = distribute(self.client, job, Job.run, tasks)
         logger.debug("Solving", extra={"progress": 0})
         for number, (task, (states, ran)) in enumerate(zip(tasks, results, strict=True), 1):
-            self.ran.update(ran)
             logger.debug("Solving", extra={"progress": number / len(tasks)})
-            yield task.when, task.which, states
+            yield task.when, task.which, states, ran
 
 
 def _locally(job: Job, tasks: list[Task]) -> Iterator[tuple[Any, set[str]]]:

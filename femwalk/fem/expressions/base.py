@@ -1,0 +1,131 @@
+"""What an expression can do, and the simplest ones."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from femwalk.checks import call_on_points
+from femwalk.fem.space.quadrature import Projection, Quadrature
+from femwalk.fem.space.space import PointMasses, Space
+from femwalk.geometry.exact import Geometry
+from femwalk.geometry.mesh.triangulation import Triangulation
+
+
+class Expression:
+    """A density, a coefficient, a start or a supply. It has values once it is bound to a space."""
+
+    # It tends to zero away from its data, so a walk under it needs a floor.
+    fades = False
+    # It has jumps, which values at nodes would smear.
+    jumps = False
+    # It can vary within a cell in any way, so quadrature has to look closely.
+    unresolved = False
+    # It is bound once, and carried from that space to any other: an estimate, or a bare array.
+    once = False
+    # The points that it is estimated from, and points whose bounding box holds about all of it.
+    samples: np.ndarray | None = None
+    support: np.ndarray | None = None
+
+    def bind(self, space: Space) -> "Expression":
+        """This expression, checked against `space`, with whatever depends on that worked out."""
+        return self
+
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        """Its values, once bound: `(cells, q)`, or `(cells, 1)` if constant in each cell."""
+        raise NotImplementedError
+
+    def parts(self) -> Iterator["Expression"]:
+        """The simple expressions that this one is made of."""
+        yield self
+
+    def mapped(self, change: Callable[["Expression"], "Expression"]) -> "Expression":
+        """This expression with a `change` to each simple one in it."""
+        return change(self)
+
+    def pinned(self, space: Space) -> "Expression":
+        """This expression with its estimates made on `space`. The rest stays as it was given."""
+        return self.mapped(lambda part: part.bind(space) if part.once else part)
+
+    def sketch(self) -> "Expression":
+        """A simple expression that is near enough to this one to plan a mesh by, and cheaper."""
+        return self
+
+    def border(self, bounds: np.ndarray) -> Geometry | None:
+        """A shape at whose border, within the box `bounds`, a simple expression jumps."""
+        return None
+
+    def doubtful_cells(self, mesh: Triangulation) -> np.ndarray:
+        """Cells in which a few quadrature points could miss something."""
+        return np.empty(0, np.int64)
+
+    def point_masses(self) -> list[PointMasses]:
+        """What a bound expression has at single points."""
+        return []
+
+    def summands(self) -> list["Expression"]:
+        """Terms that add up to the rest of it. Each gets the quadrature that suits it."""
+        return [self]
+
+    def has_node_values(self) -> bool:
+        """Whether a bound expression rests on values at the nodes of its space."""
+        return False
+
+    def fades_on(self, mesh: Triangulation) -> bool:
+        """Whether a bound expression has fading parts, and nothing else that keeps it positive."""
+        firm = self.mapped(lambda part: Constant(0.0) if part.fades else part)
+        return any(part.fades for part in self.parts()) and bool(firm.project(mesh).smallest == 0)
+
+    def project(
+        self,
+        mesh: Triangulation,
+        name: str = "the density",
+        signed: bool = False,
+        corner: int | None = None,
+    ) -> Projection:
+        """A bound expression at quadrature points."""
+        doubtful = [part.doubtful_cells(mesh) for part in self.parts() if part.unresolved]
+        cells = np.concatenate(doubtful) if doubtful else None
+        return Projection(mesh, self.at, cells, name, signed, corner)
+
+
+@dataclass(eq=False)
+class Constant(Expression):
+    """One value everywhere."""
+
+    value: float
+
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        return np.full((len(quadrature.cells), 1), self.value)
+
+
+@dataclass(eq=False)
+class Function(Expression):
+    """A user's function of `(m, D)` points, called inside cells only."""
+
+    function: Callable[[np.ndarray], Any]
+
+    unresolved = True
+
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        values = call_on_points(self.function, quadrature.points.copy(), "the density function")
+        return values.reshape(len(quadrature.cells), -1)
+
+
+@dataclass(eq=False)
+class Deferred(Expression):
+    """What a `binder` works out on each space. `rough` is its sketch."""
+
+    binder: Callable[[Space], Expression]
+    fades: bool = False
+    once: bool = False
+    support: np.ndarray | None = None
+    samples: np.ndarray | None = None
+    rough: Expression | None = None
+
+    def bind(self, space: Space) -> Expression:
+        return self.binder(space)
+
+    def sketch(self) -> Expression:
+        return self.rough or self

@@ -1,0 +1,123 @@
+"""Expressions that are given by values on a mesh."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from femwalk.checks import show
+from femwalk.errors import InputError
+from femwalk.fem.expressions.base import Deferred, Expression
+from femwalk.fem.expressions.detail import OWN_POINTS, binned_means, held_to
+from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.space.quadrature import Quadrature
+from femwalk.fem.space.space import PointMasses, Space
+from femwalk.numerics.quadrature import simplex_rule
+
+# A computed field, such as where an earlier walk ended, dips this far below zero, beside its peak.
+NOISE = 1e-5
+
+
+def array_of(values: np.ndarray, location: str | None) -> Expression:
+    """A bare array, with a value for each node or for each cell of whatever mesh it meets."""
+    return Deferred(partial(_placed, values, location), once=True)
+
+
+def _placed(values: np.ndarray, location: str | None, space: Space) -> Expression:
+    return Interpolant(GridFunction(space.holding(values.shape, location), values))
+
+
+class Interpolant(Expression):
+    """A `function` with no leading axes. `settings` tells what was chosen in making it."""
+
+    def __init__(self, function: GridFunction, settings: dict[str, Any] | None = None) -> None:
+        if function.axes:
+            raise InputError(f"a density must be one field, but this is {function}. Index it.")
+        self.function, self.settings, self.fades = function, settings or {}, function.fades
+        self.jumps, self.support = function.space.location == "cell", function.space.mesh.points
+
+    def bind(self, space: Space) -> Expression:
+        own, values = self.function.space, self.function.values
+        if (bad := ~np.isfinite(values)).any():
+            raise self._fault("not finite", int(bad.argmax()))
+        if own.mesh.matches(space.mesh):
+            return self
+        if space.parent is not None and own.mesh.matches(space.parent):
+            own, values = own.prolonged(values, space)
+            return Interpolant(replace(self.function, space=own, values=values))
+        own.mesh.frame.joined(space.mesh.frame, "the density's mesh and this one")
+        return Transferred(self.function).bind(space)
+
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        return self.function.space.sample(self._values(quadrature), quadrature)
+
+    def has_node_values(self) -> bool:
+        return not self.jumps
+
+    def _values(self, quadrature: Quadrature) -> np.ndarray:
+        return self.function.values if quadrature.signed else self._not_negative
+
+    @cached_property
+    def _not_negative(self) -> np.ndarray:
+        """The values, which may be below zero only by a solver's noise."""
+        values = self.function.values
+        if values.min() < -NOISE * values.max():
+            raise self._fault("negative", int(values.argmin()))
+        return np.maximum(values, 0)
+
+    def _fault(self, kind: str, unknown: int) -> InputError:
+        space, value = self.function.space, self.function.values[unknown]
+        place = f"{space.location} {unknown}, {show(space.points[unknown])}"
+        return InputError(f"the values are {kind} at {place}: {value:g}.")
+
+
+class Transferred(Interpolant):
+    """A function on another mesh of much the same domain."""
+
+    unresolved = True
+
+    def bind(self, space: Space) -> Expression:
+        mesh, own = space.mesh, self.function.space.mesh
+        if mesh.plain_sizes.max() < 2 * own.plain_sizes.min():
+            return self
+        splits = int(np.clip((OWN_POINTS / own.cells.size) ** (1 / own.dim), 1, 4))
+        rule = simplex_rule(own.dim, splits)
+        within = Quadrature(own, np.arange(len(own.cells)), rule, signed=True)
+        values = np.broadcast_to(super().at(within), (len(own.cells), len(rule))).ravel()
+        means = binned_means(mesh, within.points, values, own.volumes.repeat(len(rule)))
+        return held_to(self, mesh, means)
+
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        points, own = quadrature.points, self.function.space.mesh
+        field = partial(self.function.space.evaluate, self._values(quadrature), sharp=True)
+        values = field(points)
+        missed = np.flatnonzero(np.isnan(values))
+        if len(missed):  # two meshes of one domain differ along its wall, by less than a cell
+            nearest = own.locator.nearest(points[missed])
+            gaps = own.frame.distance(points[missed], nearest)
+            if gaps.max() > max(own.plain_sizes.max(), quadrature.mesh.plain_sizes.max()):
+                raise InputError(
+                    f"the density's own mesh does not cover {show(points[missed[gaps.argmax()]])}, "
+                    f"which is {own.frame.length(gaps.max())} outside it."
+                )
+            values[missed] = field(nearest)
+        return values.reshape(len(quadrature.cells), -1)
+
+    def has_node_values(self) -> bool:
+        return False
+
+
+class Releases(Interpolant):
+    """Amounts at points. Where it must have values, as a coefficient, they lie on the nodes."""
+
+    def __init__(self, space: Space, masses: PointMasses) -> None:
+        load = masses.amounts @ space.interpolation(masses.location)
+        super().__init__(GridFunction(space, load / space.weights, fades=True))
+        self._masses = masses
+
+    def point_masses(self) -> list[PointMasses]:
+        return [self._masses]
+
+    def summands(self) -> list[Expression]:
+        return []

@@ -1,0 +1,1 @@
+"""Values on a space: `Field`, and its contours, files and pictures."""

@@ -1,0 +1,98 @@
+"""The smallest part of a mesh that holds most of a field."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+
+from femwalk.checks import as_positive
+from femwalk.errors import InputError
+from femwalk.fem.fields.function import GridFunction
+from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.numerics.quadrature import simplex_rule
+from femwalk.view.scale import SIGNED
+
+# The level of a contour is found among about this many points of the mesh.
+LEVEL_POINTS = 1 << 20
+# A field that varies by less than this share is even, but for a solver's noise.
+EVEN = 1e-5
+
+
+def contour(function: GridFunction, share: float) -> Any:
+    """See `Field.contour`. `function` has no leading axes."""
+    space, mesh, values = function.space, function.space.mesh, function.values
+    if not values.max() > max(0, -values.min() / SIGNED):
+        raise InputError(f"{function} is zero, negative or not finite, so it has no mass to hold.")
+    corners = np.broadcast_to(values[space.unknowns], mesh.cells.shape)
+    level = level_holding(mesh, corners, space.at_corners(values), share)
+    if mesh.width == 1:
+        return intervals_above(mesh.points[mesh.cells, 0], corners, level)
+    if (mesh.dim, mesh.width) == (2, 2):
+        return polygons_above(mesh, corners, level)
+    from femwalk.view.spatial.grid import surface_above  # PyVista is slow to import
+
+    return surface_above(mesh.points, mesh.cells, values / level, space.location == "cell")
+
+
+def level_holding(
+    mesh: Triangulation, corners: np.ndarray, amounts: np.ndarray, share: float
+) -> float:
+    """The level of a field above which lies `share` of `amounts`; both are at cells' corners."""
+    if corners.min() > (1 - EVEN) * corners.max():
+        return float(corners.min() / 2)
+    splits = int(np.clip((LEVEL_POINTS / corners.size) ** (1 / mesh.dim), 1, 64))
+    rule = simplex_rule(mesh.dim, splits).T
+    masses = np.maximum(amounts @ rule, 0) * mesh.volumes[:, None]
+    level = np.quantile(corners @ rule, 1 - share, weights=masses, method="inverted_cdf")
+    return float(level * (1 - 1e-9))  # a plateau at the level is inside
+
+
+def intervals_above(x: np.ndarray, corners: np.ndarray, level: float) -> np.ndarray:
+    """The stretches `(m, 2)` where a field on cells that end at `x` is above `level`."""
+    above = corners > level
+    rows = np.flatnonzero(above.any(axis=1))
+    x, corners, above = x[rows], corners[rows], above[rows]
+    rise = np.where(above.all(axis=1), 1, corners[:, 1] - corners[:, 0])
+    crossing = x[:, 0] + (level - corners[:, 0]) / rise * (x[:, 1] - x[:, 0])
+    ends = np.sort(np.where(above, x, crossing[:, None]), axis=1)
+    ends = ends[np.argsort(ends[:, 0])]
+    apart = ends[1:, 0] > ends[:-1, 1]
+    return np.c_[ends[np.r_[True, apart], 0], ends[np.r_[apart, True], 1]]
+
+
+def polygons_above(mesh: Triangulation, corners: np.ndarray, level: float) -> shapely.Geometry:
+    """The part of a plane mesh where a field is above `level`."""
+    above = corners > level
+    rows = np.flatnonzero(above.any(axis=1))
+    points, values, above = mesh.points[mesh.cells[rows]], corners[rows], above[rows]
+    # Each side gives its first corner, if that is above, and then its crossing, if it has one.
+    # Crossings are measured from the higher end, so that two neighbours get the very same point.
+    following = [1, 2, 0]
+    crosses = above != above[:, following]
+    high, low = (
+        np.where(above[..., None], a, b)
+        for a, b in ((points, points[:, following]), (points[:, following], points))
+    )
+    drop = np.where(crosses, np.abs(values - values[:, following]), 1)
+    crossings = high + ((np.maximum(values, values[:, following]) - level) / drop)[..., None] * (
+        low - high
+    )
+    kept = np.stack([above, crosses], axis=2).reshape(-1, 6)
+    vertices = np.stack([points, crossings], axis=2).reshape(-1, 6, 2)[kept]
+    pieces = shapely.polygons(shapely.linearrings(vertices, indices=kept.nonzero()[0]))
+    try:
+        region = shapely.coverage_union_all(pieces)
+    except shapely.errors.GEOSException:
+        region = None
+    if region is None or not region.is_valid:  # slivers, where the level all but meets a node
+        region = shapely.union_all(
+            shapely.make_valid(pieces, method="structure", keep_collapsed=False)
+        )
+    return shapely.orient_polygons(region)
+
+
+def as_share(mass: Any) -> float:
+    """The checked share that a contour is to hold."""
+    if not 0 < as_positive(mass, "mass") < 1:
+        raise InputError(f"mass must be a share between 0 and 1, such as 0.95; got {mass!r}.")
+    return float(mass)

@@ -1,0 +1,228 @@
+"""Values on a mesh."""
+
+import mmap
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from femwalk.checks import as_numbers, as_points, frozen
+from femwalk.errors import InputError, warn
+from femwalk.fem.fields.contours import as_share, contour
+from femwalk.fem.fields.files import read_function, save_function
+from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.fields.pictures import field_scene
+from femwalk.fem.space.space import CellSpace, Space
+from femwalk.fem.space.zones import corner_weights
+from femwalk.formats.files import PathLike
+from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.mesh.placed import location_of
+from femwalk.view.draw import draw
+from femwalk.view.movie import FPS, FRAMES, Film
+from femwalk.view.style import Options, Style
+
+# What users may change on a field.
+LABELS = ("name", "axes", "times", "time_unit")
+
+
+class Field:
+    """Values `(..., nodes)` that vary linearly in each cell, or `(..., cells)` that are constant.
+
+    `axes` names the leading axes, such as `("source", "time")`. `name` labels files and pictures,
+    as do `times`, one or those along the axis "time", and their `time_unit`.
+    """
+
+    def __init__(
+        self,
+        mesh: Mesh,
+        values: ArrayLike | GridFunction,
+        *,
+        location: Literal["node", "cell"] = "node",
+        axes: Sequence[str] | None = None,
+        name: str = "value",
+        times: ArrayLike | None = None,
+        time_unit: str | None = None,
+    ) -> None:
+        if not isinstance(values, GridFunction):
+            values = _checked(mesh, values, location, axes, name, times, time_unit)
+        self._function, self.mesh, self.location = values, mesh, values.space.location
+        self.values, self.axes, self.name = frozen(values.values), values.axes, values.name
+        self.times, self.time_unit = values.times, values.time_unit
+
+    @property
+    def _inner(self) -> GridFunction:
+        labels: dict[str, Any] = {key: getattr(self, key) for key in LABELS}
+        return replace(self._function, values=self.values, **labels)
+
+    @classmethod
+    def read(cls, path: PathLike, name: str | None = None) -> "Field":
+        """What `save` or `femwalk density` wrote, or the field `name` of any mesh file."""
+        return field_of(read_function(path, name))
+
+    def __repr__(self) -> str:
+        return str(self._inner)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.values, dtype=dtype, copy=copy)
+
+    def __getitem__(self, index: Any) -> "Field":
+        """Index the leading axes, with a number, slice or list for each."""
+        keys = index if isinstance(index, tuple) else (index,)
+        if len(keys) > len(self.axes):
+            raise IndexError(f"{self!r} has {len(self.axes)} leading axes; its numbers are .values")
+        if any(key is None or key is Ellipsis or np.ndim(key) > 1 for key in keys):
+            raise IndexError("index a field with a number, slice or list for each leading axis")
+        return field_of(self._inner[keys])
+
+    def __iter__(self) -> Iterator["Field"]:
+        if not self.axes:
+            raise TypeError(f"{self!r} has no leading axis to go through; its numbers are .values")
+        return (self[index] for index in range(len(self.values)))
+
+    def __call__(self, points: ArrayLike) -> np.ndarray:
+        """The values `(..., m)` at `(m, D)` points, or `(...)` at one point `(D,)`. NaN outside."""
+        space = self._function.space
+        rows = as_points(points, "points", space.mesh.width, finite=False)
+        result = space.evaluate(self.values, rows)
+        return result[..., 0][()] if np.ndim(points) < 2 and len(rows) == 1 else result
+
+    def integral(self, over: Any = None) -> np.ndarray:
+        """The integral over the mesh, or a zone of it, with the shape of the leading axes.
+
+        A zone is a `Domain`, a polygon, a region's name, or a function that picks points.
+        """
+        space = self._function.space
+        if over is None:
+            return self.values @ space.weights
+        weights = corner_weights(space.mesh, over)
+        if not weights.any():
+            warn("the zone holds nothing of the mesh. Is it in the mesh's coordinates, or tiny?")
+        return self.values @ space.assemble(weights)
+
+    def contour(self, mass: float = 0.95) -> Any:
+        """The smallest region that holds this share of the field's integral.
+
+        It is a shapely geometry in the plane, a PyVista surface in 3D, and `(m, 2)` intervals on a
+        line. Leading axes give nested lists. A plateau is inside whole or not at all, and small
+        values below zero count as zero.
+        """
+        mass = as_share(mass)
+        return [field.contour(mass) for field in self] if self.axes else contour(self._inner, mass)
+
+    def table(self, stations: Any) -> Any:
+        """A data frame with a row for each of `(m, D)` `stations`, and a column for each field.
+
+        A data frame of stations keeps its index and columns.
+        """
+        from femwalk.formats.tables.writing import station_table  # pandas is slow to import
+
+        points = as_points(stations, "stations", self.mesh.points.shape[1], finite=False)
+        names = ("lon", "lat", "z") if self.mesh.geographic else ("x", "y", "z")
+        places = dict(zip(names, points.T, strict=False))
+        return station_table(stations, places, self._inner.columns(points))
+
+    def save(
+        self, path: PathLike, *, resolution: float | None = None, mass: ArrayLike | None = None
+    ) -> None:
+        """Write the field in the format of the suffix.
+
+        A mesh file has one array, or `name_0`, `name_1`, … for many. A `.tif` is a GeoTIFF with a
+        band for each, whose pixels are `resolution` wide in the mesh's unit. A `.geojson` has the
+        contours that hold each share in `mass`, by default 0.5 and 0.95.
+        """
+        save_function(self._inner, path, resolution, mass)
+
+    def to_pyvista(self) -> Any:
+        """A `pyvista.UnstructuredGrid` with the values, in arrays named as by `save`."""
+        from femwalk.view.spatial.grid import to_grid  # PyVista is slow to import
+
+        grid = to_grid(self.mesh.points, self.mesh.cells)
+        for name, values in self._inner.arrays().items():
+            (grid.point_data if self.location == "node" else grid.cell_data)[name] = values.copy()
+        return grid
+
+    def plot(
+        self,
+        file: PathLike | None = None,
+        *,
+        paths: ArrayLike | None = None,
+        plotter: Any = None,
+        **options: Unpack[Options],
+    ) -> None:
+        """Draw to an image file, into a PyVista `plotter`, or else on the screen.
+
+        Each leading index has a panel. A path `(m, D)`, or the first 50 of `paths` `(n, m, D)`, is
+        drawn over it. The `options` are those of `Transition.plot`.
+        """
+        draw(field_scene(self._inner, paths, Style.of(options)), file, plotter)
+
+    def animate(
+        self,
+        file: PathLike,
+        *,
+        paths: ArrayLike | None = None,
+        fps: float = FPS,
+        **options: Unpack[Options],
+    ) -> None:
+        """Write a GIF or an MP4 with a frame for each index of the one leading axis."""
+        if len(self.axes) != 1:
+            raise InputError(f"a film needs one leading axis, such as time; {self!r} has not.")
+        film = Film(file, len(self.values), fps)
+        film.step_through(field_scene(self._inner, paths, film.style(options), every=True))
+
+    def turntable(
+        self,
+        file: PathLike,
+        *,
+        paths: ArrayLike | None = None,
+        frames: int = FRAMES,
+        fps: float = FPS,
+        **options: Unpack[Options],
+    ) -> None:
+        """Write a GIF or an MP4 in which the picture of `plot` turns once round."""
+        film = Film(file, frames, fps)
+        film.turn(field_scene(self._inner, paths, film.style(options)))
+
+
+def field_of(function: GridFunction) -> Field:
+    """The front of a function."""
+    return Field(function.space.front, function)
+
+
+def _checked(
+    mesh: Any, values: Any, location: str, axes: Any, name: str, times: Any, time_unit: str | None
+) -> GridFunction:
+    if not isinstance(mesh, Mesh):
+        raise InputError(f"a Field needs a Mesh; got {type(mesh).__name__}.")
+    if location not in ("node", "cell"):
+        raise InputError(f"location must be 'node' or 'cell'; got {location!r}.")
+    if (told := location_of(values)) not in (None, location):
+        raise InputError(f"these are {told} values of a mesh file. Give location={told!r}.")
+    # An array that nobody can write to is shared, as results are large.
+    if not (isinstance(values, np.ndarray) and values.dtype == float and _is_frozen(values)):
+        values = as_numbers(values, "a field's values")
+    space = Space(mesh) if location == "node" else CellSpace(mesh)
+    if values.shape[-1:] != (space.size,):
+        raise InputError(
+            f"the last axis of a field's values must cover the mesh's {space.size:,} {location}s; "
+            f"got shape {values.shape}."
+        )
+    axes = [f"axis {number}" for number in range(values.ndim - 1)] if axes is None else axes
+    if len(axes) != values.ndim - 1:
+        raise InputError(f"axes must name the {values.ndim - 1} leading axes; got {axes!r}.")
+    times = None if times is None else frozen(as_numbers(times, "times"))[()]
+    needed = (values.shape[list(axes).index("time")],) if "time" in axes else ()
+    if times is not None and times.shape != needed:
+        raise InputError(f"times must have shape {needed} for these axes; got {times.shape}.")
+    return GridFunction(space, values, name, tuple(axes), times, time_unit)
+
+
+def _is_frozen(array: Any) -> bool:
+    """Whether neither a plain array nor the one that it is a view of can be written to."""
+    if isinstance(array, mmap.mmap):  # a read-only array of one is a file that was mapped so
+        return True
+    if type(array) not in (np.ndarray, np.memmap) or array.flags.writeable:
+        return False
+    return array.base is None or _is_frozen(array.base)

@@ -1,0 +1,120 @@
+"""A field in the file that a suffix asks for, and back."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from femwalk.checks import frozen
+from femwalk.errors import InputError
+from femwalk.fem.fields.contours import as_share, contour
+from femwalk.fem.fields.function import GridFunction, array_name
+from femwalk.fem.fields.pixels import to_pixels
+from femwalk.fem.space.space import CellSpace, Space, WeightedSpace
+from femwalk.formats.files import PathLike, existing, plain_times
+from femwalk.formats.folder import COEFFICIENTS, DENSITY_FILE, MESH_FILE
+from femwalk.formats.gis import geotiff_library, write_geojson, write_geotiff
+from femwalk.formats.meshes.record import MeshRecord
+from femwalk.geometry.mesh.intake import read_mended
+from femwalk.geometry.mesh.mesh import mesh_of
+from femwalk.geometry.mesh.triangulation import Triangulation
+
+GEOTIFF, GEOJSON = (".tif", ".tiff"), (".geojson", ".json")
+CONTOURS = (0.5, 0.95)
+# The cell array that has the weight of the field of this name.
+WEIGHT = "femwalk:weight:{}"
+# In a result folder, the number of the coefficient that weighs each field.
+WEIGHED_BY = {"psi": 0, "probability": 1, "amount": 1}
+
+
+def save_function(
+    field: GridFunction, path: PathLike, resolution: float | None = None, mass: Any = None
+) -> None:
+    """Write `field` as a GeoTIFF, as contours in GeoJSON, or with its mesh."""
+    suffix, mesh, frame = Path(path).suffix.lower(), field.space.mesh, field.space.mesh.frame
+    if (resolution is not None and suffix not in GEOTIFF) or (
+        mass is not None and suffix not in GEOJSON
+    ):
+        raise InputError(f"resolution goes with .tif, and mass with .geojson; got {path}.")
+    if suffix in GEOTIFF + GEOJSON and (mesh.dim, mesh.width) != (2, 2):
+        raise InputError(f"cannot write {path}: a map needs a plane or geographic domain in 2D.")
+    if suffix in GEOTIFF:
+        geotiff_library()  # before the work
+        values = partial(field.space.evaluate, field.values, sharp=True)
+        names = [f"{field.name} {field.caption(index)}".strip() for index in field.indices]
+        tags = {"length_unit": frame.unit} if frame.unit else {}
+        write_geotiff(path, *to_pixels(mesh, values, resolution), frame.crs, names, tags)
+    elif suffix in GEOJSON:
+        shares = list(map(as_share, np.ravel(CONTOURS if mass is None else mass).tolist()))
+        features = [f for index in field.indices for f in _contours(field, index, shares)]
+        write_geojson(path, features, frame.crs)
+    else:
+        _save_with_mesh(field, path)
+
+
+def _contours(
+    field: GridFunction, index: tuple[int, ...], shares: list[float]
+) -> list[tuple[Any, dict[str, Any]]]:
+    """The widest first, so that a GIS draws the others on top. A field of zeros has none."""
+    one = field[index]
+    properties: dict[str, Any] = {"field": field.name, **dict(zip(field.axes, index, strict=True))}
+    if one.times is not None:
+        properties |= {"time": plain_times(one.times), "time_unit": one.time_unit}
+    shares = sorted(shares, reverse=True) if one.values.any() else []
+    return [(contour(one, share), properties | {"mass": share}) for share in shares]
+
+
+def _save_with_mesh(field: GridFunction, path: PathLike) -> None:
+    from femwalk.formats.meshes.writer import write_mesh  # meshio is slow to import
+
+    space, record = field.space, replace(field.space.mesh, node_data={}, cell_data={}).record()
+    (record.node_data if space.location == "node" else record.cell_data).update(field.arrays())
+    if isinstance(space, WeightedSpace):
+        record.cell_data[WEIGHT.format(field.name)] = space.weight
+    record.notes["field"] = {
+        "name": field.name,
+        "axes": field.axes,
+        "shape": field.values.shape,
+        "times": None if field.times is None else plain_times(field.times),
+        "time_unit": field.time_unit,
+        "fades": field.fades,
+    }
+    write_mesh(path, record)
+
+
+def read_function(path: PathLike, name: str | None) -> GridFunction:
+    """See `Field.read`."""
+    if isinstance(path, str | Path) and Path(path, DENSITY_FILE).is_file():
+        path = Path(path, DENSITY_FILE)
+    record = _completed(existing(path), read_mended(path, None, None, None))
+    mesh, saved = Triangulation.from_record(record), record.notes.get("field", {})
+    arrays, labels = mesh.arrays, {}
+    if saved and name in (None, saved["name"]):
+        times = None if saved["times"] is None else frozen(np.array(saved["times"], float))[()]
+        labels = {"times": times, "time_unit": saved["time_unit"], "fades": saved["fades"]}
+        name, axes, shape = saved["name"], saved["axes"], saved["shape"][:-1]
+    elif name in arrays or (name is None and len(arrays) == 1):
+        name, axes, shape = name or next(iter(arrays)), [], []
+    else:
+        raise InputError(f"name one of the fields of {path}: {', '.join(arrays) or 'it has none'}.")
+    places, rows = zip(*(arrays[array_name(name, i)] for i in np.ndindex(*shape)), strict=True)
+    space = (Space if places[0] == "node" else CellSpace)(mesh_of(mesh))
+    for key in map(WEIGHT.format, (name, re.sub(r"(_\d+)+$", "", name))):
+        if key in record.cell_data and places[0] == "node":
+            space = WeightedSpace(space.front, weight=record.cell_data[key])
+    return GridFunction(space, np.reshape(rows, (*shape, -1)), name, tuple(axes), **labels)
+
+
+def _completed(path: Path, record: MeshRecord) -> MeshRecord:
+    """`record`, with the frame and the weights of its result folder, if it is a step in one."""
+    if not (re.fullmatch(r"walk_\d+\.vtu", path.name) and path.with_name(MESH_FILE).is_file()):
+        return record
+    whole = read_mended(path.with_name(MESH_FILE), None, None, None)
+    own = {name: data for name, data in whole.cell_data.items() if name.startswith("femwalk:")}
+    if not (np.array_equal(whole.cells, record.cells) and own.keys() >= set(COEFFICIENTS)):
+        return record
+    own |= {WEIGHT.format(name): own[COEFFICIENTS[n]] for name, n in WEIGHED_BY.items()}
+    return replace(whole, node_data=record.node_data, cell_data=record.cell_data | own)

@@ -1,0 +1,1 @@
+"""What the user said: the medium and the walls. Nothing here knows of unknowns."""

@@ -1,0 +1,192 @@
+"""What a walk moves through, and from that its coefficients, cell by cell."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from femwalk.checks import as_positive, show
+from femwalk.errors import InputError, note, warn
+from femwalk.fem.expressions.base import Constant, Expression
+from femwalk.fem.expressions.tabulated import Interpolant
+from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.problem.model import Model
+from femwalk.fem.space.quadrature import Projection
+from femwalk.fem.space.space import CellSpace, Space
+from femwalk.geometry.mesh.mesh import Mesh
+
+# The automatic floor, as a share of the density's mass-weighted median.
+FLOOR = 1e-3
+# A floor that adds this many times the density's own mass is worth a warning.
+SWAMPED = 3
+
+
+class Coefficients(NamedTuple):
+    """Cell averages of ρ, w and c κ, and what was chosen on the way to them.
+
+    `slopes` gives about |∇ log| of whichever input changes fastest. `pinned` is the medium with its
+    estimates and its floor chosen, so that another space has the same problem.
+    """
+
+    density: np.ndarray
+    capacity: np.ndarray
+    conductivity: np.ndarray
+    settings: dict[str, Any]
+    slopes: Callable[[], np.ndarray]
+    pinned: "Medium"
+
+
+class Medium(ABC):
+    """The source of a walk's coefficients. If they were given as such, it has no `model`."""
+
+    name: str
+    model: Model | None
+    rate: float
+
+    @abstractmethod
+    def parts(self) -> list[Expression]:
+        """The simple expressions that go into it."""
+
+    @abstractmethod
+    def on(self, space: Space, *, sketch: bool = False) -> Coefficients:
+        """The coefficients on `space`; a `sketch` is only good enough to plan a mesh by.
+
+        Powers are taken at quadrature points, before averaging, so that a jump stays sharp.
+        """
+
+
+def as_floor(floor: float | str) -> float | None:
+    """The checked floor; None stands for "auto"."""
+    if isinstance(floor, str) and floor == "auto":
+        return None
+    return as_positive(floor, "floor, unless 'auto',", or_zero=True)
+
+
+@dataclass(frozen=True)
+class DensityMedium(Medium):
+    """w = ρᵃ and κ = ρᵇ."""
+
+    name: str
+    density: Expression
+    model: Model
+    rate: float = 1.0
+    floor: float | None = None
+
+    def parts(self) -> list[Expression]:
+        return list(self.density.parts())
+
+    def on(self, space: Space, *, sketch: bool = False) -> Coefficients:
+        mesh, pinned = space.mesh, _pinned(self.density, space, sketch)
+        bound = pinned.bind(space)
+        projection = bound.project(mesh)
+        floor, raised = self._floor(bound, projection), 0.0
+        if projection.smallest < floor:
+            raised = float(projection.mean(lambda x: x < floor) @ mesh.volumes / mesh.measure)
+            note(f"the density is raised to {floor:.3g} on {100 * raised:.3g}% of the domain")
+        a, b = self.model.a, self.model.b
+        means = {power: _power_mean(projection, power, floor) for power in {1.0, a, b}}
+        with np.errstate(over="ignore"):  # assembly names the cause
+            conductivity = self.rate * means[b]
+        settings = {"floor": floor, "share_raised": raised, **choices_of(bound)}
+        slopes = partial(projection.slopes, floor)
+        medium = replace(self, density=pinned, floor=floor or None)
+        return Coefficients(means[1.0], means[a], conductivity, settings, slopes, medium)
+
+    def _floor(self, bound: Expression, projection: Projection) -> float:
+        if self.floor is None:
+            if not projection.mean().any():
+                raise InputError("the density is zero throughout the domain. Do the two overlap?")
+            mesh = projection.mesh
+            if projection.smallest > 0 and not bound.fades_on(mesh):
+                return 0.0
+            floor = FLOOR * projection.typical()
+            added = projection.mean(lambda x: np.maximum(floor - x, 0)) @ mesh.volumes
+            if added > SWAMPED * (mass := projection.mean() @ mesh.volumes):
+                warn(
+                    f"the density is so concentrated that the automatic floor, {floor:.3g}, adds "
+                    f"{added / mass:.3g} times its mass, and hides all that is lower. Give floor=."
+                )
+            return floor
+        if self.floor == 0 and projection.smallest == 0:
+            raise InputError(
+                "the density is zero in places, where a walker would be infinitely fast. "
+                "Use floor='auto' or a positive floor."
+            )
+        return self.floor
+
+
+class Given(NamedTuple):
+    """A coefficient that is a user's `values`, called `name`, to a `power`."""
+
+    values: Expression
+    name: str
+    power: float = 1.0
+
+    @classmethod
+    def in_cells(cls, mesh: Mesh, values: np.ndarray) -> "Given":
+        """A coefficient that has been worked out."""
+        return cls(Interpolant(GridFunction(CellSpace(mesh), values)), "coefficient")
+
+
+ONE = Given(Constant(1.0), "")
+
+
+@dataclass(frozen=True)
+class GivenMedium(Medium):
+    """w and c κ as such, with no floor. A stored walk also has its `density`; otherwise ρ is w."""
+
+    name: str
+    capacity: Given
+    conductivity: Given
+    density: Given | None = None
+    model: Model | None = None
+    rate: float = 1.0
+    settings: dict[str, Any] | None = None
+
+    def parts(self) -> list[Expression]:
+        return [*self.capacity.values.parts(), *self.conductivity.values.parts()]
+
+    def on(self, space: Space, *, sketch: bool = False) -> Coefficients:
+        means, projections, settings = [], [], dict(self.settings or {})
+        pinned: dict[str, Any] = {}
+        for key in ("capacity", "conductivity", "density")[: 3 if self.density else 2]:
+            given = getattr(self, key)
+            pinned[key] = given._replace(values=_pinned(given.values, space, sketch))
+            bound = pinned[key].values.bind(space)
+            projections.append(projection := bound.project(space.mesh, f"the {given.name}"))
+            if projection.smallest == 0:
+                place = space.mesh.centres[projection.mean(lambda x: x == 0).argmax()]
+                raise InputError(
+                    f"the {given.name} is zero near {show(place)}; it must be positive. Add a "
+                    "background value, or cut what nothing enters out of the domain."
+                )
+            means.append(_power_mean(projection, given.power, 0.0))
+            settings |= choices_of(bound)
+
+        def slopes() -> np.ndarray:
+            return np.max([each.slopes(0.0) for each in projections], axis=0)
+
+        density = means[2 if self.density else 0]
+        return Coefficients(density, means[0], means[1], settings, slopes, replace(self, **pinned))
+
+
+def _pinned(given: Expression, space: Space, sketch: bool) -> Expression:
+    return given.mapped(lambda part: part.sketch()) if sketch else given.pinned(space)
+
+
+def _power_mean(projection: Projection, power: float, floor: float) -> np.ndarray:
+    if power == 0:
+        return np.ones(len(projection.mesh.cells))
+    with np.errstate(over="ignore", under="ignore"):  # assembly names the cause
+        return projection.mean(lambda x: np.maximum(x, floor) ** power)
+
+
+def choices_of(bound: Expression) -> dict[str, Any]:
+    """What the estimates in a density chose; a list for each key, if there are several."""
+    estimates = [p.settings for p in bound.parts() if isinstance(p, Interpolant) and p.settings]
+    if len(estimates) == 1:
+        return estimates[0]
+    return {key: [each.get(key) for each in estimates] for each in estimates for key in each}

@@ -1,0 +1,1 @@
+"""How a problem is cut up: unknowns, quadrature and loads."""

@@ -1,0 +1,251 @@
+"""A mesh of simplices with all its geometry, as the stages see it."""
+
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from femwalk.checks import frozen, show
+from femwalk.errors import InputError
+from femwalk.formats.meshes.record import MeshRecord
+from femwalk.geometry.cells import simplices
+from femwalk.geometry.cells.refine import Refinement
+from femwalk.geometry.cells.topology import facets_of, find_rows, outer_facets
+from femwalk.geometry.frame import Chart, Frame
+from femwalk.geometry.mesh.hints import outside_hint
+from femwalk.geometry.mesh.locator import Location, Locator
+from femwalk.geometry.mesh.metric import Metric, metric_at
+from femwalk.geometry.meshing.sizing import check_nodes
+from femwalk.geometry.shapes.shape import Shape
+from femwalk.geometry.shapes.stored import restore_shape
+from femwalk.numerics.parallel.threads import in_parts
+
+METRIC = "femwalk:metric"
+CELL_NAMES = {1: "segments", 2: "triangles", 3: "tetrahedra"}
+
+Named = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Triangulation:
+    """Valid `cells` on `points`, with facets, cells and values by name.
+
+    `shape` is the exact shape, if it is known. `metric` has a matrix for each cell, taken from
+    `metric_function`. `kept` has each node's number in the user's input, if some were dropped.
+    """
+
+    points: np.ndarray
+    cells: np.ndarray
+    frame: Frame = field(default_factory=Frame)
+    shape: Shape | None = None
+    boundaries: Named = field(default_factory=dict)
+    regions: Named = field(default_factory=dict)
+    node_data: Named = field(default_factory=dict)
+    cell_data: Named = field(default_factory=dict)
+    kept: np.ndarray | None = None
+    metric: np.ndarray | None = None
+    metric_function: Metric | None = None
+
+    def __post_init__(self) -> None:
+        frozen(self.points), frozen(self.cells)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Neither the caches, nor the user's function, which is seldom picklable."""
+        return {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
+
+    def __str__(self) -> str:
+        return f"{len(self.points):,} nodes, {len(self.cells):,} {CELL_NAMES[self.dim]}"
+
+    @classmethod
+    def from_record(cls, record: MeshRecord) -> "Triangulation":
+        """The mesh of a record that is known to be valid: the inverse of `record`."""
+        notes, metric, width = record.notes, record.cell_data.get(METRIC), record.points.shape[1]
+        node_data, cell_data = (
+            {name: values for name, values in data.items() if not name.startswith("femwalk:")}
+            for data in (record.node_data, record.cell_data)
+        )
+        return cls(
+            np.ascontiguousarray(record.points), record.cells, Frame.from_notes(notes),
+            restore_shape(notes["shape"]) if "shape" in notes else None,
+            record.boundaries, record.regions, node_data, cell_data, record.nodes,
+            None if metric is None else metric.reshape(-1, 3, 3)[:, :width, :width],
+        )  # fmt: skip
+
+    def record(self) -> MeshRecord:
+        """The mesh as it goes to a file."""
+        cell_data, notes = dict(self.cell_data), self.frame.notes()
+        if self.shape is not None:
+            notes["shape"] = self.shape.state()
+        if self.metric is not None:
+            margin = (0, 3 - self.width)
+            cell_data[METRIC] = np.pad(self.metric, ((0, 0), margin, margin)).reshape(-1, 9)
+        named = self.boundaries, self.regions, dict(self.node_data), cell_data
+        return MeshRecord(self.points, self.cells, *named, notes)
+
+    def under(self, metric: Metric | None) -> "Triangulation":
+        """This mesh with `metric` in place of its own, if one is given."""
+        if metric is None:
+            return self
+        function = metric if callable(metric) else None
+        return replace(self, metric=metric_at(metric, self.centres), metric_function=function)
+
+    def matches(self, other: "Triangulation") -> bool:
+        """Whether the two have the same nodes and cells."""
+        pairs = (self.points, other.points), (self.cells, other.cells)
+        return all(ours is theirs or np.array_equal(ours, theirs) for ours, theirs in pairs)
+
+    def refined(self) -> "Triangulation":
+        """The mesh with every edge halved. The old nodes come first."""
+        parts, scaled = 2**self.dim, self.chart.forward(self.points)
+        check_nodes(len(self.points) * parts, self.dim, "halving", "Start from a coarser mesh.")
+        finer, children = Refinement(self.cells, len(self.points)), np.arange(parts)
+        return replace(
+            self,
+            points=finer.values(self.points),
+            cells=finer.children(self.cells, scaled),
+            boundaries={name: finer.children(f, scaled) for name, f in self.boundaries.items()},
+            regions={n: (parts * c[:, None] + children).ravel() for n, c in self.regions.items()},
+            node_data={name: finer.values(values) for name, values in self.node_data.items()},
+            cell_data={name: values.repeat(parts) for name, values in self.cell_data.items()},
+            kept=None,
+            metric=None if self.metric is None else self.metric.repeat(parts, axis=0),
+        ).under(self.metric_function)
+
+    @property
+    def arrays(self) -> dict[str, tuple[Literal["node", "cell"], np.ndarray]]:
+        """The named values, with their place. Node values give way to cell values of their name."""
+        found: dict[str, Any] = {}
+        for name, values in self.node_data.items():
+            key = name
+            while key in self.cell_data or (key != name and key in self.node_data):
+                key += " (nodes)"
+            found[key] = ("node", values)
+        return found | {name: ("cell", values) for name, values in self.cell_data.items()}
+
+    @property
+    def dim(self) -> int:
+        """The dimension of the cells."""
+        return self.cells.shape[1] - 1
+
+    @property
+    def width(self) -> int:
+        """The number of coordinates."""
+        return self.points.shape[1]
+
+    @property
+    def measure(self) -> float:
+        """The length, area or volume."""
+        return float(self.volumes.sum())
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """The corners `(2, D)` of the box that holds the nodes."""
+        return np.array([(x.min(), x.max()) for x in self.points.T]).T
+
+    @property
+    def centres(self) -> np.ndarray:
+        return simplices.centres(self.points, self.cells)
+
+    @cached_property
+    def chart(self) -> Chart:
+        return Chart.of(self.bounds, self.frame)
+
+    @cached_property
+    def walls(self) -> np.ndarray:
+        """Every facet on the border."""
+        return outer_facets(self.cells)[0]
+
+    def _lay_flat(self, nodes: np.ndarray, metric: np.ndarray | None) -> np.ndarray:
+        edges = simplices.edge_vectors(self.points, nodes)
+        if self.frame.geographic:
+            edges *= self.frame.scales(simplices.centres(self.points, nodes)).T
+        elif self.frame.scale != 1:
+            edges *= self.frame.scale
+        if metric is not None:
+            edges = np.einsum("exc,cxy->eyc", edges, np.linalg.cholesky(metric))
+        return simplices.lay_flat(edges)
+
+    @cached_property
+    def flat(self) -> np.ndarray:
+        """Each cell at its true size in `dim` dimensions: the factor of its Gram matrix.
+
+        Surfaces, longitude and latitude, units and a user's metric all end here.
+        """
+
+        def part(at: slice) -> np.ndarray:
+            return self._lay_flat(self.cells[at], None if self.metric is None else self.metric[at])
+
+        return np.concatenate(in_parts(part, len(self.cells)), axis=2)
+
+    def flat_facets(self, facets: np.ndarray) -> np.ndarray:
+        """The same for facets, each measured as a cell beside it measures."""
+        if self.metric is None:
+            return self._lay_flat(facets, None)
+        owners = find_rows(facets, facets_of(self.cells)) // (self.dim + 1)
+        return self._lay_flat(facets, self.metric[owners])
+
+    @cached_property
+    def volumes(self) -> np.ndarray:
+        return simplices.volumes(self.flat)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The typical edge length of each cell."""
+        return simplices.edge_lengths(self.flat)
+
+    @cached_property
+    def plain_sizes(self) -> np.ndarray:
+        """The same without the metric: the `size` that would give such cells."""
+        if self.metric is None:
+            return self.sizes
+        return simplices.edge_lengths(self._lay_flat(self.cells, None))
+
+    @cached_property
+    def node_volumes(self) -> np.ndarray:
+        """The measure round each node: an equal share of each of its cells."""
+        return self.lumped(np.ones(len(self.cells)))
+
+    def lumped(self, values: np.ndarray) -> np.ndarray:
+        """The integral round each node of one value in each cell."""
+        shares = np.repeat(values * self.volumes / (self.dim + 1), self.dim + 1)
+        return np.bincount(self.cells.ravel(), shares, len(self.points))
+
+    def at_nodes(self, values: np.ndarray) -> np.ndarray:
+        """The mean round each node of one value in each cell. It has the same integral."""
+        return self.lumped(values) / self.node_volumes
+
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self.points, self.cells, self.frame, self.chart, self.shape)
+
+    def region(self, name: str | int) -> np.ndarray:
+        if str(name) not in self.regions:
+            known = ", ".join(self.regions) or "none"
+            raise InputError(f"the mesh has no region named {name!r}. Its regions: {known}.")
+        return self.regions[str(name)]
+
+    def wrapped(self, points: np.ndarray) -> np.ndarray:
+        """`points`, with any longitudes in the range that the mesh uses."""
+        return self.frame.wrapped(points, self.chart.origin[0])
+
+    def locate_inside(self, points: np.ndarray, what: str) -> Location:
+        """Locate points that must all be in the mesh."""
+        location = self.locator.locate(points)
+        outside = np.flatnonzero(location.cells < 0)
+        if len(outside):
+            point = points[outside[:1]]
+            nearest = self.locator.nearest(point)
+            distance = self.frame.length(self.frame.distance(point, nearest)[0])
+            row = f" (row {outside[0]}; {len(outside):,} of {len(points):,} are)" * (
+                len(points) > 1
+            )
+            raise InputError(
+                f"{what} {show(point[0])} is outside the domain{row}, {distance} from the nearest "
+                f"point inside, {show(nearest[0])}.{self.outside_hint(points)}"
+            )
+        return location
+
+    def outside_hint(self, points: np.ndarray) -> str:
+        """A hint, if swapped axes or another CRS would explain why most `points` are outside."""
+        return outside_hint(points, self.frame, self.locator, self.points)

@@ -1,0 +1,1 @@
+"""What follows from a system: transitions, simulations, kernels, and the choice of time."""

@@ -1,0 +1,150 @@
+"""The heat equation with supply, decay and walls that have values, and its books."""
+
+from functools import partial
+
+import numpy as np
+
+from femwalk.errors import recording, warn
+from femwalk.fem.assembly import DiscreteProblem
+from femwalk.fem.expressions.base import Expression
+from femwalk.fem.expressions.tabulated import Interpolant
+from femwalk.fem.forms import mass_matrix, wall_matrix
+from femwalk.fem.problem.walls import Fixed, Flux, Wall, name_of_all
+from femwalk.geometry.cells.simplices import volumes
+from femwalk.geometry.cells.topology import find_rows
+from femwalk.markov.timing import check_resolution
+from femwalk.numerics.linear.steady import steady
+from femwalk.numerics.time.forcing import driven
+from femwalk.numerics.time.integrator import SMALLEST_TOL
+from femwalk.results.evolution import EvolutionResult, MassBalance
+
+
+def evolve(
+    discrete: DiscreteProblem,
+    initial: Expression,
+    times: np.ndarray,
+    supply: Expression,
+    decay: Expression,
+    amounts: bool,
+    tol: float,
+) -> EvolutionResult:
+    """See `Walk.evolve`."""
+    space, flat = discrete.space, times.reshape(-1)
+    with recording() as warnings:
+        given = initial.function.name if isinstance(initial, Interpolant) else None
+        others = ("phi",) if amounts else ("amount", "probability")
+        if given in others and (discrete.capacity != 1).any():
+            warn(
+                f"the initial field is named {given!r}; should this run have amounts={not amounts}?"
+            )
+        initial = initial.bind(space)
+        for _, location, _ in initial.point_masses():
+            loads = space.interpolation(location)
+            first = flat[flat > 0].min(initial=np.inf)
+            check_resolution(discrete, loads, loads @ space.points, first)
+        weight = None if amounts else discrete.capacity
+        start = space.load(initial, "the initial field", True, weight)
+        rates = decay.bind(space).project(space.mesh, "the decay").mean()
+        equation = DrivenEquation(
+            discrete, space.load(supply.bind(space), "the supply", True), rates
+        )
+        phi = equation.states(start, flat, tol)
+    name, values = ("amount", phi * discrete.amounts.node_weight) if amounts else ("phi", phi)
+    said, balance = (
+        dict.fromkeys(discrete.warnings + warnings),
+        partial(equation.balance, start, flat),
+    )
+    return EvolutionResult(discrete, name, times, values, tol, balance, tuple(said))
+
+
+class DrivenEquation:
+    """M φ' + (K + decay) φ = `supply` + what the walls let in, with decay at `rates` in cells."""
+
+    def __init__(self, discrete: DiscreteProblem, supply: np.ndarray, rates: np.ndarray) -> None:
+        self._discrete, self._supply, self._force = discrete, supply, supply.copy()
+        self._decay = mass_matrix(discrete.space, rates * discrete.capacity)
+        # Where two fixed walls meet, a node takes the mean of their values.
+        sums, counts = np.zeros((2, len(supply)))
+        for wall in discrete.walls:
+            if isinstance(wall.condition, Fixed):
+                sums[wall.nodes] += wall.values
+                counts[wall.nodes] += 1
+            elif isinstance(wall.condition, Flux):
+                self._force += wall_matrix(discrete.space, wall.facets) @ self._values(wall)
+            else:
+                self._force += discrete.leaks[wall.name] @ self._values(wall)
+        self._held, self._system = sums / np.maximum(counts, 1), discrete.decaying(rates)
+        taken = discrete.coupling @ self._held + self._decay.apply(self._held)
+        self._free_force = (self._force - taken)[discrete.free]
+
+    def _values(self, wall: Wall) -> np.ndarray:
+        return np.bincount(wall.nodes, wall.values, len(self._supply))
+
+    def states(self, start: np.ndarray, times: np.ndarray, tol: float) -> np.ndarray:
+        """φ `(times, nodes)` from M φ(0) = `start`, at `times` in any order."""
+        free, order = self._discrete.free, np.argsort(times)
+        phi = np.tile(self._held, (len(times), 1))
+        start = (start - self._discrete.mass.apply(self._held))[free]
+        phi[order[:, None], free] = driven(self._system, start, self._free_force, times[order], tol)
+        return phi
+
+    def balance(self, start: np.ndarray, times: np.ndarray) -> MassBalance:
+        """The books of a run. Sums over an infinite time are NaN.
+
+        Flows are small differences of φ, as of temperatures in kelvin, so φ is found afresh here,
+        as exactly as it can be.
+        """
+        phi = self.states(start, times, SMALLEST_TOL)
+        discrete, free = self._discrete, self._discrete.free
+        spent = np.where(np.isinf(times), 0, times)[:, None]
+        # The equation, integrated over time, gives ∫ φ dt from one solve. Closed pieces are left
+        # with a wrong constant, which nothing below depends on.
+        lost = start - discrete.mass.apply(phi)
+        integral = spent * self._held
+        if not self._system.closed.all():
+            integral[:, free] = steady(
+                self._system, lost[:, free] + spent * self._free_force, 1e-10
+            )
+        unknown = np.where(np.isinf(times), np.nan, 0)
+        flow = self._by_name(self._through_facets(phi, np.ones_like(spent), 0))
+        outflow = self._by_name(self._through_facets(integral, spent, lost))
+        return MassBalance(
+            phi @ discrete.mass.totals,
+            spent[:, 0] * self._supply.sum() + unknown,
+            integral @ self._decay.totals + unknown,
+            flow,
+            {name: values + unknown for name, values in outflow.items()},
+        )
+
+    def _through_facets(
+        self, phi: np.ndarray, spent: np.ndarray, lost: np.ndarray | float
+    ) -> np.ndarray:
+        """What leaves through each facet of the walls, `(times, facets)`.
+
+        `phi` is integrated over the time `spent`, in which the nodes `lost` so much.
+        """
+        discrete, mesh = self._discrete, self._discrete.mesh
+        areas = [volumes(mesh.flat_facets(wall.facets)) for wall in discrete.walls]
+        # A held node passes on whatever its own equation leaves over, shared among its facets.
+        surplus = spent * self._force - phi @ discrete.coupling - self._decay.apply(phi) + lost
+        held, flows = np.zeros(len(self._held)), [np.empty((len(phi), 0))]
+        for wall, area in zip(discrete.walls, areas, strict=True):
+            if isinstance(wall.condition, Fixed):
+                np.add.at(held, wall.facets, area[:, None])
+        for wall, area in zip(discrete.walls, areas, strict=True):
+            facets, condition, values = wall.facets, wall.condition, self._values(wall)
+            if isinstance(condition, Fixed):
+                flows.append(area * (surplus[:, facets] / held[facets]).sum(axis=2))
+            elif isinstance(condition, Flux):
+                flows.append(-spent * area * values[facets].mean(axis=1))
+            else:
+                flows.append(condition.h * area * (phi - spent * values)[:, facets].mean(axis=2))
+        return np.hstack(flows)
+
+    def _by_name(self, flows: np.ndarray) -> dict[str, np.ndarray]:
+        mesh = self._discrete.mesh
+        active = np.vstack([mesh.cells[:0, 1:], *(wall.facets for wall in self._discrete.walls)])
+        named = {
+            n: flows[:, find_rows(active, f) >= 0].sum(axis=1) for n, f in mesh.boundaries.items()
+        }
+        return {name_of_all(mesh): flows.sum(axis=1)} | named

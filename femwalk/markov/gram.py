@@ -1,0 +1,105 @@
+"""Kernels and distances between loads, from any way to find the fields that the loads become."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from femwalk.numerics.linear.system import System
+from femwalk.numerics.memory import require_memory
+from femwalk.numerics.time.series import peak
+
+# The fields held at once: 32 MB of them, and no more than stay in a processor's cache.
+BLOCK_VALUES, BLOCK_WIDTH = 1 << 22, 64
+# A squared distance below this share of its terms is rounding.
+ROUNDING = 1e-13
+
+
+class KernelBlock(NamedTuple):
+    """The kernel `(sources, targets)`, each source's with itself, and the peak of its field."""
+
+    values: np.ndarray
+    own: np.ndarray
+    peaks: np.ndarray
+
+    @classmethod
+    def of(cls, fields: np.ndarray, sources: sp.csr_array, targets: sp.csr_array) -> "KernelBlock":
+        """What is kept of the `fields` of some sources."""
+        return cls((targets @ fields.T).T, sources.multiply(fields).sum(axis=1), peak(fields))
+
+    def enter(self, which: slice | np.ndarray, part: "KernelBlock") -> None:
+        """Fill in the rows of some sources."""
+        for whole, rows in zip(self, part, strict=True):
+            whole[which] = rows
+
+
+Reader = Callable[[sp.csr_array, sp.csr_array], KernelBlock]
+
+
+def check_room(sources: sp.csr_array, targets: sp.csr_array) -> None:
+    """Refuse a kernel that cannot fit in memory, with the copy that makes it symmetric."""
+    rows, columns = sources.shape[0], targets.shape[0]
+    what = f"a kernel of {rows:,} × {columns:,} points"
+    require_memory(16.0 * rows * columns, what, "Take some of the points at a time.")
+
+
+def empty_block(sources: sp.csr_array, targets: sp.csr_array) -> KernelBlock:
+    """A block to fill in."""
+    check_room(sources, targets)
+    count = sources.shape[0]
+    return KernelBlock(np.empty((count, targets.shape[0])), np.empty(count), np.empty(count))
+
+
+def read(
+    walked: Callable[[np.ndarray], np.ndarray], sources: sp.csr_array, targets: sp.csr_array
+) -> KernelBlock:
+    """The fields that `walked` makes of `sources`, read at `targets`, a few at a time."""
+    block, (count, size) = empty_block(sources, targets), sources.shape
+    width = int(np.clip(BLOCK_VALUES // size, 1, BLOCK_WIDTH))
+    for first in range(0, count, width):
+        which = slice(first, first + width)
+        block.enter(
+            which, KernelBlock.of(walked(sources[which].toarray()), sources[which], targets)
+        )
+    return block
+
+
+def between(reader: Reader, first: sp.csr_array, second: sp.csr_array) -> np.ndarray:
+    """k(x, y), with the fewer loads as sources."""
+    if second.shape[0] < first.shape[0]:
+        return reader(second, first).values.T
+    values = reader(first, second).values
+    return (values + values.T) / 2 if first is second else values
+
+
+def with_diagonals(
+    reader: Reader, first: sp.csr_array, second: sp.csr_array
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """k(x, y), k(x, x) and k(y, y)."""
+    block = reader(first, second)
+    if first is second:
+        return (block.values + block.values.T) / 2, block.own, block.own
+    return block.values, block.own, reader(second, second[:0]).own
+
+
+def distances(
+    reader: Reader, system: System, first: sp.csr_array, second: sp.csr_array
+) -> np.ndarray:
+    """Diffusion distances, from a `reader` of the kernel at twice the time, less its equilibrium.
+
+    The equilibrium is added apart, as its rounding would drown the late distances.
+    """
+    squares = _squares(*with_diagonals(reader, first, second))
+    if len(system.closed) > 1:
+        levels = system.closed / np.sqrt(np.bincount(system.piece, system.mass.totals))
+        ends = sp.csr_array((levels[system.piece], (np.arange(system.size), system.piece)))
+        a, b = first @ ends, second @ ends
+        squares += _squares((a @ b.T).toarray(), a.power(2).sum(axis=1), b.power(2).sum(axis=1))
+    return np.sqrt(system.mass.totals.sum() * squares)
+
+
+def _squares(values: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    terms = np.abs(own)[:, None] + np.abs(other)
+    squares = terms - 2 * values
+    return np.where(squares > ROUNDING * terms, squares, 0)

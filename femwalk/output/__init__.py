@@ -1,0 +1,1 @@
+"""Results as folders, reports and scenes. Nothing here solves."""

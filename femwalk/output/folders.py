@@ -1,0 +1,214 @@
+"""Writing a result folder. docs/files.md describes the format."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from femwalk.errors import FemwalkError, InputError, warn
+from femwalk.fem.assembly import DiscreteProblem
+from femwalk.fem.fields.files import save_function
+from femwalk.fem.fields.function import GridFunction, array_name
+from femwalk.fem.fields.pictures import field_scene
+from femwalk.fem.problem.walls import to_plain
+from femwalk.formats.extras import hdf5_library
+from femwalk.formats.files import PathLike, plain_times
+from femwalk.formats.folder import COEFFICIENTS, DENSITY_FILE, MESH_FILE, STEP_FILE, result_folder
+from femwalk.formats.gis import geotiff_library
+from femwalk.formats.meshes.record import MeshRecord
+from femwalk.formats.meshes.writer import write_mesh, write_pvd, write_step, write_xdmf
+from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.output.paths import save_paths
+from femwalk.output.reports import Extras, Pictures, evolution_pictures, stills, transition_pictures
+from femwalk.results.evolution import EvolutionResult, MassBalance
+from femwalk.results.transition import TransitionResult
+from femwalk.view.style import Style
+
+logger = logging.getLogger(__name__)
+
+FORMATS = ("vtu", "xdmf", "tif")
+
+
+def source_array(field: str, source: int, sources: int) -> str:
+    """The name of one source's field in a step's file."""
+    return field if sources == 1 else array_name(field, (source,))
+
+
+def save_transition(
+    result: TransitionResult,
+    folder: PathLike,
+    format: str,
+    picture: bool,
+    resolution: float | None,
+    extras: Extras,
+) -> None:
+    """Write `result` to `folder`."""
+    discrete, times = result.discrete, result.times.reshape(-1)
+    check_format(format, discrete.mesh.dim, discrete.mesh.width, resolution)
+    summary = _summary("transition", discrete, times, result.warnings) | {
+        "sources": None if result.points is None else result.points.tolist(),
+        "mass": result.mass.tolist(),
+        "mesh_error": None if result.mesh_error is None else result.mesh_error.tolist(),
+        "axes": result.axes,
+        "method": result.method,
+        **extras.summary,
+    }
+    pictures = transition_pictures(result, extras) if picture else {}
+    with folder_with_pictures(folder, summary, pictures) as draft:
+        _write_series(draft, discrete, times, partial(_arrays, result), format)
+        if format == "tif":
+            save_function(result.function("probability"), draft / "probability.tif", resolution)
+            save_function(result.function("probability"), draft / "contours.geojson")
+        if extras.paths is not None:
+            save_paths(draft / "paths.vtu", extras.paths, times.max())
+        for name, write in extras.files.items():
+            write(draft / name)
+
+
+def save_evolution(
+    result: EvolutionResult,
+    balance: MassBalance | None,
+    folder: PathLike,
+    format: str,
+    picture: bool,
+    resolution: float | None,
+) -> None:
+    """Write `result` to `folder`, with its `balance` if that could be found."""
+    discrete, times, function = result.discrete, result.times.reshape(-1), result.function
+    check_format(format, discrete.mesh.dim, discrete.mesh.width, resolution)
+    summary = _summary("evolution", discrete, times, result.warnings) | {
+        "field": result.name,
+        "axes": function.axes,
+        "method": {"solver": "chebyshev", "tol": result.tol},
+        "books": balance and _plain_books(balance._asdict()),
+    }
+    pictures = evolution_pictures(function, balance) if picture else {}
+    with folder_with_pictures(folder, summary, pictures) as draft:
+        _write_series(draft, discrete, times, lambda i: {result.name: result.values[i]}, format)
+        if format == "tif":
+            save_function(function, draft / f"{result.name}.tif", resolution)
+
+
+def save_density(
+    density: GridFunction, settings: dict[str, Any], folder: PathLike, warnings: list[str]
+) -> None:
+    """Write an estimate to `folder`, with its picture."""
+    mass = float(density.values @ density.space.weights)
+    summary = {"kind": "density", **mesh_summary(density.space.mesh), "mass": mass}
+    summary |= {"settings": settings, "warnings": warnings}
+    pictures = stills("density.png", field_scene(density, None, Style()))
+    with folder_with_pictures(folder, summary, pictures) as draft:
+        save_function(density, draft / DENSITY_FILE)
+
+
+def check_format(format: str, dim: int, coordinates: int, resolution: float | None) -> None:
+    """Refuse a format that cannot be written for such a mesh."""
+    if format not in FORMATS:
+        raise InputError(f"unknown format {format!r}. Use one of: {', '.join(FORMATS)}.")
+    if format == "xdmf":
+        hdf5_library()
+    if format == "tif":
+        geotiff_library()
+        if (dim, coordinates) != (2, 2):
+            raise InputError("the format 'tif' needs a plane or geographic domain in 2D.")
+    elif resolution is not None:
+        raise InputError("a resolution goes with the format 'tif'.")
+
+
+def _write_series(
+    draft: Path,
+    discrete: DiscreteProblem,
+    times: np.ndarray,
+    arrays: Callable[[int], dict[str, np.ndarray]],
+    format: str,
+) -> None:
+    _write_medium(discrete, draft / MESH_FILE)
+    bare = MeshRecord(discrete.mesh.points, discrete.mesh.cells)
+    for step in range(len(times)):
+        logger.debug("Saving", extra={"progress": step / len(times)})
+        write_step(draft / STEP_FILE.format(step), replace(bare, node_data=arrays(step)))
+    # Viewers know no infinite time, so the steady state stands at twice the last finite one.
+    steady = 2 * times[np.isfinite(times)].max(initial=0) or 1
+    shown = np.where(np.isinf(times), steady, times).tolist()
+    write_pvd(draft / "walk.pvd", shown, list(map(STEP_FILE.format, range(len(times)))))
+    if format == "xdmf":
+        steps = np.unique(shown, return_index=True)[1]
+        write_xdmf(draft / "walk.xdmf", bare, ((shown[i], arrays(i)) for i in steps))
+
+
+def _plain_books(entry: Any) -> Any:
+    if isinstance(entry, np.ndarray):
+        return [None if np.isnan(value) else value for value in entry.tolist()]
+    return {name: _plain_books(each) for name, each in entry.items()}
+
+
+def mesh_summary(mesh: Triangulation) -> dict[str, Any]:
+    """What every summary tells of its mesh."""
+    return {
+        "nodes": len(mesh.points),
+        "cells": len(mesh.cells),
+        "measure": mesh.measure,
+        "mesh_size": float(np.median(mesh.plain_sizes)),
+        "geographic": mesh.frame.geographic,
+        "crs": mesh.frame.crs,
+        "unit": mesh.frame.unit,
+    }
+
+
+@contextmanager
+def folder_with_pictures(
+    folder: PathLike, summary: dict[str, Any], pictures: Pictures
+) -> Iterator[Path]:
+    """A result folder that also gets pictures. No fault in drawing may cost the numbers."""
+    failures: list[str] = []
+    with result_folder(folder, summary) as draft:
+        yield draft
+        for name, drawing in pictures.items():
+            try:
+                drawing(draft / name, summary)
+            except Exception as error:
+                cause = str(error) if isinstance(error, FemwalkError) else repr(error)
+                if not any(cause in earlier for earlier in failures):
+                    failures.append(f"the numbers are saved, but not the picture {name}: {cause}")
+                    summary["warnings"].append(failures[-1])
+    for failure in failures:
+        warn(failure)
+
+
+def _arrays(result: TransitionResult, step: int) -> dict[str, np.ndarray]:
+    arrays: dict[str, np.ndarray] = {}
+    for name in ("psi", "probability", "phi"):
+        rows = result.function(name, result.phi[:, step]).values
+        arrays |= {source_array(name, source, len(rows)): row for source, row in enumerate(rows)}
+    return arrays | {"density": result.discrete.data.node_weight}
+
+
+def _write_medium(discrete: DiscreteProblem, path: Path) -> None:
+    record, (samples, borders, jumps) = discrete.mesh.record(), discrete.overlay
+    arrays = (discrete.density, discrete.capacity, discrete.conductivity)
+    record.cell_data.update(zip(COEFFICIENTS, arrays, strict=True))
+    marks = {"samples": samples.tolist(), "borders": borders.tolist(), "jumps": jumps}
+    write_mesh(path, replace(record, notes=record.notes | {"marks": marks}))
+
+
+def _summary(
+    kind: str, discrete: DiscreteProblem, times: np.ndarray, warnings: Sequence[str]
+) -> dict[str, Any]:
+    problem, model = discrete.stored(), discrete.problem.medium.model
+    return {
+        "kind": kind,
+        **mesh_summary(discrete.mesh),
+        "model": problem.medium.name,
+        "exponents": None if model is None else [float(model.a), float(model.b)],
+        "rate": problem.medium.rate,
+        "boundary": to_plain(problem.walls),
+        "times": plain_times(times),
+        "time_unit": problem.time_unit,
+        "settings": dict(discrete.settings),
+        "warnings": list(warnings),
+    }

@@ -1,0 +1,92 @@
+"""Reading a result folder."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from femwalk.errors import InputError
+from femwalk.fem.assembly import DiscreteProblem
+from femwalk.fem.problem.medium import Given, GivenMedium
+from femwalk.fem.problem.model import Model
+from femwalk.fem.problem.problem import Problem
+from femwalk.fem.problem.walls import from_plain
+from femwalk.fem.space.space import Space
+from femwalk.formats.files import PathLike
+from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, STEP_FILE, read_summary
+from femwalk.formats.meshes.reader import read_vtu
+from femwalk.geometry.mesh.mesh import mesh_of
+from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.output.folders import source_array
+from femwalk.results.evolution import EvolutionResult, MassBalance
+from femwalk.results.transition import TransitionResult
+from femwalk.view.scene import Overlay
+
+
+def read_result(folder: PathLike) -> TransitionResult | EvolutionResult:
+    """The result in a folder."""
+    summary = read_summary(folder)
+    if summary.get("kind") in ("density", "smooth"):
+        raise InputError(f"{folder} holds a field, and not a walk. Use Field.read on its .vtu.")
+    try:
+        reader: Any = {"transition": _transition, "evolution": _evolution}[summary["kind"]]
+        return reader(Path(folder).expanduser(), summary)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise InputError(f"{folder} is damaged: its files do not agree ({error!r}).") from error
+
+
+def _transition(folder: Path, summary: dict[str, Any]) -> TransitionResult:
+    discrete = _discrete(folder, summary)
+    times, count = np.array(summary["times"], float), len(summary["mass"])
+    phi = np.empty((count, len(times), discrete.space.size))
+    for step in range(len(times)):
+        arrays = read_vtu(folder / STEP_FILE.format(step)).node_data
+        phi[:, step] = [arrays[source_array("phi", source, count)] for source in range(count)]
+    sources, errors = (
+        None if summary[key] is None else np.array(summary[key], float)
+        for key in ("sources", "mesh_error")
+    )
+    sources = sources if sources is None or "source" in summary["axes"] else sources[0]
+    times = times if "time" in summary["axes"] else times.reshape(())
+    mass, said = np.reshape(summary["mass"], phi.shape[:2]), tuple(summary["warnings"])
+    return TransitionResult(discrete, sources, times, phi, mass, summary["method"], said, errors)
+
+
+def _evolution(folder: Path, summary: dict[str, Any]) -> EvolutionResult:
+    discrete, times = _discrete(folder, summary), np.array(summary["times"], float)
+    name, files = summary["field"], map(STEP_FILE.format, range(len(times)))
+    steps = [read_vtu(folder / file).node_data[name] for file in files]
+    values = np.reshape(steps, (len(times), discrete.space.size))
+    times, tol = times if summary["axes"] else times.reshape(()), summary["method"]["tol"]
+    books, said = partial(_books, summary["books"]), tuple(summary["warnings"])
+    return EvolutionResult(discrete, name, times, values, tol, books, said)
+
+
+def _books(plain: dict[str, Any] | None) -> MassBalance:
+    if plain is None:
+        raise InputError("this result was saved without its books.")
+    total, supplied, decayed = (np.array(plain[key], float) for key in MassBalance._fields[:3])
+    flow, outflow = (
+        {name: np.array(v, float) for name, v in plain[key].items()}
+        for key in MassBalance._fields[3:]
+    )
+    return MassBalance(total, supplied, decayed, flow, outflow)
+
+
+def _discrete(folder: Path, summary: dict[str, Any]) -> DiscreteProblem:
+    record = read_vtu(folder / MESH_FILE)
+    mesh, marks = mesh_of(Triangulation.from_record(record)), record.notes["marks"]
+    width, arrays = record.points.shape[1], [record.cell_data[name] for name in COEFFICIENTS]
+    rho, w, kappa = (Given.in_cells(mesh, each.reshape(len(mesh.cells))) for each in arrays)
+    name, exponents = summary["model"], summary["exponents"]
+    model = None if exponents is None else Model(exponents[0], exponents[1], name=name)
+    medium = GivenMedium(name, w, kappa, rho, model, summary["rate"], summary["settings"])
+    samples, borders = np.reshape(marks["samples"], (-1, width)), marks["borders"]
+    overlay = Overlay(samples, np.reshape(borders, (-1, 2, width)), marks["jumps"])
+    walls, unit = from_plain(summary["boundary"]), summary["time_unit"]
+    return DiscreteProblem(
+        Problem(mesh, medium, walls, time_unit=unit, overlay=overlay), Space(mesh)
+    )

@@ -1,0 +1,113 @@
+"""The pictures and the report of a result folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from femwalk.checks import show
+from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.fields.pictures import field_scene, panels_of
+from femwalk.output.scenes import followed, panels_in_time, picture, scene_of
+from femwalk.results.evolution import MassBalance
+from femwalk.results.transition import TransitionResult
+from femwalk.view.draw import draw
+from femwalk.view.report import LineChart, write_report
+from femwalk.view.scene import Dots, Scene, evenly_spaced
+from femwalk.view.style import Style
+
+# By a file's name, what draws it, given its path and the folder's summary.
+Pictures = dict[str, Callable[[Path, dict[str, Any]], None]]
+REPORT, PICTURE = "report.html", "walk.png"
+# The most fields in a report.
+STEPS = 24
+
+
+class Survival(NamedTuple):
+    """For each of the followed sources, the `shares` of walkers that are left at `times`."""
+
+    times: np.ndarray
+    shares: np.ndarray
+    label: str = "share still inside"
+
+
+@dataclass(frozen=True)
+class Extras:
+    """More for a transition's folder, and how its picture is to look.
+
+    `paths` run to its last time, and `files` has writers by name. With no `survival`, the report
+    shows the result's own masses.
+    """
+
+    fields: list[str] = field(default_factory=lambda: ["psi"])
+    style: Style = field(default_factory=Style)
+    paths: np.ndarray | None = None
+    summary: dict[str, Any] = field(default_factory=dict)
+    files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+    pictures: dict[str, Scene] = field(default_factory=dict)
+    films: Pictures = field(default_factory=dict)
+    survival: Survival | None = None
+
+
+def stills(name: str, scene: Scene | Dots) -> Pictures:
+    """A picture, and a report that steps through its panels."""
+    series = {"": scene} if isinstance(scene, Scene) else {}
+    return {
+        name: lambda path, _: draw(scene, path),
+        REPORT: lambda path, summary: write_report(path, summary, series, [name], None),
+    }
+
+
+def transition_pictures(result: TransitionResult, extras: Extras) -> Pictures:
+    """What is drawn for a transition."""
+
+    def report(path: Path, summary: dict[str, Any]) -> None:
+        sources, times, style = followed(result), result.times.reshape(-1), extras.style
+        order, points = np.argsort(times), result.points if len(result.phi) > 1 else None
+        steps, series = order[evenly_spaced(len(times), STEPS // len(sources))], {}
+        for source in sources:
+            rows = panels_in_time(
+                result, extras.fields[-1:], source, steps, extras.paths, style.log
+            )
+            origin = "" if points is None else f"source {source}: {show(points[source], 7)}"
+            series[origin] = scene_of(result, [row[0] for row in rows], style=style)
+        left = extras.survival or Survival(
+            np.r_[0, times[order]], np.c_[np.ones(len(sources)), result.mass[sources][:, order]]
+        )
+        curves, unit = (
+            dict(zip(series, left.shares, strict=True)),
+            result.discrete.problem.time_unit,
+        )
+        chart = LineChart("Survival", left.times, curves, unit, left.label)
+        write_report(path, summary, series, [PICTURE, *extras.pictures], chart)
+
+    def main(path: Path, _: dict[str, Any]) -> None:
+        draw(picture(result, extras.fields, extras.paths, extras.style), path)
+
+    others: Pictures = {
+        name: lambda path, _: draw(extras.pictures[path.name], path) for name in extras.pictures
+    }
+    return {PICTURE: main, **others, **extras.films, REPORT: report}
+
+
+def evolution_pictures(function: GridFunction, balance: MassBalance | None) -> Pictures:
+    """What is drawn for a simulation."""
+
+    def report(path: Path, summary: dict[str, Any]) -> None:
+        times, scene = np.ravel(np.asarray(function.times)), field_scene(function, None, Style())
+        order, chart = np.argsort(times), None
+        if function.axes:
+            steps = [(step,) for step in order[evenly_spaced(len(times), STEPS)]]
+            scene = replace(scene, panels=panels_of(function, steps, False))
+        finite = order[np.isfinite(times[order])]
+        if balance is not None and len(finite) > 1:
+            totals = {"": balance.total[finite]}
+            chart = LineChart("Total", times[finite], totals, function.time_unit, "∫ w φ")
+        write_report(path, summary, {"": scene}, [PICTURE], chart)
+
+    return {
+        PICTURE: lambda path, _: draw(field_scene(function, None, Style()), path),
+        REPORT: report,
+    }

@@ -1,0 +1,1 @@
+"""What the solvers found, as frozen records."""
