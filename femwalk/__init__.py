@@ -9,101 +9,68 @@ from typing import TYPE_CHECKING, Any
 from femwalk.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from femwalk.density.base import Density
-    from femwalk.density.curves import Curves
-    from femwalk.density.gaussians import Gaussians
-    from femwalk.density.points import Points
-    from femwalk.density.raster import Raster
-    from femwalk.density.region import Region
-    from femwalk.density.samples import Samples
-    from femwalk.errors import FemwalkError, FemwalkWarning, InputError, ResolutionWarning
-    from femwalk.fem.fields.field import Field
-    from femwalk.fem.problem.model import Model
-    from femwalk.fem.problem.walls import Fixed, Flux, Robin
-    from femwalk.geometry.domain import Domain
-    from femwalk.geometry.mesh.mesh import Mesh
-    from femwalk.learn.classifier import WalkClassifier
-    from femwalk.learn.clustering import WalkClustering
-    from femwalk.learn.diffusion_map import DiffusionMap
-    from femwalk.learn.heat_kernel import HeatKernel
-    from femwalk.learn.regressor import WalkRegressor
-    from femwalk.output.paths import save_paths
-    from femwalk.walk.evolution import Evolution
-    from femwalk.walk.graph import GraphWalk
-    from femwalk.walk.loading import load
-    from femwalk.walk.spectrum import Spectrum
-    from femwalk.walk.transition import Transition
-    from femwalk.walk.walk import Walk
+    from femwalk.density.base import Density as Density
+    from femwalk.density.curves import Curves as Curves
+    from femwalk.density.gaussians import Gaussians as Gaussians
+    from femwalk.density.points import Points as Points
+    from femwalk.density.raster import Raster as Raster
+    from femwalk.density.region import Region as Region
+    from femwalk.density.samples import Samples as Samples
+    from femwalk.errors import FemwalkError as FemwalkError
+    from femwalk.errors import FemwalkWarning as FemwalkWarning
+    from femwalk.errors import InputError as InputError
+    from femwalk.errors import ResolutionWarning as ResolutionWarning
+    from femwalk.fem.fields.field import Field as Field
+    from femwalk.fem.problem.medium import Model as Model
+    from femwalk.fem.problem.walls import Fixed as Fixed
+    from femwalk.fem.problem.walls import Flux as Flux
+    from femwalk.fem.problem.walls import Robin as Robin
+    from femwalk.geometry.domain import Domain as Domain
+    from femwalk.geometry.mesh.mesh import Mesh as Mesh
+    from femwalk.learn.classifier import WalkClassifier as WalkClassifier
+    from femwalk.learn.clustering import WalkClustering as WalkClustering
+    from femwalk.learn.diffusion_map import DiffusionMap as DiffusionMap
+    from femwalk.learn.heat_kernel import HeatKernel as HeatKernel
+    from femwalk.learn.regressor import WalkRegressor as WalkRegressor
+    from femwalk.output.paths import save_paths as save_paths
+    from femwalk.walk.evolution import Evolution as Evolution
+    from femwalk.walk.graph import GraphWalk as GraphWalk
+    from femwalk.walk.spectrum import Spectrum as Spectrum
+    from femwalk.walk.transition import Transition as Transition
+    from femwalk.walk.walk import Walk as Walk
+    from femwalk.walk.walk import load as load
 
-__all__ = [
-    "Curves",
-    "Density",
-    "DiffusionMap",
-    "Domain",
-    "Evolution",
-    "FemwalkError",
-    "FemwalkWarning",
-    "Field",
-    "Fixed",
-    "Flux",
-    "Gaussians",
-    "GraphWalk",
-    "HeatKernel",
-    "InputError",
-    "Mesh",
-    "Model",
-    "Points",
-    "Raster",
-    "Region",
-    "ResolutionWarning",
-    "Robin",
-    "Samples",
-    "Spectrum",
-    "Transition",
-    "Walk",
-    "WalkClassifier",
-    "WalkClustering",
-    "WalkRegressor",
-    "load",
-    "save_paths",
-]
-
-_HOMES = {
-    "Curves": "density.curves",
-    "Density": "density.base",
-    "DiffusionMap": "learn.diffusion_map",
-    "Domain": "geometry.domain",
-    "Evolution": "walk.evolution",
-    "FemwalkError": "errors",
-    "FemwalkWarning": "errors",
-    "Field": "fem.fields.field",
-    "Fixed": "fem.problem.walls",
-    "Flux": "fem.problem.walls",
-    "Gaussians": "density.gaussians",
-    "GraphWalk": "walk.graph",
-    "HeatKernel": "learn.heat_kernel",
-    "InputError": "errors",
-    "Mesh": "geometry.mesh.mesh",
-    "Model": "fem.problem.model",
-    "Points": "density.points",
-    "Raster": "density.raster",
-    "Region": "density.region",
-    "ResolutionWarning": "errors",
-    "Robin": "fem.problem.walls",
-    "Samples": "density.samples",
-    "Spectrum": "walk.spectrum",
-    "Transition": "walk.transition",
-    "Walk": "walk.walk",
-    "WalkClassifier": "learn.classifier",
-    "WalkClustering": "learn.clustering",
-    "WalkRegressor": "learn.regressor",
-    "load": "walk.loading",
-    "save_paths": "output.paths",
+_NAMES = {
+    "density.base": "Density",
+    "density.curves": "Curves",
+    "density.gaussians": "Gaussians",
+    "density.points": "Points",
+    "density.raster": "Raster",
+    "density.region": "Region",
+    "density.samples": "Samples",
+    "errors": "FemwalkError FemwalkWarning InputError ResolutionWarning",
+    "fem.fields.field": "Field",
+    "fem.problem.medium": "Model",
+    "fem.problem.walls": "Fixed Flux Robin",
+    "geometry.domain": "Domain",
+    "geometry.mesh.mesh": "Mesh",
+    "learn.classifier": "WalkClassifier",
+    "learn.clustering": "WalkClustering",
+    "learn.diffusion_map": "DiffusionMap",
+    "learn.heat_kernel": "HeatKernel",
+    "learn.regressor": "WalkRegressor",
+    "output.paths": "save_paths",
+    "walk.evolution": "Evolution",
+    "walk.graph": "GraphWalk",
+    "walk.spectrum": "Spectrum",
+    "walk.transition": "Transition",
+    "walk.walk": "Walk load",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_HOMES, "__version__"]
 
 
 def _export(name: str) -> Any:
@@ -114,4 +81,4 @@ def _export(name: str) -> Any:
 
 
 if not TYPE_CHECKING:  # a checker that saw it would accept any misspelt name
-    __getattr__ = _export
+    __getattr__, __all__ = _export, sorted(_HOMES)

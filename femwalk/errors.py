@@ -1,4 +1,4 @@
-"""Errors, warnings and notes."""
+"""Errors, warnings, notes and progress."""
 
 import inspect
 import logging
@@ -72,3 +72,8 @@ def recording() -> Iterator[list[str]]:
         yield record
     finally:
         _RECORDS.reset(token)
+
+
+def progress(stage: str, share: float | None = None) -> None:
+    """Log the stage of the work, and the share of it that is done, for the command line's bar."""
+    logging.getLogger("femwalk").debug(stage, extra={"progress": share})

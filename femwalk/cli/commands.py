@@ -13,10 +13,8 @@ from femwalk.density.base import tabulated
 from femwalk.errors import FemwalkError, InputError, note, recording, warn
 from femwalk.fem.fields.function import Display
 from femwalk.fem.fitting import space_for
-from femwalk.fem.problem.medium import DensityMedium, choices_of
-from femwalk.fem.problem.model import as_model
-from femwalk.fem.problem.overlay import overlay_of
-from femwalk.fem.problem.problem import Problem
+from femwalk.fem.problem.medium import DensityMedium, as_model, choices_of
+from femwalk.fem.problem.problem import Problem, overlay_of
 from femwalk.fem.space.space import Space
 from femwalk.formats.folder import check_destination
 from femwalk.formats.meshes.writer import check_mesh_path
@@ -27,7 +25,7 @@ from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.mesh.triangulation import CELL_NAMES
 from femwalk.markov.timing import as_times
 from femwalk.output.folders import check_format, save_density
-from femwalk.output.reports import REPORT, Extras, Pictures
+from femwalk.output.reports import REPORT, Destination, Extras, Pictures
 from femwalk.output.scenes import as_fields
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Style
@@ -40,7 +38,7 @@ def demo(options: Namespace) -> None:
     extras = _extras(options)
     result = getattr(demos, options.name.replace("-", "_"))()
     _describe(result.walk.mesh)
-    _save(result, options, extras, "vtu", None)
+    _save(result, options, extras, Destination(options.output))
 
 
 def walk(options: Namespace) -> None:
@@ -59,10 +57,8 @@ def walk(options: Namespace) -> None:
     times = None if options.time is None else as_times(np.concatenate(options.time))
     walk = maker()
     _describe(walk.mesh)
-    if (
-        stations is not None
-        and (outside := unwrap(walk.mesh).locator.locate(stations.features).cells < 0).any()
-    ):
+    locate = unwrap(walk.mesh).locator.locate
+    if stations is not None and (outside := locate(stations.features).cells < 0).any():
         warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
     source = sources[0] if len(sources) == 1 else sources
     result = walk.transition(
@@ -81,7 +77,8 @@ def walk(options: Namespace) -> None:
     if options.paths is not None:
         paths = passage.sampled_paths(result, options.paths, options.seed)
         extras = replace(extras, paths=paths, summary=extras.summary | {"seed": options.seed})
-    _save(result, options, extras, options.format, options.resolution)
+    to = Destination(options.output, options.format, resolution=options.resolution)
+    _save(result, options, extras, to)
 
 
 def _extras(options: Namespace) -> Extras:
@@ -92,9 +89,7 @@ def _extras(options: Namespace) -> Extras:
     return Extras(fields=as_fields(options.field.split(",")), style=style)
 
 
-def _save(
-    result: Transition, options: Namespace, extras: Extras, format: str, resolution: float | None
-) -> None:
+def _save(result: Transition, options: Namespace, extras: Extras, to: Destination) -> None:
     look = {"field": extras.fields, "paths": extras.paths, "log": options.log}
     look |= {"mode": options.mode, "up": options.up}
     films: Pictures = {}
@@ -107,7 +102,7 @@ def _save(
     if options.turntable:
         films[f"turntable.{options.turntable}"] = lambda path, _: result.turntable(path, **look)
     extras = replace(extras, films=films)
-    save_with_survival(unwrap(result), options.output, format, True, resolution, extras)
+    save_with_survival(unwrap(result), to, extras)
     note(f"solver: {result.settings['solver']}")
     note("times: " + ", ".join(f"{time:g}" for time in np.ravel(result.times)))
     _wrote(options.output, "walk.png")

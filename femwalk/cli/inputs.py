@@ -13,7 +13,7 @@ from femwalk.density.raster import Raster, by_class
 from femwalk.density.samples import Samples
 from femwalk.errors import InputError, note
 from femwalk.fem.fields.field import Field
-from femwalk.fem.problem.model import MODELS
+from femwalk.fem.problem.medium import MODELS
 from femwalk.formats import cad, outlines, rasters
 from femwalk.formats.crs import describe_crs
 from femwalk.formats.tables.names import are_angles
@@ -31,11 +31,8 @@ if TYPE_CHECKING:
 def read_shape(options: Namespace) -> Domain | Mesh:
     """DOMAIN. A mesh file stays a mesh, unless it is a surface to be filled."""
     path = options.domain
-    frame = {
-        "geographic": False if options.planar else None,
-        "crs": options.crs,
-        "unit": options.unit,
-    }
+    frame: dict[str, Any] = {"geographic": False if options.planar else None}
+    frame |= {"crs": options.crs, "unit": options.unit}
     exact = Path(path).suffix.lower() in outlines.SUFFIXES + cad.SUFFIXES
     shape: Domain | Mesh
     if exact or options.fill or options.layer:
@@ -128,10 +125,8 @@ def read_stations(options: Namespace, shape: Domain | Mesh) -> "Sheet":
     from femwalk.formats.tables.reading import read_table  # pandas is slow to import
     from femwalk.formats.tables.sheet import Sheet
 
-    table, asked = (
-        read_table(options.at, reading(options, options.points is None)),
-        wanted(options, shape),
-    )
+    table = read_table(options.at, reading(options, options.points is None))
+    asked = wanted(options, shape)
     if not {name.lower() for name in asked.columns or ()} <= set(map(str.lower, table.columns)):
         asked = asked._replace(columns=None)
     return Sheet(table, asked)
@@ -168,11 +163,9 @@ def read_density(options: Namespace, shape: Domain | Mesh) -> DensityLike:
             raise InputError("--columns, --weights and --bandwidth go with --points.")
         return read_value(options.density or "1", shape, options)
     samples = read_samples(options, shape)[0]
-    return (
-        samples
-        if options.density is None
-        else samples + read_value(options.density, shape, options)
-    )
+    if options.density is None:
+        return samples
+    return samples + read_value(options.density, shape, options)
 
 
 def read_value(text: str | None, shape: Domain | Mesh | None, options: Namespace) -> DensityLike:

@@ -12,8 +12,8 @@ from femwalk.cli import inputs
 from femwalk.errors import InputError, muted, note, recording, warn
 from femwalk.fem.fields.field import Field
 from femwalk.fem.fields.pictures import panels_of
-from femwalk.fem.problem.overlay import SHOWN_SAMPLES
-from femwalk.formats.files import replacing
+from femwalk.fem.problem.problem import SHOWN_SAMPLES
+from femwalk.files import replacing
 from femwalk.formats.folder import check_destination
 from femwalk.formats.tables.names import are_angles
 from femwalk.formats.tables.reading import read_table
@@ -223,11 +223,7 @@ def smooth(options: Namespace) -> None:
     chosen = {"t": model.t_, "nu": nu, "noise": model.noise_, "modes": model.n_modes_}
     summary = {"kind": "smooth", "kernel": options.kernel, "settings": chosen, "warnings": warnings}
     # A mesh that is not in the table's own coordinates is of no use to others.
-    own = (
-        isinstance(model.walk_, Walk)
-        and unwrap(model).reduction is None
-        and not options.standardize
-    )
+    own = isinstance(model.walk_, Walk) and not (unwrap(model).reduction or options.standardize)
     if options.format == "tif" and not own:
         raise InputError("the format 'tif' needs a mesh in the table's own two coordinates.")
     picture: Any = job.dots(model, mean, label=f"smoothed {options.value}")

@@ -11,7 +11,7 @@ import numpy as np
 from femwalk.checks import show
 from femwalk.errors import InputError, muted, note
 from femwalk.fem.fields.pictures import field_scene
-from femwalk.formats.files import plain_times
+from femwalk.files import plain_times
 from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh

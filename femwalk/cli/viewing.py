@@ -16,9 +16,8 @@ from femwalk.fem.fields.field import Field
 from femwalk.formats.folder import read_summary
 from femwalk.output.reports import REPORT
 from femwalk.view.spatial.opengl import has_screen
-from femwalk.walk.loading import load
 from femwalk.walk.transition import Transition
-from femwalk.walk.walk import Walk
+from femwalk.walk.walk import Walk, load
 
 # These make a walk, which a result folder has already.
 MAKING = (

@@ -1,6 +1,5 @@
 """How far to spread samples, by cross-validation."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,15 +8,14 @@ import numpy as np
 
 from femwalk.density.folds import Folds
 from femwalk.density.smoothing import smoothed, uniform_walk
-from femwalk.errors import ResolutionWarning, warn
+from femwalk.errors import ResolutionWarning, progress, warn
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.problem.medium import FLOOR
 from femwalk.fem.solving import solve
 from femwalk.fem.space.space import Space
 from femwalk.numerics.parallel.threads import cores
+from femwalk.numerics.quadrature import quantile
 from femwalk.numerics.time.integrator import Integrator
-
-logger = logging.getLogger(__name__)
 
 # Below this share of the cell size, the mesh and not the bandwidth sets the spread.
 FINEST = 0.5
@@ -36,7 +34,7 @@ def estimate(
     """The density at the nodes, and the settings behind it."""
     mesh, load = folds.mesh, folds.loads.sum(axis=0)
     walk, pilot = uniform_walk(folds.space), None
-    size = float(np.sqrt(_median(walk.crossing_times, load)))
+    size = float(np.sqrt(quantile(walk.crossing_times, load)))
     if bandwidth is not None:
         if bandwidth < FINEST * size:
             length = mesh.frame.length(bandwidth)
@@ -49,7 +47,7 @@ def estimate(
     elif len(folds.numbers) < 2:  # all in one place: nothing can be held out
         time = max(mesh.measure ** (1 / mesh.dim) / 10, size) ** 2 / 2
     else:
-        logger.debug("Choosing the bandwidth", extra={"progress": None})
+        progress("Choosing the bandwidth")
         time, score = _best_time(
             folds, lambda t: solve(walk, folds.training, t, TRIAL).phi, (FINEST * size) ** 2 / 2
         )
@@ -64,14 +62,10 @@ def estimate(
     return smoothed(walk, load, time), settings
 
 
-def _median(values: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
-
-
 def _slowed_by(space: Space, pilot: np.ndarray) -> DiscreteProblem:
     """The eq. 17 walk under a pilot density at the nodes, with D = 1 where that is typical."""
     density = space.at_corners(np.maximum(pilot, 0)).mean(axis=1)
-    density /= _median(density, density * space.mesh.volumes)
+    density /= quantile(density, density * space.mesh.volumes)
     return uniform_walk(space, np.maximum(density, FLOOR) ** (2 / space.mesh.dim))
 
 
@@ -88,7 +82,7 @@ def _best_pilot(
     times = fixed * np.square(PILOTS)
     pilots = solve(uniform, folds.training, times, TRIAL).phi
     for number, pilot_time in enumerate(times.tolist()):
-        logger.debug("Adapting the bandwidth", extra={"progress": number / len(times)})
+        progress("Adapting the bandwidth", number / len(times))
 
         def densities(times: np.ndarray, number: int = number) -> np.ndarray:
             def of_fold(row: int) -> np.ndarray:

@@ -16,8 +16,7 @@ from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.space import CellSpace, Space
 from femwalk.front import unwrap
-from femwalk.geometry.mesh.mesh import Mesh
-from femwalk.geometry.mesh.placed import location_of
+from femwalk.geometry.mesh.mesh import Mesh, location_of
 
 
 class Density:

@@ -15,7 +15,7 @@ from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.space import Space
-from femwalk.geometry.cells.adjacency import ragged
+from femwalk.geometry.cells.topology import ragged
 
 # Curves are cut into about this many points at most, beyond their own vertices.
 MOST_POINTS = 2_000_000

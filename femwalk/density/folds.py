@@ -1,6 +1,5 @@
 """Samples on a mesh, in folds for cross-validation."""
 
-import logging
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,10 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.density.parts import CHUNK, Part, Parts
+from femwalk.errors import progress
 from femwalk.fem.space.space import Space
 from femwalk.geometry.mesh.locator import Locator
-
-logger = logging.getLogger(__name__)
 
 FOLDS = 5
 # Every point trains, but about this many held-out ones are plenty to score.
@@ -32,7 +30,7 @@ class Folds:
         self.lost, self.stray, held = 0, np.empty(0), []
         shared = space.mesh.locator, space.size, parts.count
         for number, found in enumerate(parts.each(_place, shared)):
-            logger.debug("Placing the samples", extra={"progress": number / len(parts)})
+            progress("Placing the samples", number / len(parts))
             self.loads += found.loads
             self.stray = self.stray if self.lost else found.stray
             self.lost += found.lost
@@ -40,10 +38,8 @@ class Folds:
         matrices, all_folds, all_weights = zip(*held, strict=True)
         matrix, fold = sp.vstack(matrices, format="csr"), np.concatenate(all_folds)
         self.numbers = np.flatnonzero(self.loads.sum(axis=1))
-        self._held_out = [
-            (matrix[fold == number], np.concatenate(all_weights)[fold == number])
-            for number in self.numbers
-        ]
+        weights = np.concatenate(all_weights)
+        self._held_out = [(matrix[fold == n], weights[fold == n]) for n in self.numbers]
 
     @cached_property
     def training(self) -> sp.csr_array:

@@ -15,8 +15,8 @@ from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.detail import OWN_POINTS, binned_means, held_to
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import Space
+from femwalk.files import PathLike, existing
 from femwalk.formats.crs import describe_crs, reprojection
-from femwalk.formats.files import PathLike, existing
 from femwalk.formats.rasters import Pixels, read_grid
 from femwalk.geometry.frame import Frame
 from femwalk.geometry.mesh.triangulation import Triangulation

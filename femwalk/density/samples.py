@@ -17,7 +17,7 @@ from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.space import Space
-from femwalk.formats.files import PathLike
+from femwalk.files import PathLike
 
 
 class Samples(Density):

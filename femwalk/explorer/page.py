@@ -16,6 +16,7 @@ from femwalk.explorer.session import NOTCHES, Controls, Session
 from femwalk.view import web
 
 NAMES = [each.name for each in fields(Controls)]
+MODULE = {"scripts": ["femwalk/stage.js", "femwalk/save.js"], "styles": ["femwalk/page.css"]}
 # Names from the user's files reach the page as state alone, which Vue writes as text.
 TEMPLATE = f"""
 <aside>
@@ -60,27 +61,14 @@ class Page:
         self._arrays: dict[str, Any] = {}
         server.enable_module(common)
         server.enable_module(
-            {
-                "serve": {"femwalk": str(web.STATIC)},
-                "scripts": ["femwalk/stage.js", "femwalk/save.js"],
-                "styles": ["femwalk/page.css"],
-                "vue_use": ["femwalkStage"],
-            }
+            {"serve": {"femwalk": str(web.STATIC)}, **MODULE, "vue_use": ["femwalkStage"]}
         )
         self._state.update(asdict(session.start))
         self._state.update(
             {"name": name, "models": session.models, "solid": session.solid, "frame": None}
         )
-        self._state.update(
-            {
-                "trame__title": "femwalk",
-                "line": len(session.source) == 1,
-                "caption": "",
-                "source": "",
-                "cut": "",
-                "arrays": {},
-            }
-        )
+        self._state.update({"trame__title": "femwalk", "line": len(session.source) == 1})
+        self._state.update({"caption": "", "source": "", "cut": "", "arrays": {}})
         self._guarded(self._draw)
         # The first frame has the mesh. Later frames bring only the arrays that are new.
         self._state.arrays = self._arrays = (self._state.frame or {}).pop("arrays", {})

@@ -63,10 +63,8 @@ def _gate() -> Any:
     @web.middleware
     async def gate(request: Any, handler: Any) -> Any:
         own = f"http://{request.host}"
-        if (
-            request.url.host not in (LOOPBACK, "localhost")
-            or request.headers.get("Origin", own) != own
-        ):
+        local = request.url.host in (LOOPBACK, "localhost")
+        if not (local and request.headers.get("Origin", own) == own):
             raise web.HTTPForbidden
         return await handler(request)
 

@@ -11,8 +11,7 @@ from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import time_caption
-from femwalk.fem.problem.medium import DensityMedium
-from femwalk.fem.problem.model import MODELS, as_model
+from femwalk.fem.problem.medium import MODELS, DensityMedium, as_model
 from femwalk.front import unwrap
 from femwalk.geometry.mesh.pictures import scene_on
 from femwalk.markov.timing import default_times

@@ -1,6 +1,5 @@
 """A problem on a space, as a system of matrices."""
 
-import logging
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,19 +8,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.checks import frozen
-from femwalk.errors import InputError, recording
+from femwalk.errors import InputError, progress, recording
 from femwalk.fem.fields.function import Display, GridFunction
 from femwalk.fem.fitting import space_for
 from femwalk.fem.forms import leak_matrix, mass_matrix, stiffness_matrix
 from femwalk.fem.problem.medium import Given, GivenMedium
-from femwalk.fem.problem.overlay import overlay_of
-from femwalk.fem.problem.problem import Problem
+from femwalk.fem.problem.problem import Problem, overlay_of
 from femwalk.fem.problem.walls import Fixed, Robin, stored_conditions, walls_on
 from femwalk.fem.space.space import CellSpace, Space, WeightedSpace
 from femwalk.numerics.linear.system import System
 from femwalk.view.scene import Overlay
-
-logger = logging.getLogger(__name__)
 
 # Squares of the entries, and of their inverses, must still fit in floating point.
 LARGEST = 1e140
@@ -138,5 +134,5 @@ def discretise(problem: Problem) -> DiscreteProblem:
     """`problem` on the space that suits it."""
     with recording():
         space = space_for(problem)
-        logger.debug("Assembling", extra={"progress": None})
+        progress("Assembling")
         return DiscreteProblem(problem, space)

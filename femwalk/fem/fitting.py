@@ -12,8 +12,7 @@ from femwalk.fem.expressions.base import Constant, Expression
 from femwalk.fem.problem.problem import Problem
 from femwalk.fem.space.space import Space
 from femwalk.front import unwrap
-from femwalk.geometry.cells.grading import graded
-from femwalk.geometry.cells.topology import edges_of, first_of_each, row_labels
+from femwalk.geometry.cells.topology import edges_of, first_of_each, graded, row_labels
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation

@@ -9,7 +9,7 @@ import skfem
 from skfem.helpers import dot, grad
 
 from femwalk.fem.space.space import Space
-from femwalk.numerics.linear.mass import DiagonalMass, Mass, SparseMass
+from femwalk.numerics.linear.mass import DiagonalMass, Mass
 from femwalk.numerics.parallel.threads import in_parts
 
 _KINDS = {
@@ -70,7 +70,7 @@ def mass_matrix(space: Space, capacity: np.ndarray) -> Mass:
     """∫ w N_i N_j, for a capacity that is constant on each cell."""
     if space.lumped:
         return DiagonalMass(space.mesh.lumped(capacity))
-    return SparseMass(_products(space.unknowns, space.mesh.flat, capacity, space.size))
+    return Mass(_products(space.unknowns, space.mesh.flat, capacity, space.size))
 
 
 def wall_matrix(space: Space, facets: np.ndarray) -> sp.csr_array:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from femwalk.errors import InputError
-from femwalk.formats.files import read_text
+from femwalk.files import read_text
 
 SUFFIXES = (".step", ".stp")
 

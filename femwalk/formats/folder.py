@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from femwalk.errors import InputError
-from femwalk.formats.files import PathLike, sibling, writing
+from femwalk.files import PathLike, sibling, writing
 from femwalk.version import __version__
 
 FORMAT = 1

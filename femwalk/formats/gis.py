@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 import shapely.geometry
 
+from femwalk.files import PathLike, replacing
 from femwalk.formats.extras import require
-from femwalk.formats.files import PathLike, replacing
 
 
 def geotiff_library() -> Any:
@@ -48,11 +48,7 @@ def write_geojson(
         name = str(crs).replace("EPSG:", "urn:ogc:def:crs:EPSG::", str(crs).startswith("EPSG:"))
         document["crs"] = {"type": "name", "properties": {"name": name}}
     document["features"] = [
-        {
-            "type": "Feature",
-            "properties": properties,
-            "geometry": shapely.geometry.mapping(geometry),
-        }
+        {"type": "Feature", "properties": properties, "geometry": geometry.__geo_interface__}
         for geometry, properties in features
     ]
     with replacing(path) as draft:

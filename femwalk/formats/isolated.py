@@ -25,12 +25,9 @@ def run_script(script: Path, job: Any, seconds: float) -> Any:
         pickle.dump(job, given)
         given.seek(0)
         try:
+            command = [sys.executable, "-P", str(script)]
             done = subprocess.run(
-                [sys.executable, "-P", str(script)],
-                stdin=given,
-                capture_output=True,
-                timeout=seconds,
-                env=environment,
+                command, stdin=given, capture_output=True, timeout=seconds, env=environment
             )
         except subprocess.TimeoutExpired:
             raise TimeoutError(f"no answer in {seconds:.3g} s") from None

@@ -10,8 +10,8 @@ import shapely
 import shapely.geometry
 
 from femwalk.errors import InputError
+from femwalk.files import read_text
 from femwalk.formats.extras import require
-from femwalk.formats.files import read_text
 
 SUFFIXES = (".geojson", ".json", ".wkt", ".shp", ".gpkg")
 
@@ -39,11 +39,8 @@ def _read_wkt(path: Path) -> Outlines:
     if len(codes) > 1:
         raise InputError(f"{path} mixes the SRIDs {', '.join(sorted(codes))}. Use one.")
     try:
-        geometries = shapely.from_wkt(
-            re.split(
-                r"(?:(?<=\))|(?<=EMPTY))[\s;]*(?=[A-Za-z])", srid.sub("", text).strip("; \t\r\n")
-            )
-        )
+        between = r"(?:(?<=\))|(?<=EMPTY))[\s;]*(?=[A-Za-z])"
+        geometries = shapely.from_wkt(re.split(between, srid.sub("", text).strip("; \t\r\n")))
     except shapely.errors.ShapelyError as error:
         raise InputError(f"{path} is not valid WKT: {error}") from None
     return Outlines(list(geometries), next(iter(codes - {"0"}), None), False)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from femwalk.errors import InputError
+from femwalk.files import read_text
 from femwalk.formats.extras import require
-from femwalk.formats.files import read_text
 
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")
 SUFFIXES = (".tif", ".tiff", ".asc", ".npy", *IMAGES)
@@ -80,12 +80,8 @@ def _ascii(path: Path) -> Pixels:
         raise InputError(f"{path} has {len(values):,} values, not its {rows:,} × {columns:,}.")
     values[values == header.get("nodata_value", -9999)] = np.nan
     dx, dy = (header[key] if key in header else header["cellsize"] for key in ("dx", "dy"))
-    west, south = (
-        header[f"{axis}llcorner"]
-        if f"{axis}llcorner" in header
-        else header[f"{axis}llcenter"] - d / 2
-        for axis, d in (("x", dx), ("y", dy))
-    )
+    west = header["xllcorner"] if "xllcorner" in header else header["xllcenter"] - dx / 2
+    south = header["yllcorner"] if "yllcorner" in header else header["yllcenter"] - dy / 2
     return Pixels(
         values.reshape(rows, columns), np.array([[dx, 0, west], [0, -dy, south + rows * dy]])
     )

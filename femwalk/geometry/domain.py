@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from femwalk.checks import as_point, as_points, as_positive, frozen, show
 from femwalk.errors import InputError
+from femwalk.files import PathLike, existing
 from femwalk.formats import cad, outlines
-from femwalk.formats.files import PathLike, existing
 from femwalk.front import unwrap
 from femwalk.geometry.exact import Geometry
-from femwalk.geometry.frame import Frame, fits_the_globe
+from femwalk.geometry.frame import Frame, Framed, fits_the_globe
 from femwalk.geometry.mesh.intake import read_mended
 from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
@@ -27,7 +27,7 @@ from femwalk.geometry.shapes.solids import Ball, Box, Prism, Solid
 from femwalk.geometry.shapes.surface import Surface
 
 
-class Domain:
+class Domain(Framed):
     """A shape in 1, 2 or 3 dimensions. Make one with a class method; combine with `|`, `&`, `-`.
 
     Every maker takes three keywords that say what the coordinates mean:
@@ -45,7 +45,7 @@ class Domain:
     def __init__(self, shape: Shape, frame: Frame, sides: tuple[Side, ...] = ()) -> None:
         if not isinstance(shape, Shape):
             raise InputError("make a Domain with Domain.box, .ball, .polygon, .around or .read.")
-        self._inner = Geometry(shape, frame, sides)
+        self._inner: Geometry = Geometry(shape, frame, sides)
 
     @classmethod
     def box(
@@ -175,21 +175,6 @@ class Domain:
     def bounds(self) -> np.ndarray:
         """The lower and upper corner, `(2, D)`, of a box that holds the domain."""
         return frozen(self._inner.shape.bounds.copy())
-
-    @property
-    def geographic(self) -> bool:
-        """Whether the first two coordinates are longitude and latitude."""
-        return self._inner.frame.geographic
-
-    @property
-    def crs(self) -> str | None:
-        """The coordinate reference system, such as "EPSG:32632"."""
-        return self._inner.frame.crs
-
-    @property
-    def unit(self) -> str | None:
-        """The unit of lengths measured in the domain."""
-        return self._inner.frame.unit
 
     def __repr__(self) -> str:
         return str(self._inner)

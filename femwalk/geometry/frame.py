@@ -182,3 +182,24 @@ class Chart:
     def back(self, points: np.ndarray) -> np.ndarray:
         """From the chart to the user's coordinates."""
         return points / self.factors + self.origin
+
+
+class Framed:
+    """What a `Domain` and a `Mesh` tell of their coordinates."""
+
+    _inner: Any
+
+    @property
+    def geographic(self) -> bool:
+        """Whether the first two coordinates are longitude and latitude."""
+        return self._inner.frame.geographic
+
+    @property
+    def crs(self) -> str | None:
+        """The coordinate reference system, such as "EPSG:32632"."""
+        return self._inner.frame.crs
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of lengths measured on it."""
+        return self._inner.frame.unit

@@ -1,5 +1,6 @@
 """What the estimators share."""
 
+from dataclasses import dataclass
 from inspect import cleandoc
 from typing import Any
 
@@ -30,8 +31,17 @@ SHARED = """domain : Domain or Mesh, optional
 HIDDEN = ("_inner", "_scores", "_values", "_entering", "_process", "_range", "_n_features_out")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WalkEstimator(BaseEstimator):
     """An estimator that builds a walk on its rows, and keeps it as `walk_`."""
+
+    domain: Any = None
+    method: str = "auto"
+    prior: Any = None
+    prior_weight: float = 0.5
+    model: Any = "diffusion-map"
+    neighbors: int | str | None = "auto"
+    max_nodes: int | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -1,5 +1,7 @@
 """The classifier of Szummer and Jaakkola, on a continuous or a discrete walk."""
 
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from femwalk.walk.walk import Walk
 WEIGHTS = ("margin", "labels", "em")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WalkClassifier(ClassifierMixin, WalkEstimator):
     """P(y | x) = Σ_i P(y | start i) P(start i | x), where the unlabelled rows shape the walk.
 
@@ -55,28 +58,13 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
     walk_, t_, balanced_
     """
 
-    def __init__(
-        self,
-        weights: str = "margin",
-        *,
-        t: float | str = "auto",
-        readout: float = 0.25,
-        isolation: float = 0.5,
-        balanced: bool | str = "auto",
-        unlabelled: Any = -1,
-        alpha: float = 0.0,
-        domain: Any = None,
-        method: str = "auto",
-        prior: Any = None,
-        prior_weight: float = 0.5,
-        model: Any = "diffusion-map",
-        neighbors: int | str | None = "auto",
-        max_nodes: int | None = None,
-    ) -> None:
-        self.weights, self.t, self.readout, self.balanced = weights, t, readout, balanced
-        self.unlabelled, self.alpha, self.domain, self.method = unlabelled, alpha, domain, method
-        self.prior, self.prior_weight, self.model = prior, prior_weight, model
-        self.isolation, self.neighbors, self.max_nodes = isolation, neighbors, max_nodes
+    weights: str = field(default="margin", kw_only=False)
+    t: float | str = "auto"
+    readout: float = 0.25
+    isolation: float = 0.5
+    balanced: bool | str = "auto"
+    unlabelled: Any = -1
+    alpha: float = 0.0
 
     def fit(self, X: Any, y: Any) -> "WalkClassifier":
         """Learn from the rows `X`, of which `y` labels some or all."""
@@ -110,11 +98,8 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
         if self.weights == "labels":
             self._scores = by_labels(labels, choice).T
         else:
-            starts = (
-                by_em(labels, choice)
-                if self.weights == "em"
-                else by_margin(labels, choice, isolation)
-            )
+            train = by_em if self.weights == "em" else partial(by_margin, isolation=isolation)
+            starts = train(labels, choice)
             self._scores = read_out(placement.chain, starts, readout * self.t_).T
         if isinstance(placement.walk, Walk):
             chances = self._chances(self._scores)[0].T

@@ -1,5 +1,6 @@
 """Clusters that a walker seldom leaves."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from femwalk.errors import InputError, note, warn
 from femwalk.learn.base import WalkEstimator
 from femwalk.markov.chain import Chain
 from femwalk.markov.structure import major_modes
+from femwalk.numerics.quadrature import quantile
 
 # On a plain strip the second rate is 4 times the first. A gap must be wider to mean a bottleneck.
 WIDE = 6.0
@@ -24,6 +26,7 @@ SHATTERED = 20
 FEWEST_ROWS, LEAST_SHARE = (4, 10), 1e-3
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WalkClustering(ClusterMixin, WalkEstimator):
     """Groups between which a walker passes far more slowly than it mixes within each.
 
@@ -49,28 +52,9 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         `t_` is a time in the gap: by then a walker has mixed in its cluster, and seldom left it.
     """
 
-    labels_: np.ndarray
-    n_clusters_: int
-    _scores: np.ndarray
-
-    def __init__(
-        self,
-        n_clusters: int | str = "auto",
-        *,
-        max_clusters: int = 20,
-        alpha: float = 0.0,
-        domain: Any = None,
-        method: str = "auto",
-        prior: Any = None,
-        prior_weight: float = 0.5,
-        model: Any = "diffusion-map",
-        neighbors: int | str | None = "auto",
-        max_nodes: int | None = None,
-    ) -> None:
-        self.n_clusters, self.max_clusters, self.alpha = n_clusters, max_clusters, alpha
-        self.domain, self.method, self.model = domain, method, model
-        self.prior, self.prior_weight = prior, prior_weight
-        self.neighbors, self.max_nodes = neighbors, max_nodes
+    n_clusters: int | str = field(default="auto", kw_only=False)
+    max_clusters: int = 20
+    alpha: float = 0.0
 
     def fit(self, X: Any, y: Any = None) -> "WalkClustering":
         """Find the clusters."""
@@ -132,11 +116,7 @@ def _memberships(chain: Chain, vectors: np.ndarray) -> np.ndarray:
     start. The modes are then turned to fit the clusters' indicators (Yu and Shi, 2003).
     """
     mass, count = chain.system.mass.totals, len(vectors)
-    held = np.minimum(
-        chain.presence
-        / np.quantile(chain.presence, 0.2, weights=chain.presence, method="inverted_cdf"),
-        1,
-    )
+    held = np.minimum(chain.presence / quantile(chain.presence, chain.presence, 0.2), 1)
     targets = vectors[:, qr(vectors * held, mode="r", pivoting=True)[1][:count]]
     parts = np.full(chain.size, -1)
     for _ in range(ROUNDS):
@@ -164,10 +144,8 @@ def _count(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> int:
         return int(np.flatnonzero(gaps > WIDE)[-1])
     for count in np.argsort(-gaps)[: (gaps > NARROW).sum()].tolist():
         parts = _memberships(chain, vectors[:count]).argmax(axis=0)
-        if (
-            np.linalg.norm(_overlaps(chain.system.mass.totals, vectors[:count], parts), -2) ** 2
-            > FLAT
-        ):
+        overlaps = _overlaps(chain.system.mass.totals, vectors[:count], parts)
+        if np.linalg.norm(overlaps, -2) ** 2 > FLAT:
             return count
     note(
         f"the first {len(rates) - 1} modes have no gap, so there is one cluster. Give the number "

@@ -1,5 +1,6 @@
 """Coordinates from the slow modes of a walk."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ LOOKED_THROUGH = 12
 TRIED, NEAR = 2000, 0.02
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstimator):
     """The map in which distance is diffusion distance, cut to its slowest coordinates.
 
@@ -52,31 +54,11 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
     walk_, t_
     """
 
-    embedding_: np.ndarray
-    eigenvalues_: np.ndarray
-    _values: np.ndarray
-    _entering: np.ndarray
-
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        t: float | str = "auto",
-        alpha: float = 0.0,
-        epsilon: float | str = "local",
-        drop_repeats: bool = False,
-        domain: Any = None,
-        method: str = "auto",
-        prior: Any = None,
-        prior_weight: float = 0.5,
-        model: Any = "diffusion-map",
-        neighbors: int | str | None = "auto",
-        max_nodes: int | None = None,
-    ) -> None:
-        self.n_components, self.t, self.alpha = n_components, t, alpha
-        self.drop_repeats, self.domain, self.method = drop_repeats, domain, method
-        self.prior, self.prior_weight, self.model = prior, prior_weight, model
-        self.epsilon, self.neighbors, self.max_nodes = epsilon, neighbors, max_nodes
+    n_components: int = field(default=2, kw_only=False)
+    t: float | str = "auto"
+    alpha: float = 0.0
+    epsilon: float | str = "local"
+    drop_repeats: bool = False
 
     def fit(self, X: Any = None, y: Any = None) -> "DiffusionMap":
         """Find the map. With a prior or a domain, `X` may be left out."""

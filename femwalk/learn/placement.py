@@ -10,12 +10,11 @@ import scipy.sparse as sp
 from femwalk.density.base import Density, as_expression
 from femwalk.density.observations import leave_out
 from femwalk.density.samples import Samples
-from femwalk.density.share import Share
 from femwalk.errors import InputError, ResolutionWarning, note, warn
 from femwalk.fem.expressions.base import Expression
-from femwalk.fem.expressions.composite import Sum
+from femwalk.fem.expressions.composite import Share, Sum
 from femwalk.fem.fitting import as_budget
-from femwalk.fem.problem.model import Model
+from femwalk.fem.problem.medium import Model
 from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.lattice import lattice

@@ -1,6 +1,5 @@
 """A Gaussian process on a walk's slow modes, with its kernel chosen by marginal likelihood."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.errors import note
+from femwalk.errors import note, progress
 from femwalk.fem.forms import wall_matrix
 from femwalk.markov.chain import Chain, MeshChain
 from femwalk.numerics.evidence import Evidence, Posterior, Regression
-
-logger = logging.getLogger(__name__)
 
 # Modes are doubled from the first number until the last of them show this little beside the noise.
 FIRST_MODES, MOST_MODES, UNSEEN = 128, 1024, 0.02
@@ -71,7 +68,7 @@ class KernelSearch:
         starts: list[tuple[float, Fit | None]] = [(nu, None) for nu in self.smoothnesses]
         while True:
             rates, vectors = chain.modes(count)
-            logger.debug("Fitting the kernel", extra={"progress": None})
+            progress("Fitting the kernel")
             features, film = loads @ vectors.T, self._film(chain, rates, vectors)
             regression = Regression(features, y, film, self.noise)
             grids = [KernelGrid(chain, regression, rates, nu, self.time, film) for nu, _ in starts]

@@ -1,5 +1,6 @@
 """Gaussian-process regression with a walk's own kernels."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from femwalk.fem.fields.field import field_of
 from femwalk.fem.fields.function import Display, GridFunction
 from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
-from femwalk.learn.process import KernelSearch, Process
+from femwalk.learn.process import KernelSearch
 from femwalk.walk.walk import Walk
 
 KERNELS = ("matern", "heat")
@@ -25,6 +26,7 @@ SLOPE = 1.5
 CHUNK = 4096
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WalkRegressor(RegressorMixin, WalkEstimator):
     """A Gaussian process that smooths round walls and along surfaces, and not across them.
 
@@ -52,31 +54,14 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
     walk_, t_, nu_, noise_, n_modes_, log_marginal_likelihood_
     """
 
-    _process: Process
-    _range: float
-    _entering: float
-
-    def __init__(
-        self,
-        kernel: str = "matern",
-        *,
-        t: float | str = "auto",
-        nu: float | str = "auto",
-        noise: float | str = "auto",
-        through_walls: bool = True,
-        n_modes: int | str = "auto",
-        domain: Any = None,
-        method: str = "auto",
-        prior: Any = None,
-        prior_weight: float = 1.0,
-        model: Any = "yeang-szummer",
-        neighbors: int | str | None = "auto",
-        max_nodes: int | None = None,
-    ) -> None:
-        self.kernel, self.t, self.nu, self.noise, self.n_modes = kernel, t, nu, noise, n_modes
-        self.domain, self.method, self.model = domain, method, model
-        self.prior, self.prior_weight, self.through_walls = prior, prior_weight, through_walls
-        self.neighbors, self.max_nodes = neighbors, max_nodes
+    kernel: str = field(default="matern", kw_only=False)
+    t: float | str = "auto"
+    nu: float | str = "auto"
+    noise: float | str = "auto"
+    through_walls: bool = True
+    n_modes: int | str = "auto"
+    prior_weight: float = 1.0
+    model: Any = "yeang-szummer"
 
     def fit(self, X: Any, y: Any) -> "WalkRegressor":
         """Learn from the values `y` at the rows `X`."""
@@ -87,23 +72,17 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         rows = self._rows(X, fitting=True, fewest=2)
         y = _as_values(y, len(rows))
         placement = self._build(rows, sampled=False)
-        loads = (
-            placement.loads(rows)
-            if placement.box is None
-            else placement.placed(rows, "they are left out")
-        )
+        warned = placement.box is None  # rows outside a user's domain have been reported
+        loads = placement.loads(rows) if warned else placement.placed(rows, "they are left out")
         placed = loads.sum(axis=1) > 0
         if placed.sum() < 2:
             raise InputError("fewer than two rows are inside the domain.")
         loads, y, chain = loads[placed], y[placed], placement.chain
         self._range, self._entering = float(np.ptp(y)) or 1.0, 0.0
-        search = KernelSearch(
-            [np.inf] if self.kernel == "heat" else [nu] if nu else SMOOTHNESSES,
-            time,
-            None if noise is None else max(noise / self._range, EXACT) ** 2,
-            None if modes is None else int(modes),
-            bool(self.through_walls),
-        )
+        nus = [np.inf] if self.kernel == "heat" else [nu] if nu else SMOOTHNESSES
+        variance = None if noise is None else max(noise / self._range, EXACT) ** 2
+        count = None if modes is None else int(modes)
+        search = KernelSearch(nus, time, variance, count, bool(self.through_walls))
         self._process = process = search.run(chain, loads, y / self._range)
         vectors, evidence = process.vectors, process.best.evidence
         self.t_, self.nu_, self.n_modes_ = process.best.time, process.best.nu, len(vectors)
@@ -111,12 +90,9 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         self.log_marginal_likelihood_ = evidence.log - (len(y) - 1) * np.log(self._range)
         if isinstance(placement.walk, Walk):
             space, display = unwrap(placement.walk).discrete.space, Display(levelled=True)
-            self.field_, self.std_ = (
-                field_of(GridFunction(space, values, name, display=display))
-                for values, name in zip(
-                    self._at(vectors.T, True), ("prediction", "std"), strict=True
-                )
-            )
+            mean, std = self._at(vectors.T, True)
+            self.field_ = field_of(GridFunction(space, mean, "prediction", display=display))
+            self.std_ = field_of(GridFunction(space, std, "std", display=display))
         else:  # a new row is only near nodes, so it errs as one does that is read from others
             weights = unwrap(placement.walk).weights
             steps = weights / weights.sum(axis=1)[:, None]

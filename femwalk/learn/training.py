@@ -3,8 +3,8 @@
 import numpy as np
 
 from femwalk.markov.chain import Chain
+from femwalk.markov.gram import MARGIN
 from femwalk.markov.labels import Choice, Labels, winners
-from femwalk.markov.posterior import MARGIN
 
 # EM stops once a round adds less than this to the mean log likelihood of the labels.
 EM_GAIN, EM_ROUNDS = 1e-3, 50

@@ -1,6 +1,5 @@
 """A walk as the learning methods see it, whether on a mesh or on a graph."""
 
-import logging
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
@@ -9,16 +8,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.checks import frozen
+from femwalk.errors import progress
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.forms import mass_matrix
 from femwalk.numerics.eigen.graphs import bounded_modes, is_slender
 from femwalk.numerics.eigen.slowest import Modes, slowest_modes
 from femwalk.numerics.linear.mass import DiagonalMass
 from femwalk.numerics.linear.system import System
+from femwalk.numerics.quadrature import quantile
 from femwalk.numerics.time.integrator import Integrator
 from femwalk.numerics.time.polynomial import exponentials
-
-logger = logging.getLogger(__name__)
 
 # Beyond this many steps, a slender graph's factor is cheaper than products.
 LONG_WALK = 2000
@@ -53,7 +52,7 @@ class Chain(ABC):
         """The rates of the slowest modes, and their M-orthonormal vectors as rows."""
         rates, vectors = self._known
         if len(rates) < min(count, self.size):
-            logger.debug("Finding modes", extra={"progress": None})
+            progress("Finding modes")
             rates, vectors = self._find_modes(min(count, self.size))
             self._known = frozen(rates), frozen(vectors)
         return rates[:count], vectors[:count]
@@ -119,7 +118,7 @@ class MeshChain(Chain):
     @cached_property
     def step(self) -> float:
         times = self.discrete.crossing_times[self.discrete.free]
-        return float(np.quantile(times, 0.5, weights=self.presence, method="inverted_cdf")) / 2
+        return quantile(times, self.presence) / 2
 
     def _find_modes(self, count: int) -> Modes:
         return slowest_modes(self.system, count)

@@ -50,10 +50,8 @@ def evolve(
         )
         phi = equation.states(start, flat, tol)
     name, values = ("amount", phi * discrete.amounts.node_weight) if amounts else ("phi", phi)
-    said, balance = (
-        dict.fromkeys(discrete.warnings + warnings),
-        partial(equation.balance, start, flat),
-    )
+    said = dict.fromkeys(discrete.warnings + warnings)
+    balance = partial(equation.balance, start, flat)
     return EvolutionResult(discrete, name, times, values, tol, balance, tuple(said))
 
 
@@ -108,13 +106,10 @@ class DrivenEquation:
         unknown = np.where(np.isinf(times), np.nan, 0)
         flow = self._by_name(self._through_facets(phi, np.ones_like(spent), 0))
         outflow = self._by_name(self._through_facets(integral, spent, lost))
-        return MassBalance(
-            phi @ discrete.mass.totals,
-            spent[:, 0] * self._supply.sum() + unknown,
-            integral @ self._decay.totals + unknown,
-            flow,
-            {name: values + unknown for name, values in outflow.items()},
-        )
+        supplied = spent[:, 0] * self._supply.sum() + unknown
+        outflow = {name: values + unknown for name, values in outflow.items()}
+        decayed = integral @ self._decay.totals + unknown
+        return MassBalance(phi @ discrete.mass.totals, supplied, decayed, flow, outflow)
 
     def _through_facets(
         self, phi: np.ndarray, spent: np.ndarray, lost: np.ndarray | float

@@ -1,11 +1,14 @@
-"""Kernels and distances between loads, from any way to find the fields that the loads become."""
+"""Kernels, distances and posteriors between loads, from any way to find their fields."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
+from femwalk.checks import as_numbers
+from femwalk.errors import InputError, warn
 from femwalk.numerics.linear.system import System
 from femwalk.numerics.memory import require_memory
 from femwalk.numerics.time.series import peak
@@ -14,6 +17,8 @@ from femwalk.numerics.time.series import peak
 BLOCK_VALUES, BLOCK_WIDTH = 1 << 22, 64
 # A squared distance below this share of its terms is rounding.
 ROUNDING = 1e-13
+# A value within this many times its error is taken as zero: a ratio of such values is noise.
+MARGIN = 100
 
 
 class KernelBlock(NamedTuple):
@@ -103,3 +108,29 @@ def _squares(values: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarr
     terms = np.abs(own)[:, None] + np.abs(other)
     squares = terms - 2 * values
     return np.where(squares > ROUNDING * terms, squares, 0)
+
+
+def as_prior(given: ArrayLike | None, count: int) -> np.ndarray:
+    """Chances for `count` starts that sum to 1; by default equal."""
+    if not count:
+        raise InputError("there are no starts: the list is empty.")
+    prior = np.ones(count) if given is None else as_numbers(given, "prior")
+    if prior.shape != (count,) or not ((prior >= 0) & (prior < np.inf)).all() or not prior.any():
+        raise InputError(
+            f"prior must be {count:,} finite numbers, one for each start, none negative and not "
+            "all zero."
+        )
+    return prior / prior.sum()
+
+
+def backward(kernel: np.ndarray, errors: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Bayes' rule on `kernel` `(starts, m)`, whose rows are good to within `errors`."""
+    joint = np.maximum(kernel, 0) * prior[:, None]
+    totals = joint.sum(axis=0)
+    lost = totals <= MARGIN * (errors @ prior)
+    if lost.any():
+        warn(
+            f"no start reaches {lost.sum():,} of the {len(lost):,} points, the first in row "
+            f"{lost.argmax()}, so they get the prior. They are cut off, or t is too short."
+        )
+    return np.where(lost, prior[:, None], joint / np.where(lost, 1, totals))

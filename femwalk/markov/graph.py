@@ -11,7 +11,7 @@ from femwalk.checks import as_finite
 from femwalk.errors import InputError, warn
 from femwalk.markov.chain import GraphChain
 from femwalk.markov.gram import read, with_diagonals
-from femwalk.markov.neighbours import Links, Neighbourhood, as_matrix
+from femwalk.markov.neighbours import Links, as_matrix
 from femwalk.numerics.time.polynomial import power
 
 # Weights may differ from their transposes by this share, as in single precision.
@@ -23,7 +23,7 @@ NEGLIGIBLE = 1e-17
 class Graph:
     """Repeated points share a `place`. The `chain` and `weights` are on places, not on nodes."""
 
-    def __init__(self, given: Any, alpha: float, stay: float) -> None:
+    def __init__(self, given: Any, alpha: float, stay: Any) -> None:
         if isinstance(given, Links):
             weights, place = given.weights, given.neighbourhood.search.place
             if weights.shape[0] < len(place):
@@ -32,9 +32,7 @@ class Graph:
         else:
             weights = _symmetric(as_matrix(given, "the weights"))
             place = np.arange(weights.shape[0])
-        self.neighbourhood: Neighbourhood | None = (
-            given.neighbourhood if isinstance(given, Links) else None
-        )
+        self.neighbourhood = given.neighbourhood if isinstance(given, Links) else None
         alpha = as_finite(alpha, "alpha")
         if not (isinstance(stay, Real) and 0 <= float(stay) < 1):
             raise InputError(f"stay must be a chance, from 0 to below 1; got {stay!r}.")
@@ -102,10 +100,8 @@ class Graph:
 
     def smooth_kernel(self, X: Any, Y: Any, time: float) -> tuple[np.ndarray, ...]:
         """The kernel after a Poisson number of steps, and its diagonals at `X` and at `Y`."""
-        return with_diagonals(
-            partial(read, lambda x: self.chain.propagate(x, np.array([time]))[0]),
-            *self.pair(X, Y),
-        )
+        reader = partial(read, lambda loads: self.chain.propagate(loads, np.array([time]))[0])
+        return with_diagonals(reader, *self.pair(X, Y))
 
 
 def _symmetric(weights: sp.csr_array) -> sp.csr_array:

@@ -1,6 +1,5 @@
 """Walks from labelled points, and the time that suits them."""
 
-import logging
 from itertools import repeat
 from numbers import Real
 from operator import is_
@@ -9,12 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, progress
 from femwalk.markov.chain import Chain
-from femwalk.markov.posterior import MARGIN
+from femwalk.markov.gram import MARGIN
 from femwalk.markov.structure import major_modes
-
-logger = logging.getLogger(__name__)
 
 FOLDS = 5
 # Times are tried in doublings, this many at once, up to so many times the slowest mode's.
@@ -92,7 +89,7 @@ class Labels:
             return Choice(float(times[0]), balances[0])
         choices, scores = [], []
         for start in range(0, len(times), BATCH):
-            logger.debug("Choosing the time", extra={"progress": start / len(times)})
+            progress("Choosing the time", start / len(times))
             batch = times[start : start + BATCH]
             choices += [Choice(float(time), each) for time in batch for each in balances]
             scores += self._scores(batch, balances)

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from femwalk.checks import as_count, as_numbers, as_positive
 from femwalk.errors import InputError
-from femwalk.geometry.cells.adjacency import ragged
+from femwalk.geometry.cells.topology import ragged
 from femwalk.numerics.memory import require_memory
 from femwalk.numerics.parallel.threads import cores
 
@@ -155,11 +155,8 @@ class Neighbourhood(NamedTuple):
 
         A point further from all places than they are from each other has no weights.
         """
-        rows = (
-            as_matrix(given, name)
-            if sp.issparse(given)
-            else as_rows(given, name, self.search.width)
-        )
+        sparse, width = sp.issparse(given), self.search.width
+        rows = as_matrix(given, name) if sparse else as_rows(given, name, width)
         if rows.shape[1] != self.search.width or (
             sp.issparse(rows) and not self.search.precomputed
         ):

@@ -6,9 +6,8 @@ import scipy.sparse as sp
 from femwalk.errors import InputError, recording
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.expressions.base import Expression
-from femwalk.fem.mesh_error import mesh_error
-from femwalk.fem.solving import solve
-from femwalk.formats.files import PathLike
+from femwalk.fem.solving import mesh_error, solve
+from femwalk.files import PathLike
 from femwalk.markov.timing import RESOLVED, check_resolution, check_survivors, default_times
 from femwalk.numerics.time.integrator import Integrator
 from femwalk.results.transition import TransitionResult

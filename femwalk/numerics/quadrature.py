@@ -34,3 +34,8 @@ def subdivision(dim: int, splits: int) -> np.ndarray:
     edges = np.pad(np.array(climbs) / splits, padding, constant_values=((0, 0), (0, 0), (1, 0)))
     corners = -np.diff(edges, axis=2)
     return corners[(corners >= 0).all(axis=(1, 2))]
+
+
+def quantile(values: np.ndarray, weights: np.ndarray, share: float = 0.5) -> float:
+    """The value below which lies this `share` of the `weights`."""
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))

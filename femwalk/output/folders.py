@@ -1,6 +1,5 @@
 """Writing a result folder. docs/files.md describes the format."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,26 +9,31 @@ from typing import Any
 
 import numpy as np
 
-from femwalk.errors import FemwalkError, InputError, warn
+from femwalk.errors import FemwalkError, InputError, progress, warn
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.fields.files import save_function
 from femwalk.fem.fields.function import GridFunction, array_name
 from femwalk.fem.fields.pictures import field_scene
 from femwalk.fem.problem.walls import to_plain
+from femwalk.files import PathLike, plain_times
 from femwalk.formats.extras import hdf5_library
-from femwalk.formats.files import PathLike, plain_times
 from femwalk.formats.folder import COEFFICIENTS, DENSITY_FILE, MESH_FILE, STEP_FILE, result_folder
 from femwalk.formats.gis import geotiff_library
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.formats.meshes.writer import write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.output.paths import save_paths
-from femwalk.output.reports import Extras, Pictures, evolution_pictures, stills, transition_pictures
+from femwalk.output.reports import (
+    Destination,
+    Extras,
+    Pictures,
+    evolution_pictures,
+    stills,
+    transition_pictures,
+)
 from femwalk.results.evolution import EvolutionResult, MassBalance
 from femwalk.results.transition import TransitionResult
 from femwalk.view.style import Style
-
-logger = logging.getLogger(__name__)
 
 FORMATS = ("vtu", "xdmf", "tif")
 
@@ -39,15 +43,9 @@ def source_array(field: str, source: int, sources: int) -> str:
     return field if sources == 1 else array_name(field, (source,))
 
 
-def save_transition(
-    result: TransitionResult,
-    folder: PathLike,
-    format: str,
-    picture: bool,
-    resolution: float | None,
-    extras: Extras,
-) -> None:
-    """Write `result` to `folder`."""
+def save_transition(result: TransitionResult, to: Destination, extras: Extras) -> None:
+    """Write the folder of a transition."""
+    folder, format, picture, resolution = to
     discrete, times = result.discrete, result.times.reshape(-1)
     check_format(format, discrete.mesh.dim, discrete.mesh.width, resolution)
     summary = _summary("transition", discrete, times, result.warnings) | {
@@ -70,15 +68,9 @@ def save_transition(
             write(draft / name)
 
 
-def save_evolution(
-    result: EvolutionResult,
-    balance: MassBalance | None,
-    folder: PathLike,
-    format: str,
-    picture: bool,
-    resolution: float | None,
-) -> None:
-    """Write `result` to `folder`, with its `balance` if that could be found."""
+def save_evolution(result: EvolutionResult, balance: MassBalance | None, to: Destination) -> None:
+    """Write the folder of a simulation, with its `balance` if that could be found."""
+    folder, format, picture, resolution = to
     discrete, times, function = result.discrete, result.times.reshape(-1), result.function
     check_format(format, discrete.mesh.dim, discrete.mesh.width, resolution)
     summary = _summary("evolution", discrete, times, result.warnings) | {
@@ -130,7 +122,7 @@ def _write_series(
     _write_medium(discrete, draft / MESH_FILE)
     bare = MeshRecord(discrete.mesh.points, discrete.mesh.cells)
     for step in range(len(times)):
-        logger.debug("Saving", extra={"progress": step / len(times)})
+        progress("Saving", step / len(times))
         write_step(draft / STEP_FILE.format(step), replace(bare, node_data=arrays(step)))
     # Viewers know no infinite time, so the steady state stands at twice the last finite one.
     steady = 2 * times[np.isfinite(times)].max(initial=0) or 1
@@ -149,15 +141,9 @@ def _plain_books(entry: Any) -> Any:
 
 def mesh_summary(mesh: Triangulation) -> dict[str, Any]:
     """What every summary tells of its mesh."""
-    return {
-        "nodes": len(mesh.points),
-        "cells": len(mesh.cells),
-        "measure": mesh.measure,
-        "mesh_size": float(np.median(mesh.plain_sizes)),
-        "geographic": mesh.frame.geographic,
-        "crs": mesh.frame.crs,
-        "unit": mesh.frame.unit,
-    }
+    counts = {"nodes": len(mesh.points), "cells": len(mesh.cells), "measure": mesh.measure}
+    frame = {key: getattr(mesh.frame, key) for key in ("geographic", "crs", "unit")}
+    return {**counts, "mesh_size": float(np.median(mesh.plain_sizes)), **frame}
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from femwalk.checks import as_positive
 from femwalk.errors import InputError
-from femwalk.formats.files import PathLike
+from femwalk.files import PathLike
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.polylines import as_paths, segments
 

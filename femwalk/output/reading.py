@@ -8,12 +8,11 @@ import numpy as np
 
 from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.problem.medium import Given, GivenMedium
-from femwalk.fem.problem.model import Model
+from femwalk.fem.problem.medium import Given, GivenMedium, Model
 from femwalk.fem.problem.problem import Problem
 from femwalk.fem.problem.walls import from_plain
 from femwalk.fem.space.space import Space
-from femwalk.formats.files import PathLike
+from femwalk.files import PathLike
 from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, STEP_FILE, read_summary
 from femwalk.formats.meshes.reader import read_vtu
 from femwalk.geometry.mesh.mesh import mesh_of

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from femwalk.checks import show
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.fields.pictures import field_scene, panels_of
+from femwalk.files import PathLike
 from femwalk.output.scenes import followed, panels_in_time, picture, scene_of
 from femwalk.results.evolution import MassBalance
 from femwalk.results.transition import TransitionResult
@@ -23,6 +25,15 @@ Pictures = dict[str, Callable[[Path, dict[str, Any]], None]]
 REPORT, PICTURE = "report.html", "walk.png"
 # The most fields in a report.
 STEPS = 24
+
+
+class Destination(NamedTuple):
+    """A result's `folder`, and what is to be in it; see `Transition.save`."""
+
+    folder: PathLike
+    format: str = "vtu"
+    picture: bool = True
+    resolution: float | None = None
 
 
 class Survival(NamedTuple):
@@ -76,10 +87,8 @@ def transition_pictures(result: TransitionResult, extras: Extras) -> Pictures:
         left = extras.survival or Survival(
             np.r_[0, times[order]], np.c_[np.ones(len(sources)), result.mass[sources][:, order]]
         )
-        curves, unit = (
-            dict(zip(series, left.shares, strict=True)),
-            result.discrete.problem.time_unit,
-        )
+        curves = dict(zip(series, left.shares, strict=True))
+        unit = result.discrete.problem.time_unit
         chart = LineChart("Survival", left.times, curves, unit, left.label)
         write_report(path, summary, series, [PICTURE, *extras.pictures], chart)
 
@@ -95,8 +104,10 @@ def transition_pictures(result: TransitionResult, extras: Extras) -> Pictures:
 def evolution_pictures(function: GridFunction, balance: MassBalance | None) -> Pictures:
     """What is drawn for a simulation."""
 
+    whole = partial(field_scene, function, None, Style())
+
     def report(path: Path, summary: dict[str, Any]) -> None:
-        times, scene = np.ravel(np.asarray(function.times)), field_scene(function, None, Style())
+        times, scene = np.ravel(np.asarray(function.times)), whole()
         order, chart = np.argsort(times), None
         if function.axes:
             steps = [(step,) for step in order[evenly_spaced(len(times), STEPS)]]
@@ -107,7 +118,4 @@ def evolution_pictures(function: GridFunction, balance: MassBalance | None) -> P
             chart = LineChart("Total", times[finite], totals, function.time_unit, "∫ w φ")
         write_report(path, summary, {"": scene}, [PICTURE], chart)
 
-    return {
-        PICTURE: lambda path, _: draw(field_scene(function, None, Style()), path),
-        REPORT: report,
-    }
+    return {PICTURE: lambda path, _: draw(whole(), path), REPORT: report}

@@ -8,7 +8,7 @@ import numpy as np
 from femwalk.checks import as_points, show
 from femwalk.errors import InputError, warn
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.geometry.cells.adjacency import ragged
+from femwalk.geometry.cells.topology import ragged
 from femwalk.geometry.mesh.geodesic import Geodesics
 from femwalk.geometry.mesh.triangulation import Triangulation
 

@@ -38,11 +38,8 @@ def absorbed(
     discrete: DiscreteProblem, source: Source, times: np.ndarray, tol: float
 ) -> dict[str, np.ndarray]:
     """See `Walk.absorbed`."""
-    (points, loads), chances, free = (
-        _started(discrete, source, times),
-        fates(discrete),
-        discrete.free,
-    )
+    points, loads = _started(discrete, source, times)
+    chances, free = fates(discrete), discrete.free
     values = np.array(list(chances.values()))
     later = _remaining(discrete.system, loads[:, free], values[:, free], times, tol)
     shares = np.clip((loads @ values.T).T[..., None] - later, 0, 1)

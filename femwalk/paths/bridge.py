@@ -70,10 +70,8 @@ class Bridge:
         if np.ptp(discrete.capacity) or np.ptp(discrete.conductivity):
             check_resolution(discrete, load, end[None], time)
         inner = starts.nodes[~self._held[starts.nodes].any(axis=1)]
-        if (
-            time > first
-            and (change := np.ptp(self._logs[-1, inner], axis=1).max(initial=0)) > COARSE
-        ):
+        change = np.ptp(self._logs[-1, inner], axis=1).max(initial=0)
+        if time > first and change > COARSE:
             warn(
                 f"so fast a bridge needs cells {change / COARSE:.1f} times smaller, or its pace "
                 "and spread are only rough.",

@@ -9,14 +9,12 @@ length / 2D along the ray.
 A place is the weights N_i of a cell's corners. A momentum is a linear function's values there.
 """
 
-import logging
 from typing import Protocol
 
 import numpy as np
 
+from femwalk.errors import progress
 from femwalk.paths.terrain import Terrain
-
-logger = logging.getLogger(__name__)
 
 # A flight that ends at the next output is no shorter than this share of a usual one's time.
 SHORTEST = 0.02
@@ -40,18 +38,9 @@ class Flock:
     """The walkers still under way, along the last axis. Time is in units of the output's step."""
 
     _STATE = (
-        "number",
-        "cell",
-        "place",
-        "momentum",
-        "velocity",
-        "energy",
-        "length",
-        "left",
-        "clock",
-        "due",
-        "crossed",
-    )
+        "number", "cell", "place", "momentum", "velocity", "energy", "length", "left", "clock",
+        "due", "crossed",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -77,14 +66,14 @@ class Flock:
         offsets = np.einsum("km,kmx->mx", places / places.sum(axis=0), corners - corners[0])
         return np.clip(corners[0] + offsets, corners.min(axis=0), corners.max(axis=0))
 
-    def fill(self, paths: np.ndarray, progress: tuple[float, float]) -> np.ndarray:
+    def fill(self, paths: np.ndarray, part: tuple[float, float]) -> np.ndarray:
         """Enter each walker's place at each output, until it is lost. Returns the last cells."""
         paths[:, 0] = self.points(self.number)
         last, turn, ends = paths.shape[1] - 1, 0, self.cell.copy()
         while len(self.number):
             if not turn % 64:
                 done = 1 - (last - self.clock).sum() / (last * len(paths))
-                logger.debug("Walking", extra={"progress": progress[0] + done * progress[1]})
+                progress("Walking", part[0] + done * part[1])
             turn += 1
             self._launch(np.flatnonzero(self.left <= 0))
             hit, sides, arrived = self._advance()

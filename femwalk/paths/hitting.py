@@ -145,11 +145,8 @@ class Passage:
         times = np.zeros(self._discrete.space.size)
         if len(self.rest):
             closed = self.system.closed[self.system.piece]
-            times[self.rest] = np.where(
-                closed,
-                np.inf,
-                np.maximum(self._solved(self._discrete.mass.totals[self.rest] * ~closed), 0),
-            )
+            means = self._solved(self._discrete.mass.totals[self.rest] * ~closed)
+            times[self.rest] = np.where(closed, np.inf, np.maximum(means, 0))
         return times
 
     def chances(self) -> np.ndarray:

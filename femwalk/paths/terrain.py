@@ -4,10 +4,15 @@ import numpy as np
 
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.problem.walls import Fixed, Robin
-from femwalk.geometry.cells.adjacency import Adjacency
-from femwalk.geometry.cells.grading import graded
 from femwalk.geometry.cells.simplices import flat_corners
-from femwalk.geometry.cells.topology import edges_of, find_rows, first_of_each, row_labels
+from femwalk.geometry.cells.topology import (
+    Adjacency,
+    edges_of,
+    find_rows,
+    first_of_each,
+    graded,
+    row_labels,
+)
 
 # A walk has at least this many flights.
 FEWEST_FLIGHTS = 200
@@ -109,10 +114,8 @@ class Terrain:
         leaking = np.clip(LEAK_DEPTH / (self.leak * sizes + 1e-300), AT_SINK, AT_LEAK)
         shares = np.where(self.leak > 0, np.minimum(shares, leaking), shares)
         flights = np.where(detail | (self.leak > 0), sizes * shares, np.inf)
-        limits = np.minimum(
-            np.sqrt(2 / self.slowness / FEWEST_FLIGHTS) * np.sqrt(time),
-            LONGEST * mesh.measure ** (1 / mesh.dim),
-        )
+        brief = np.sqrt(2 / self.slowness / FEWEST_FLIGHTS) * np.sqrt(time)
+        limits = np.minimum(brief, LONGEST * mesh.measure ** (1 / mesh.dim))
         at_nodes = np.full(len(mesh.points), np.inf)
         np.minimum.at(at_nodes, adjacency.nodes[adjacency.facet], flights[:, None])
         np.minimum.at(at_nodes, mesh.cells, limits[:, None])

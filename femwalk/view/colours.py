@@ -44,12 +44,9 @@ def shell_key(scene: Scene, panel: Panel) -> list[tuple[Any, float, str]]:
     signed = any(each.scale.signed for each in scene.panels)
     names = dict.fromkeys(each.label.partition(" (")[0] for each in scene.panels)
     whole = (" of " + " or ".join(names)) * any(names) + " (red above zero, blue below)" * signed
+    colours = (lambda _: "grey") if signed else colour_map(scene, panel)
     return [
-        (
-            "grey" if signed else colour_map(scene, panel)(tone),
-            (1 + 2 * opacity) / 3,
-            f"{share:.0%}" + whole * (share == SHELLS[0][0]),
-        )
+        (colours(tone), (1 + 2 * opacity) / 3, f"{share:.0%}" + whole * (share == SHELLS[0][0]))
         for share, tone, opacity in SHELLS
     ]
 

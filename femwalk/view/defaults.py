@@ -28,11 +28,11 @@ def with_defaults(scene: Scene) -> Scene:
         raise InputError("camera, up and zoom are for pictures in 3D.")
     extremes = (_hidden_extreme(scene, panel) for panel in scene.panels[::-1])
     inner = next((each for each in extremes if each is not None), None)
-    if (
-        style.through is not None
-        and (np.abs(scene.placed(style.through[None])) > scene.extents / 2 + 1e-9).any()
-    ):
-        raise InputError(f"through={style.through.tolist()} lies outside the mesh's bounds.")
+    through = 0 if style.through is None else scene.placed(style.through[None])
+    if (np.abs(through) > scene.extents / 2 + 1e-9).any():
+        raise InputError(
+            f"through={np.asarray(style.through).tolist()} lies outside the mesh's bounds."
+        )
     mode = style.mode
     if scene.cells.shape[1] == 4 and mode is None:
         if scene.panels[0].values is None:
@@ -42,11 +42,8 @@ def with_defaults(scene: Scene) -> Scene:
         else:
             mode = "slices" if cut or style.log or style.limits is not None else "shells"
     scene = replace(scene, style=replace(style, mode=mode))
-    if (
-        style.log
-        and scene.panels[0].values is not None
-        and max(_range(p)[-1] for p in scene.panels) <= 0
-    ):
+    has_values = scene.panels[0].values is not None
+    if style.log and has_values and max(_range(panel)[-1] for panel in scene.panels) <= 0:
         raise InputError("a log scale needs positive values, and this field has none.")
     line = len(scene.extents) == 1  # there, the labels also tell which curves share a chart
     panels = [

@@ -4,23 +4,21 @@ Matplotlib and PyVista take seconds to import, so they are imported only when th
 """
 
 import io
-import logging
 import os
 import sys
 from pathlib import Path
 from typing import Any
 
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError, progress, warn
+from femwalk.files import PathLike, write_bytes
 from femwalk.view.defaults import with_defaults
 from femwalk.view.scene import Dots, Scene
 from femwalk.view.spatial.opengl import has_screen
 
-logger = logging.getLogger(__name__)
-
 FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
 
 
-def draw(scene: Scene | Dots, file: str | os.PathLike[str] | None, plotter: Any = None) -> None:
+def draw(scene: Scene | Dots, file: PathLike | None, plotter: Any = None) -> None:
     """Draw to `file` or into a PyVista `plotter`; with neither, into the notebook or a window."""
     scene = with_defaults(scene) if isinstance(scene, Scene) else scene
     if plotter is not None and isinstance(scene, Scene):
@@ -31,8 +29,8 @@ def draw(scene: Scene | Dots, file: str | os.PathLike[str] | None, plotter: Any 
         add_to(plotter, scene)
     elif file is not None:
         path, format = destination(file, FORMATS)
-        logger.debug("Drawing", extra={"progress": None})
-        write(path, encoded(scene, format))
+        progress("Drawing")
+        write_bytes(path, encoded(scene, format))
     elif _in_notebook():
         from IPython.display import Image, display
 
@@ -60,20 +58,6 @@ def destination(file: Any, formats: tuple[str, ...]) -> tuple[Path, str]:
     if path.suffix[1:].lower() not in formats:
         raise InputError(f"cannot draw to {path}. Use one of: .{', .'.join(formats)}.")
     return path, path.suffix[1:].lower()
-
-
-def write(path: Path, content: bytes) -> None:
-    """Write a picture's file, whole or not at all."""
-    draft = path.with_name(f".{path.name[:100]}.draft-{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}.") from error
 
 
 def _in_notebook() -> bool:

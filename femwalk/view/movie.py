@@ -1,6 +1,5 @@
 """Films: through a scene's panels, or once round it."""
 
-import logging
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -13,13 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from femwalk.errors import FemwalkError, InputError
+from femwalk.errors import FemwalkError, InputError, progress
+from femwalk.files import write_bytes
 from femwalk.view.defaults import with_defaults
-from femwalk.view.draw import destination, write
+from femwalk.view.draw import destination
 from femwalk.view.scene import Scene
 from femwalk.view.style import Style
-
-logger = logging.getLogger(__name__)
 
 FILMS = ("gif", "mp4")
 FRAMES, FPS, DPI = 36, 12, 100
@@ -60,7 +58,7 @@ class Film:
     def _record(self, scenes: list[Scene]) -> None:
         frames = _frames(scenes)
         content = self._gif(frames) if self._encoder is None else self._mp4(frames)
-        write(self._path, content)
+        write_bytes(self._path, content)
 
     def _gif(self, frames: Iterator[np.ndarray]) -> bytes:
         from PIL import Image
@@ -79,23 +77,11 @@ class Film:
                 for frame in frames:  # players need even sides
                     even = frame[: len(frame) // 2 * 2, : frame.shape[1] // 2 * 2]
                     file.write(even.tobytes())
-            source = f"-f rawvideo -pix_fmt rgb24 -s {even.shape[1]}x{len(even)} -r {self._fps}"
+            size = f"{even.shape[1]}x{len(even)}"
+            source = f"-v error -f rawvideo -pix_fmt rgb24 -s {size} -r {self._fps}"
             target = "-pix_fmt yuv420p -crf 18 -movflags +faststart"
-            done = subprocess.run(
-                [
-                    str(self._encoder),
-                    "-v",
-                    "error",
-                    *source.split(),
-                    "-i",
-                    raw,
-                    *target.split(),
-                    film,
-                ],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-            )
+            command: list[Any] = [self._encoder, *source.split(), "-i", raw, *target.split(), film]
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
             if done.returncode:
                 raise FemwalkError(f"ffmpeg could not write the film: {done.stderr.strip()}")
             return film.read_bytes()
@@ -121,7 +107,7 @@ def _frames(scenes: list[Scene]) -> Iterator[np.ndarray]:
     from femwalk.view.page.figure import compose
 
     for number, scene in enumerate(scenes):
-        logger.debug("Filming", extra={"progress": number / len(scenes)})
+        progress("Filming", number / len(scenes))
         canvas = FigureCanvasAgg(Figure())
         compose(scene, canvas.figure)
         canvas.draw()

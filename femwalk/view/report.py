@@ -2,7 +2,6 @@
 
 import base64
 import json
-import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from html import escape
@@ -13,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from femwalk.errors import progress
+from femwalk.files import write_bytes
 from femwalk.view.defaults import with_defaults
-from femwalk.view.draw import encoded, write
+from femwalk.view.draw import encoded
 from femwalk.view.scene import Scene
 from femwalk.view.spatial.opengl import has_opengl
-
-logger = logging.getLogger(__name__)
 
 # A scene of more triangles would make a file of over 20 MB, so it is shown as frames.
 LARGEST_SCENE = 400_000
@@ -49,7 +48,7 @@ def write_report(
     """Write the page, to step through the panels of each of `series`. `pictures` lie beside it."""
     from femwalk.view import web  # Matplotlib is slow to import
 
-    logger.debug("Writing the report", extra={"progress": None})
+    progress("Writing the report")
     scripts, arrays, steps = web.libraries(), dict[str, Any](), []
     for name, scene in series.items():
         scene = with_defaults(web.staged(scene))
@@ -62,11 +61,8 @@ def write_report(
             steps.append((name, list(_frames(scene))))
     own = [web.STATIC / "stage.js"] if scripts and steps else []
     code = [*((scripts or []) if own else []), *own, web.STATIC / "report.js"]
-    figures = [
-        _figure(name, path.with_name(name).read_bytes())
-        for name in pictures
-        if path.with_name(name).exists()
-    ]
+    drawn = filter(Path.exists, map(path.with_name, pictures))
+    figures = [_figure(file.name, file.read_bytes()) for file in drawn]
     warnings = "".join(f"<li>{escape(text)}</li>" for text in summary["warnings"])
     page = Template((web.STATIC / "report.html").read_text("utf-8")).substitute(
         kind=escape(summary["kind"]),
@@ -85,7 +81,7 @@ def write_report(
         data=json.dumps({"series": steps, "arrays": arrays}).replace("<", "\\u003c"),
         scripts="".join(f"<script>{each.read_text('utf-8')}</script>" for each in code),
     )
-    write(path, page.encode(errors="replace"))
+    write_bytes(path, page.encode(errors="replace"))
 
 
 def _frames(scene: Scene) -> Iterator[dict[str, str]]:

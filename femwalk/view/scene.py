@@ -124,11 +124,8 @@ class Scene:
 
     @cached_property
     def _factors(self) -> np.ndarray:
-        return (
-            self.signs[: len(self.scales)]
-            * self.scales
-            / (np.ptp(self.bounds, axis=0) * self.scales).max()
-        )
+        longest = (np.ptp(self.bounds, axis=0) * self.scales).max()
+        return self.signs[: len(self.scales)] * self.scales / longest
 
     def placed(self, points: np.ndarray) -> np.ndarray:
         """`points` in 3D, centred and at unit size, since OpenGL has single precision."""

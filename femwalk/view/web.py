@@ -76,17 +76,11 @@ def frame(scene: Scene, panel: Panel, arrays: dict[str, Any]) -> dict[str, Any]:
 
 def _ticks(panel: Panel) -> list[tuple[float, str]]:
     scale = panel.scale
-    locator = (
-        LogLocator(subs=scale.log_steps, numticks=9)
-        if scale.log
-        else MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
-    )
+    even = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10])
+    locator = LogLocator(subs=scale.log_steps, numticks=9) if scale.log else even
     values = np.array(locator.tick_values(scale.low, scale.high))
     values = values[(values >= scale.low) & (values <= scale.high)]
-    return [
-        (float(tone), scale.text % value)
-        for tone, value in zip(scale.tones(values), values, strict=True)
-    ]
+    return list(zip(scale.tones(values).tolist(), [scale.text % v for v in values], strict=True))
 
 
 def _packed(layer: Layer, arrays: dict[str, Any]) -> dict[str, Any]:
@@ -100,14 +94,7 @@ def _packed(layer: Layer, arrays: dict[str, Any]) -> dict[str, Any]:
     tones = None
     if layer.tones is not None:
         tones = put(np.nan_to_num(layer.tones * TONES, nan=TONES + 1).round(), "<u2")
-    return {
-        "points": put(layer.points, "<f4"),
-        "cells": put(layer.cells, "<u2" if len(layer.points) <= 1 << 16 else "<u4"),
-        "corners": layer.cells.shape[1],
-        "tones": tones,
-        "colour": to_rgb(layer.colour),
-        "opacity": layer.opacity,
-        "width": layer.width,
-        "ambient": layer.ambient,
-        "edges": layer.edges,
-    }
+    cells = put(layer.cells, "<u2" if len(layer.points) <= 1 << 16 else "<u4")
+    shape = {"points": put(layer.points, "<f4"), "cells": cells, "corners": layer.cells.shape[1]}
+    look = {key: getattr(layer, key) for key in ("opacity", "width", "ambient", "edges")}
+    return {**shape, "tones": tones, "colour": to_rgb(layer.colour), **look}

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from femwalk.checks import frozen
 from femwalk.errors import InputError, warn
 from femwalk.fem.fields.field import Field
-from femwalk.formats.files import PathLike
+from femwalk.files import PathLike
+from femwalk.output.reports import Destination
 from femwalk.results.evolution import EvolutionResult, MassBalance
 from femwalk.walk.transition import WalkType
 
@@ -97,4 +98,4 @@ class Evolution(Field, Generic[WalkType]):
             except InputError as error:
                 warn(f"the field is saved without its books: {error}")
             result = replace(self._result, name=self.name)
-            save_evolution(result, balance, path, format, picture, resolution)
+            save_evolution(result, balance, Destination(path, format, picture, resolution))

@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 
 from femwalk.checks import as_count, as_positive, frozen
 from femwalk.errors import InputError
-from femwalk.markov.gram import between, distances, read
+from femwalk.markov.gram import as_prior, backward, between, distances, read
 from femwalk.markov.graph import Graph
 from femwalk.markov.labels import labelled_time
 from femwalk.markov.neighbours import Cost, linked
-from femwalk.markov.posterior import as_prior, backward
 from femwalk.markov.structure import gap_time, map_modes
 from femwalk.numerics.time.polynomial import PLAIN_POWER, exponentials
 from femwalk.walk.spectrum import Spectrum
@@ -115,11 +114,8 @@ class GraphWalk:
 
     def heat_kernel(self, t: float, start: ArrayLike | None = None) -> np.ndarray:
         """exp(−t L), where L = diag(row sums) − W (eq. 6): `(n, n)`, or the rows of `start`."""
-        time, weights, size = (
-            as_positive(t, "t", or_zero=True),
-            self.weights,
-            len(self._inner.place),
-        )
+        time, weights = as_positive(t, "t", or_zero=True), self.weights
+        size = weights.shape[0]
         weights = weights - sp.diags_array(weights.diagonal())
         sums = weights.sum(axis=1)
         rate = sums.max() or 1.0

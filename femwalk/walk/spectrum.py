@@ -7,7 +7,7 @@ import numpy as np
 
 from femwalk.errors import InputError
 from femwalk.fem.fields.field import Field
-from femwalk.formats.files import PathLike
+from femwalk.files import PathLike
 from femwalk.front import unwrap
 from femwalk.geometry.mesh.pictures import scene_on
 from femwalk.view.draw import draw
@@ -33,11 +33,8 @@ class Spectrum:
         """Draw each mode with its rate, as `Transition.plot` draws; of many, the slowest."""
         if not isinstance(self.functions, Field):
             raise InputError("a graph's modes lie on no mesh. Plot .functions against your points.")
-        panels = [
-            Panel(values, f"mode {number}, λ = {rate:.4g}", label="mode")
-            for number, (rate, values) in enumerate(
-                zip(self.eigenvalues[:MOST_PANELS], self.functions.values, strict=False)
-            )
-        ]
+        titles = [f"mode {n}, λ = {rate:.4g}" for n, rate in enumerate(self.eigenvalues)]
+        modes = zip(self.functions.values, titles[:MOST_PANELS], strict=False)
+        panels = [Panel(values, title, label="mode") for values, title in modes]
         mesh, count = unwrap(self.functions.mesh), len(self.eigenvalues)
         draw(scene_on(mesh, panels=panels, fields=count, style=Style.of(options)), file, plotter)

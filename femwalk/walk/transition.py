@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from femwalk.errors import FemwalkError, muted
 from femwalk.fem.fields.field import Field, field_of
-from femwalk.formats.files import PathLike
+from femwalk.files import PathLike
 from femwalk.markov.transition import resampled
-from femwalk.output.reports import Extras, Survival
+from femwalk.output.reports import Destination, Extras, Survival
 from femwalk.output.scenes import as_fields, film, followed, picture
 from femwalk.paths.arrival import survival
 from femwalk.results.transition import TransitionResult
@@ -109,7 +109,7 @@ class Transition(Generic[WalkType]):
         and its contours as GeoJSON. `picture=False` leaves out the picture and the report. If they
         cannot be drawn, the numbers are still saved and a warning says why.
         """
-        save_with_survival(self._inner, folder, format, picture, resolution, Extras())
+        save_with_survival(self._inner, Destination(folder, format, picture, resolution), Extras())
 
     def plot(
         self,
@@ -193,22 +193,15 @@ def filmed(result: TransitionResult, frames: int | None = None) -> TransitionRes
     return resampled(result, followed(result), frames or FRAMES)
 
 
-def save_with_survival(
-    result: TransitionResult,
-    folder: PathLike,
-    format: str,
-    picture: bool,
-    resolution: float | None,
-    extras: Extras,
-) -> None:
+def save_with_survival(result: TransitionResult, to: Destination, extras: Extras) -> None:
     """Solve for the curve that the report needs, if walkers are lost, and then write the folder."""
     from femwalk.output.folders import save_transition  # meshio is slow to import
 
     discrete, points = result.discrete, result.points
-    if picture and not (extras.survival or points is None or discrete.system.closed.all()):
+    if to.picture and not (extras.survival or points is None or discrete.system.closed.all()):
         times = np.linspace(0, result.times.max(), CURVE_TIMES + 1)
         # The first times are our choice, and may be too short. The masses can stand in for it.
         with muted(), suppress(FemwalkError):
             shares = survival(discrete, points[followed(result)], times, None, CURVE_TOL)
             extras = replace(extras, survival=Survival(times, shares))
-    save_transition(result, folder, format, picture, resolution, extras)
+    save_transition(result, to, extras)

@@ -15,20 +15,27 @@ from femwalk.fem.assembly import DiscreteProblem, discretise
 from femwalk.fem.expressions.base import Expression
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import Display, GridFunction
-from femwalk.fem.problem.medium import ONE, DensityMedium, Given, GivenMedium, as_floor
-from femwalk.fem.problem.model import Model, as_model
+from femwalk.fem.problem.medium import (
+    ONE,
+    DensityMedium,
+    Given,
+    GivenMedium,
+    Model,
+    as_floor,
+    as_model,
+)
 from femwalk.fem.problem.problem import Problem, as_shape
 from femwalk.fem.problem.walls import Boundary, as_conditions
-from femwalk.formats.files import PathLike
+from femwalk.files import PathLike
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.geometry.mesh.metric import Metric
 from femwalk.geometry.polylines import as_paths
 from femwalk.markov.chain import MeshChain
 from femwalk.markov.evolution import evolve
+from femwalk.markov.gram import as_prior, backward
 from femwalk.markov.kernels import Kernels, Located
 from femwalk.markov.labels import labelled_time
-from femwalk.markov.posterior import as_prior, backward
 from femwalk.markov.structure import gap_time
 from femwalk.markov.timing import as_times
 from femwalk.markov.transition import transition
@@ -38,6 +45,7 @@ from femwalk.paths.action import action, least_action_path
 from femwalk.paths.arrival import absorbed, survival
 from femwalk.paths.hitting import Passage, as_target
 from femwalk.paths.sampling import sample_paths
+from femwalk.results.evolution import EvolutionResult
 from femwalk.walk.evolution import Evolution
 from femwalk.walk.spectrum import Spectrum
 from femwalk.walk.transition import Transition
@@ -434,3 +442,14 @@ class Walk:
     def _levels(self, values: np.ndarray, name: str) -> Field:
         space, unit, display = self._discrete.space, self.time_unit, Display(levelled=True)
         return field_of(GridFunction(space, values, name, time_unit=unit, display=display))
+
+
+def load(folder: PathLike) -> Any:
+    """The `Transition` or `Evolution` in a result folder, with a walk that can go on."""
+    from femwalk.output.reading import read_result  # meshio is slow to import
+
+    result = read_result(folder)
+    walk = Walk(result.discrete)
+    return (
+        Evolution(walk, result) if isinstance(result, EvolutionResult) else Transition(walk, result)
+    )

@@ -121,3 +121,20 @@ class ByRegion(Composite):
 
     def summands(self) -> list[Expression]:
         return [self.with_terms([Sum([Constant(0.0), *term.summands()]) for term in self.terms])]
+
+
+class Share(Composite):
+    """`density`, scaled so that it has the integral `mass` on whatever mesh it meets."""
+
+    def __init__(self, density: Expression, mass: float, name: str) -> None:
+        self.terms, self._mass, self._name = [density], mass, name
+
+    def with_terms(self, terms: Sequence[Expression]) -> Expression:
+        return Share(terms[0], self._mass, self._name)
+
+    def bind(self, space: Space) -> Expression:
+        bound = self.terms[0].bind(space)
+        total = float(bound.project(space.mesh, self._name).mean() @ space.mesh.volumes)
+        if not total:
+            raise InputError(f"{self._name} is zero throughout the domain. Do the two overlap?")
+        return Product([bound, Constant(self._mass / total)])

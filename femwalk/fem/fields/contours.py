@@ -9,7 +9,7 @@ from femwalk.checks import as_positive
 from femwalk.errors import InputError
 from femwalk.fem.fields.function import GridFunction
 from femwalk.geometry.mesh.triangulation import Triangulation
-from femwalk.numerics.quadrature import simplex_rule
+from femwalk.numerics.quadrature import quantile, simplex_rule
 from femwalk.view.scale import SIGNED
 
 # The level of a contour is found among about this many points of the mesh.
@@ -43,8 +43,7 @@ def level_holding(
     splits = int(np.clip((LEVEL_POINTS / corners.size) ** (1 / mesh.dim), 1, 64))
     rule = simplex_rule(mesh.dim, splits).T
     masses = np.maximum(amounts @ rule, 0) * mesh.volumes[:, None]
-    level = np.quantile(corners @ rule, 1 - share, weights=masses, method="inverted_cdf")
-    return float(level * (1 - 1e-9))  # a plateau at the level is inside
+    return quantile(corners @ rule, masses, 1 - share) * (1 - 1e-9)  # a plateau there is inside
 
 
 def intervals_above(x: np.ndarray, corners: np.ndarray, level: float) -> np.ndarray:
@@ -69,10 +68,8 @@ def polygons_above(mesh: Triangulation, corners: np.ndarray, level: float) -> sh
     # Crossings are measured from the higher end, so that two neighbours get the very same point.
     following = [1, 2, 0]
     crosses = above != above[:, following]
-    high, low = (
-        np.where(above[..., None], a, b)
-        for a, b in ((points, points[:, following]), (points[:, following], points))
-    )
+    higher, ahead = above[..., None], points[:, following]
+    high, low = np.where(higher, points, ahead), np.where(higher, ahead, points)
     drop = np.where(crosses, np.abs(values - values[:, following]), 1)
     crossings = high + ((np.maximum(values, values[:, following]) - level) / drop)[..., None] * (
         low - high

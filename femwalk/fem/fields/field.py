@@ -16,9 +16,8 @@ from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.fields.pictures import field_scene
 from femwalk.fem.space.space import CellSpace, Space
 from femwalk.fem.space.zones import corner_weights
-from femwalk.formats.files import PathLike
-from femwalk.geometry.mesh.mesh import Mesh
-from femwalk.geometry.mesh.placed import location_of
+from femwalk.files import PathLike
+from femwalk.geometry.mesh.mesh import Mesh, location_of
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Options, Style

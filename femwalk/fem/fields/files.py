@@ -1,6 +1,7 @@
 """A field in the file that a suffix asks for, and back."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from femwalk.checks import frozen
+from femwalk.checks import as_positive, frozen
 from femwalk.errors import InputError
 from femwalk.fem.fields.contours import as_share, contour
 from femwalk.fem.fields.function import GridFunction, array_name
-from femwalk.fem.fields.pixels import to_pixels
 from femwalk.fem.space.space import CellSpace, Space, WeightedSpace
-from femwalk.formats.files import PathLike, existing, plain_times
+from femwalk.files import PathLike, existing, plain_times
 from femwalk.formats.folder import COEFFICIENTS, DENSITY_FILE, MESH_FILE
 from femwalk.formats.gis import geotiff_library, write_geojson, write_geotiff
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.mesh.intake import read_mended
 from femwalk.geometry.mesh.mesh import mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.limits import check_limit
 
 GEOTIFF, GEOJSON = (".tif", ".tiff"), (".geojson", ".json")
 CONTOURS = (0.5, 0.95)
@@ -28,6 +29,9 @@ CONTOURS = (0.5, 0.95)
 WEIGHT = "femwalk:weight:{}"
 # In a result folder, the number of the coefficient that weighs each field.
 WEIGHED_BY = {"psi": 0, "probability": 1, "amount": 1}
+DEFAULT_PIXELS = 800
+# A pixel larger than the cells is the mean of many points in it, up to about so many in all.
+SUBSAMPLES = 2_000_000
 
 
 def save_function(
@@ -74,14 +78,9 @@ def _save_with_mesh(field: GridFunction, path: PathLike) -> None:
     (record.node_data if space.location == "node" else record.cell_data).update(field.arrays())
     if isinstance(space, WeightedSpace):
         record.cell_data[WEIGHT.format(field.name)] = space.weight
-    record.notes["field"] = {
-        "name": field.name,
-        "axes": field.axes,
-        "shape": field.values.shape,
-        "times": None if field.times is None else plain_times(field.times),
-        "time_unit": field.time_unit,
-        "fades": field.fades,
-    }
+    times = None if field.times is None else plain_times(field.times)
+    saved = {"name": field.name, "axes": field.axes, "shape": field.values.shape, "times": times}
+    record.notes["field"] = saved | {"time_unit": field.time_unit, "fades": field.fades}
     write_mesh(path, record)
 
 
@@ -118,3 +117,35 @@ def _completed(path: Path, record: MeshRecord) -> MeshRecord:
         return record
     own |= {WEIGHT.format(name): own[COEFFICIENTS[n]] for name, n in WEIGHED_BY.items()}
     return replace(whole, node_data=record.node_data, cell_data=record.cell_data | own)
+
+
+def to_pixels(
+    mesh: Triangulation, field: Callable[[np.ndarray], np.ndarray], resolution: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """A field's `(bands, rows, columns)` means, north up, and their transform to coordinates.
+
+    A pixel that is less than half inside is NaN. `resolution` is a pixel's side in the mesh's unit.
+    """
+    chart = mesh.chart
+    usual = chart.length / DEFAULT_PIXELS
+    side = usual if resolution is None else as_positive(resolution, "resolution")
+    steps = side / mesh.frame.scales(chart.origin)
+    lo, hi = mesh.points.min(axis=0), mesh.points.max(axis=0)
+    counts = np.maximum(np.ceil((hi - lo) / steps - 1e-6), 1)
+    fault = f"a resolution of {mesh.frame.length(side)} means {counts.prod():.1g} pixels"
+    check_limit("FEMWALK_MAX_PIXELS", counts.prod(), fault, "Use a coarser one.")
+    columns, rows = counts.astype(int)
+    wanted = np.ceil(2 * side / np.quantile(mesh.plain_sizes, 0.05))
+    splits = int(max(1, min(wanted, np.sqrt(SUBSAMPLES / counts.prod()))))
+    x = lo[0] + steps[0] * (np.arange(columns * splits) + 0.5) / splits
+    strips, height = [], max(1, SUBSAMPLES // (4 * len(x) * splits))
+    for top in range(0, rows, height):
+        lines = np.arange(top * splits, min(top + height, rows) * splits)
+        y = hi[1] - steps[1] * (lines + 0.5) / splits
+        values = field(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
+        values = values.reshape(-1, len(y) // splits, splits, columns, splits)
+        inside = np.isfinite(values).sum(axis=(2, 4))
+        strips.append(
+            np.nansum(values, axis=(2, 4)) / np.where(2 * inside >= splits**2, inside, np.nan)
+        )
+    return np.concatenate(strips, axis=1), np.array([[steps[0], 0, lo[0]], [0, -steps[1], hi[1]]])

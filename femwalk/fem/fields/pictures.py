@@ -33,16 +33,12 @@ def panels_of(field: GridFunction, indices: Iterable[tuple[int, ...]], log: bool
     levels, sources = None, field.display.sources
     if field.display.levelled and (finite := field.values[np.isfinite(field.values)]).size:
         levels = (float(finite.min()), float(finite.max()))
-    return [
-        Panel(
-            _drawn(field, field.values[index], log),
-            field.caption(index),
-            None if sources is None else field.space.mesh.wrapped(sources[index][None]),
-            levels=levels,
-            label=field.label,
-        )
-        for index in indices
-    ]
+    panels = []
+    for index in indices:
+        source = None if sources is None else field.space.mesh.wrapped(sources[index][None])
+        values = _drawn(field, field.values[index], log)
+        panels.append(Panel(values, field.caption(index), source, levels=levels, label=field.label))
+    return panels
 
 
 def _drawn(field: GridFunction, values: np.ndarray, log: bool) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from femwalk.errors import InputError, note, warn
 from femwalk.fem.expressions.base import Constant, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
-from femwalk.fem.problem.model import Model
 from femwalk.fem.space.quadrature import Projection
 from femwalk.fem.space.space import CellSpace, Space
 from femwalk.geometry.mesh.mesh import Mesh
@@ -22,6 +22,39 @@ from femwalk.geometry.mesh.mesh import Mesh
 FLOOR = 1e-3
 # A floor that adds this many times the density's own mass is worth a warning.
 SWAMPED = 3
+MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
+
+
+@dataclass(frozen=True)
+class Model:
+    """The equation ρᵃ ∂φ/∂t = c ∇·(ρᵇ ∇φ), whose local diffusivity is D = c ρ^(b − a)."""
+
+    a: float
+    b: float
+    name: str = field(default="custom", compare=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(x, Real) and np.isfinite(float(x)) for x in (self.a, self.b)):
+            raise InputError(f"a model's exponents must be finite numbers: {self.a!r}, {self.b!r}.")
+
+    @classmethod
+    def diffusion_map(cls, alpha: float = 0.0) -> "Model":
+        """The limit of Coifman and Lafon's walk. At `alpha` = 1 the density has no effect."""
+        if not isinstance(alpha, Real):
+            raise InputError(f"alpha must be a number; got {alpha!r}.")
+        return cls(2 - 2 * float(alpha), 2 - 2 * float(alpha), name="diffusion-map")
+
+
+def as_model(model: str | Model, dim: int) -> Model:
+    """The model that a name stands for in `dim` dimensions."""
+    if isinstance(model, Model):
+        return model
+    if not isinstance(model, str) or model not in MODELS:
+        raise InputError(
+            f"unknown model {model!r}. Use one of: {', '.join(MODELS)}; or Model(a, b)."
+        )
+    exponents = ((2 / dim, 0.0), (1.0, 1 - 2 / dim), (2.0, 2.0), (0.0, -2 / dim))
+    return Model(*exponents[MODELS.index(model)], name=model)
 
 
 class Coefficients(NamedTuple):

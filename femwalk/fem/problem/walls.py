@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from femwalk.checks import as_finite, as_positive, call_on_points, show
@@ -74,8 +75,8 @@ CONDITIONS: dict[str, type[Active]] = {"robin": Robin, "fixed": Fixed, "flux": F
 class WallValues:
     """A user's function, as its values at the nodes of a wall. It can be saved."""
 
-    def __init__(self, points: np.ndarray, values: np.ndarray) -> None:
-        self.points, self.values = points, values
+    def __init__(self, points: ArrayLike, values: ArrayLike) -> None:
+        self.points, self.values = np.asarray(points), np.asarray(values)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return self.values[KDTree(self.points).query(points)[1]]
@@ -181,12 +182,9 @@ def to_plain(conditions: Mapping[str, Condition]) -> Any:
     plain: dict[str, Any] = dict(conditions)
     for name, condition in conditions.items():
         if not isinstance(condition, str):
-            plain[name] = {"kind": type(condition).__name__.lower()} | {
-                key: {"points": v.points.tolist(), "values": v.values.tolist()}
-                if isinstance(v, WallValues)
-                else v
-                for key, v in vars(condition).items()
-            }
+            plain[name] = {"kind": type(condition).__name__.lower(), **vars(condition)}
+            if isinstance(table := plain[name][key := _value_name(condition)], WallValues):
+                plain[name][key] = {k: array.tolist() for k, array in vars(table).items()}
     return {"all": plain[""]} if "" in plain else {"named": plain}
 
 
@@ -195,11 +193,6 @@ def from_plain(plain: Any) -> dict[str, Condition]:
     conditions = {"": plain["all"]} if "all" in plain else dict(plain["named"])
     for name, each in conditions.items():
         if not isinstance(each, str):
-            given: dict[str, Any] = {
-                key: WallValues(np.array(v["points"]), np.array(v["values"]))
-                if isinstance(v, dict)
-                else v
-                for key, v in each.items()
-            }
+            given: Any = {k: WallValues(**v) if isinstance(v, dict) else v for k, v in each.items()}
             conditions[name] = CONDITIONS[given.pop("kind")](**given)
     return conditions

@@ -9,7 +9,7 @@ import numpy as np
 from femwalk.checks import show
 from femwalk.errors import InputError
 from femwalk.geometry.mesh.triangulation import Triangulation
-from femwalk.numerics.quadrature import simplex_rule
+from femwalk.numerics.quadrature import quantile, simplex_rule
 
 # Where a density changes by more than this factor among a cell and its neighbours, it may jump
 # inside the cell, …
@@ -82,10 +82,8 @@ class Projection:
                 cells = np.flatnonzero(rough)
                 affordable = (FINE_POINTS / (len(cells) * len(rule))) ** (1 / mesh.dim)
                 fine = simplex_rule(mesh.dim, int(np.clip(affordable, 2, FINE_SPLITS[mesh.dim])))
-                self._groups = [
-                    (everywhere[~rough], rule, values[~rough]),
-                    (cells, fine, self._sample(cells, fine)),
-                ]
+                smooth = everywhere[~rough], rule, values[~rough]
+                self._groups = [smooth, (cells, fine, self._sample(cells, fine))]
 
     def _sample(self, cells: np.ndarray, rule: np.ndarray) -> np.ndarray:
         step, parts = max(1, CHUNK // len(rule)), []
@@ -141,4 +139,4 @@ class Projection:
         # The mean value that the mass in a cell sees, which a partly empty cell does not lower.
         peak = max(values.max(initial=0) for _, _, values in self._groups)
         levels = peak * self.mean(lambda x: (x / peak) ** 2)[held] / (self.mean()[held] / peak)
-        return float(np.quantile(levels, 0.5, weights=masses[held], method="inverted_cdf"))
+        return quantile(levels, masses[held])

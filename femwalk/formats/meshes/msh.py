@@ -46,10 +46,8 @@ class _Section:
             table = self._numbers[self._at : self._at + count * ends[-1]].reshape(count, ends[-1])
             self._at += table.size
             parts = np.split(table, ends[:-1], axis=1)
-        return [
-            p.astype(float if k == REAL else np.int64)
-            for p, (k, _) in zip(parts, fields, strict=True)
-        ]
+        types = [float if kind == REAL else np.int64 for kind, _ in fields]
+        return list(map(np.ndarray.astype, parts, types))
 
     def take(self, kind: str, count: Any = 1) -> np.ndarray:
         """The next `count` numbers."""
@@ -159,12 +157,8 @@ def _elements_4(section: _Section, entities: dict[tuple[int, int], list[int]]) -
     for _ in range(section.take(SIZE, 4)[0]):
         (dim, entity, kind), count = section.take(INT, 3).tolist(), section.take(SIZE)[0]
         tags, corners = section.rows(count, (SIZE, 1), (SIZE, _width(kind)))
-        yield (
-            kind,
-            tags[:, 0],
-            corners,
-            dict.fromkeys(entities.get((dim, entity), ()), np.arange(count)),
-        )
+        groups = dict.fromkeys(entities.get((dim, entity), ()), np.arange(count))
+        yield kind, tags[:, 0], corners, groups
 
 
 def _elements_2(section: _Section) -> Iterator[Run]:

@@ -76,11 +76,8 @@ def _joined(
         for name, values in block.data.items():
             data[name].append(values[parents])
         count += len(nodes)
-    return (
-        np.vstack(simplices),
-        {name: np.concatenate(rows) for name, rows in groups.items()},
-        {name: np.concatenate(parts) for name, parts in data.items() if len(parts) == len(blocks)},
-    )
+    whole = {name: np.concatenate(rows) for name, rows in data.items() if len(rows) == len(blocks)}
+    return np.vstack(simplices), {name: np.concatenate(r) for name, r in groups.items()}, whole
 
 
 def _numeric(data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -10,8 +10,8 @@ import meshio
 import numpy as np
 
 from femwalk.errors import InputError
+from femwalk.files import read_text
 from femwalk.formats.extras import hdf5_library
-from femwalk.formats.files import read_text
 from femwalk.formats.isolated import run_script
 from femwalk.formats.meshes.cells import Block, Contents
 from femwalk.formats.meshes.msh import read_msh
@@ -126,10 +126,8 @@ def _from_pyvista(path: Path, known: bool) -> Contents:
     keys, blocks = 256 * np.diff(grid["offsets"]) + grid["types"], []
     for key in np.unique(keys).tolist():
         (width, code), rows = divmod(key, 256), np.flatnonzero(keys == key)
-        order, name = (
-            np.arange(width),
-            next((k for k in VTK_TYPES if code in VTK_TYPES[k]), "polyhedron"),
-        )
+        name = next((kind for kind, codes in VTK_TYPES.items() if code in codes), "polyhedron")
+        order = np.arange(width)
         if code in (VTK_PIXEL, VTK_VOXEL):
             order, name = order ^ (order >> 1 & 1), "quad" if code == VTK_PIXEL else "hexahedron"
         values = {label: data[rows] for label, data in grid["cell_data"].items()}

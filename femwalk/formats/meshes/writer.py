@@ -10,8 +10,8 @@ import meshio
 import numpy as np
 
 from femwalk.errors import InputError, warn
+from femwalk.files import PathLike, replacing
 from femwalk.formats.extras import hdf5_library
-from femwalk.formats.files import PathLike, replacing
 from femwalk.formats.meshes.record import MARKS, SIMPLICES, MeshRecord, append_trailer
 
 # meshio's name and options for each suffix. Its own choice for .msh is ANSYS's format.

@@ -29,11 +29,8 @@ def layout_of(rows: list[Row], path: Path) -> Layout:
     body = [cells for _, cells in rows[min(len(rows) // 2, 30) : SAMPLE]]
     width = max(map(len, body))
     columns = [[cells[i] for cells in body if i < len(cells)] for i in range(width)]
-    numeric = [
-        i
-        for i, cells in enumerate(columns)
-        if sum(map(is_number, cells)) >= max(sum(map(is_text, cells)), 1)
-    ]
+    counts = [(sum(map(is_number, cells)), sum(map(is_text, cells))) for cells in columns]
+    numeric = [i for i, (numbers, texts) in enumerate(counts) if numbers >= max(texts, 1)]
     first = next((n for n, (_, cells) in enumerate(rows) if _is_data(cells, numeric)), None)
     if first is None:  # with no numbers to go by, the first full row names the columns
         header: int | None = next(n for n, row in enumerate(rows) if len(row[1]) >= width)
@@ -61,11 +58,8 @@ def layout_of(rows: list[Row], path: Path) -> Layout:
     line, names = rows[header]
     names = _uncommented(names, width)
     # R writes no name over its row names.
-    if (
-        len(names) == width - 1
-        and all(len(cells) == width for cells in body)
-        and _has_row_names(columns[0], names)
-    ):
+    one_short = len(names) == width - 1 and all(len(cells) == width for cells in body)
+    if one_short and _has_row_names(columns[0], names):
         names = ["", *names]
     below = rows[header + 1][1] if header + 1 < len(rows) else []
     units = len(rows) > header + 3 and _are_units(below, numeric)
@@ -179,8 +173,5 @@ def _are_units(cells: list[str], numeric: list[int]) -> bool:
     own = [cells[i] for i in numeric if i < len(cells) and is_text(cells[i])]
     unit = r"\(.*\)|\[.*\]|[kcm]?m|met(er|re)s|ft|°[NE]?|deg(rees?)?(_\w+)?"
     numbers = any(map(is_number, cells))
-    return (
-        bool(own)
-        and not numbers
-        and sum(bool(re.fullmatch(unit, c)) for c in own) >= min(2, len(own))
-    )
+    units = sum(bool(re.fullmatch(unit, cell)) for cell in own)
+    return bool(own) and not numbers and units >= min(2, len(own))

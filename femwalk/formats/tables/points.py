@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from femwalk.errors import InputError, note, warn
+from femwalk.files import PathLike
 from femwalk.formats.crs import reprojection
-from femwalk.formats.files import PathLike
 from femwalk.formats.tables import names as naming
 from femwalk.formats.tables.reading import Reading, read_table, table_parts
 from femwalk.formats.tables.table import Table
@@ -97,11 +97,8 @@ def read_points(path: PathLike, wanted: Wanted, weights: str | None, how: Readin
 def read_classes(path: PathLike, how: Reading) -> dict[str, float]:
     """A table of two columns: a class or a region's name, and its value."""
     table = read_table(path, how)
-    if (
-        len(set(table.columns)) != 2
-        or table.cells.shape[1] != 2
-        or table.cells.iloc[:, 0].duplicated().any()
-    ):
+    two_columns = len(set(table.columns)) == table.cells.shape[1] == 2
+    if not two_columns or table.cells.iloc[:, 0].duplicated().any():
         raise InputError(f"{table.path} must have two columns: each class, once, and its value.")
     names, values = table.columns
     return dict(zip(table.text(names), table.numbers(values).tolist(), strict=True))

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from femwalk.errors import InputError, note, warn
-from femwalk.formats.files import PathLike, encoding_of, existing, read_text
+from femwalk.files import PathLike, encoding_of, existing, read_text
 from femwalk.formats.tables import binary
 from femwalk.formats.tables.delimited import SAMPLE, Row, separator_of, split, trimmed
 from femwalk.formats.tables.layout import Layout, is_footnote, is_remark, is_total, layout_of

@@ -27,10 +27,8 @@ class Sheet:
         self.names = wanted.chosen(table, taken) if told else _features(table, taken)
         values = wanted.values(table, self.names)
         self.complete = ~np.isnan(values).any(axis=1)
-        self.features, self.crs = (
-            values[self.complete],
-            table.crs if self.names[:2] == table.geometry[:2] else None,
-        )
+        self.features = values[self.complete]
+        self.crs = table.crs if self.names[:2] == table.geometry[:2] else None
         if not self.complete.any():
             raise InputError(f"{path} has no row with all of {naming.listed(self.names)}.")
         if not self.complete.all():

@@ -86,11 +86,8 @@ class Table:
             return False
         column = self.cells[name]
         values = column.to_numpy(float) if column.dtype.kind == "f" else _lenient(column)
-        counts = (
-            len(values) > (9 if self.headed else 2)
-            and (np.diff(values) == 1).all()
-            and values[0] % 1 == 0
-        )
+        enough = len(values) > (9 if self.headed else 2)
+        counts = enough and (np.diff(values) == 1).all() and values[0] % 1 == 0
         if unless_counting and (counts or naming.is_index(name, not (values % 1 > 0).any())):
             return False
         return bool(2 * np.isfinite(values).sum() > len(values))
@@ -190,11 +187,8 @@ class Table:
 
 def _lenient(column: pd.Series) -> np.ndarray:
     values = parsed(column, ".")
-    return (
-        np.where(np.isnan(values), parsed(column, ","), values)
-        if np.isnan(values).any()
-        else values
-    )
+    missing = np.isnan(values)
+    return np.where(missing, parsed(column, ","), values) if missing.any() else values
 
 
 def _as_text(column: pd.Series) -> pd.Series:

@@ -28,11 +28,8 @@ def write_table(path: Path, given: pd.DataFrame, added: pd.DataFrame) -> None:
     parts = given.reset_index(drop=True), added.rename(columns=unused).reset_index(drop=True)
     table = pd.concat(parts, axis=1).astype(object)
     cells = np.frompyfunc(inert, 1, 1)(table.to_numpy())
-    pd.DataFrame(cells, columns=list(map(inert, table.columns)), dtype=object).to_csv(
-        path,
-        index=False,
-        lineterminator="\r\n",  # so that either sign in a cell is quoted
-    )
+    frame = pd.DataFrame(cells, columns=list(map(inert, table.columns)), dtype=object)
+    frame.to_csv(path, index=False, lineterminator="\r\n")  # so that either sign is quoted
 
 
 def station_table(

@@ -40,21 +40,16 @@ class Refinement:
         if dim == 0:
             return simplices
         if dim == 3:  # the shortest diagonal keeps the cells well shaped
-            lengths = [
-                np.linalg.norm(
-                    np.einsum("k,ckx->cx", [1, -1, 1, -1], points[simplices[:, turn]]), axis=1
-                )
-                for turn in TURNS
-            ]
+            signs = [1, -1, 1, -1]
+            diagonals = (np.einsum("k,ckx->cx", signs, points[simplices[:, t]]) for t in TURNS)
+            lengths = [np.linalg.norm(each, axis=1) for each in diagonals]
             simplices = np.take_along_axis(simplices, TURNS[np.argmin(lengths, axis=0)], axis=1)
         parts = subdivision(dim, 2).copy()
         inverted = np.linalg.det(parts) < 0
         parts[inverted, :2] = parts[inverted, 1::-1]
         # Each corner of a part is a corner of the whole, or halfway between two.
-        a, b = (
-            simplices[:, parts.argmax(axis=2)],
-            simplices[:, dim - parts[..., ::-1].argmax(axis=2)],
-        )
+        a = simplices[:, parts.argmax(axis=2)]
+        b = simplices[:, dim - parts[..., ::-1].argmax(axis=2)]
         middles = self._nodes + np.searchsorted(self._edges, self._keys(a, b))
         return np.where(a == b, a, middles).reshape(-1, dim + 1)
 

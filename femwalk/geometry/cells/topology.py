@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 
 def row_labels(rows: np.ndarray) -> np.ndarray:
@@ -91,3 +91,49 @@ def split_pinches(points: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np
     nodes = cells.ravel()[first_of_each(labels)]
     order = np.argsort(nodes, kind="stable")
     return points[nodes[order]], np.argsort(order)[labels].reshape(cells.shape)
+
+
+class Adjacency:
+    """Slot `(d + 1) c + i` is the side of cell c opposite its corner i.
+
+    `facet` numbers each slot's facet, whose nodes are in `nodes`. The slots of facet f are
+    `slots[starts[f]:starts[f + 1]]`: one on a wall, two inside, and more where sheets branch.
+    """
+
+    def __init__(self, cells: np.ndarray) -> None:
+        self.cells, self.width = cells, cells.shape[1]
+        every = facets_of(cells)
+        self.facet = row_labels(every)
+        self.nodes = every[first_of_each(self.facet)]
+        self.slots = np.argsort(self.facet, kind="stable")
+        self.counts = np.bincount(self.facet)
+        self.starts = np.r_[0, np.cumsum(self.counts)]
+
+    def sides(self, facets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For every side of each of `facets`: its position in that list, and its slot."""
+        owners, ranks = ragged(self.counts[facets])
+        return owners, self.slots[self.starts[facets][owners] + ranks]
+
+    def across(self) -> np.ndarray:
+        """For each slot, the next one of its facet, round in a ring: on a wall, itself."""
+        following = np.arange(1, len(self.slots) + 1)
+        following[self.starts[1:] - 1] = self.starts[:-1]
+        found = np.empty_like(self.slots)
+        found[self.slots] = self.slots[following]
+        return found
+
+
+def ragged(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of these lengths laid end to end: each item's run, and its place in that."""
+    runs = np.repeat(np.arange(len(counts)), counts)
+    return runs, np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
+
+
+def graded(values: np.ndarray, edges: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """The largest values under `values` that differ by at most `changes` along distinct `edges`."""
+    count = len(values)
+    # They are distances from one more node, which is joined to each by its value.
+    ends = np.r_[edges, edges[:, ::-1], np.c_[np.full(count, count), np.arange(count)]]
+    weights = np.r_[changes, changes, values + 1e-300]
+    graph = sp.csr_array((weights, tuple(ends.T)), shape=(count + 1, count + 1))
+    return dijkstra(graph, indices=count)[:count]

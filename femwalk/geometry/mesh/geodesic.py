@@ -4,7 +4,6 @@ It is straight inside each cell, so only its crossings of facets are unknown. Di
 picks them from candidates: first a few on every facet, and then ever closer round the last way.
 """
 
-import logging
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,12 +11,11 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra
 
-from femwalk.geometry.cells.adjacency import Adjacency, ragged
+from femwalk.errors import progress
 from femwalk.geometry.cells.simplices import barycentric, closest, flat_corners
+from femwalk.geometry.cells.topology import Adjacency, ragged
 from femwalk.geometry.mesh.locator import Location
 from femwalk.geometry.mesh.triangulation import Triangulation
-
-logger = logging.getLogger(__name__)
 
 # A way through the centres of facets can be this much too long, so no better one lies further out.
 DETOUR = 1.3
@@ -49,7 +47,7 @@ class Geodesics:
     def shortest(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The way's corners, and its length up to each; None if there is no way."""
         dim, count = self._mesh.dim, len(self._adjacency.nodes)
-        logger.debug("Finding the way", extra={"progress": 0})
+        progress("Finding the way", 0)
         way = Crossings(np.arange(count), np.full((count, dim), 1 / dim))
         lengths = dijkstra(self._graph(way), directed=False, indices=[count, count + 1])
         if np.isinf(lengths[0, -1]):
@@ -67,7 +65,7 @@ class Geodesics:
             if radius < LAST_RADIUS or not len(way.facets):
                 break
             done = np.log(radius / FIRST_RADIUS) / np.log(LAST_RADIUS / FIRST_RADIUS)
-            logger.debug("Finding the way", extra={"progress": done})
+            progress("Finding the way", done)
             before = along[-1]
             way, along = self._best(self._round(way, radius, random))
             if before - along[-1] <= GAIN * radius**2 * before:
@@ -103,10 +101,8 @@ class Geodesics:
         # the matrix keeps such links apart, where it would otherwise add them.
         rows = numbers[first]
         order, starts = np.argsort(rows, kind="stable"), np.bincount(rows, minlength=count + 2)
-        return sp.csr_array(
-            (lengths[order], numbers[second[order]], np.r_[0, np.cumsum(starts)]),
-            shape=(count + 2, count + 2),
-        )
+        entries = lengths[order], numbers[second[order]], np.r_[0, np.cumsum(starts)]
+        return sp.csr_array(entries, shape=(count + 2, count + 2))
 
     def _best(self, crossings: Crossings) -> tuple[Crossings, np.ndarray]:
         count = len(crossings.facets)

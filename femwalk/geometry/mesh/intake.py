@@ -6,7 +6,7 @@ import numpy as np
 
 from femwalk.checks import as_points
 from femwalk.errors import InputError, warn
-from femwalk.formats.files import PathLike, existing
+from femwalk.files import PathLike, existing
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.cells.repair import repair
 from femwalk.geometry.cells.topology import (
@@ -68,13 +68,9 @@ def mended(record: MeshRecord, frame: Frame, name: str, changes: Sequence[str] =
     if repairs:
         warn(f"{name} was repaired: {', '.join(repairs)}.")
     regions = {key: np.setdiff1d(fixed.new_cell[rows], -1) for key, rows in record.regions.items()}
-    return MeshRecord(
-        points[fixed.kept_nodes],
-        fixed.cells,
-        boundaries,
-        {key: rows for key, rows in regions.items() if len(rows)},
-        {key: values[fixed.kept_nodes] for key, values in record.node_data.items()},
-        {key: values[fixed.kept_cells] for key, values in record.cell_data.items()},
-        record.notes | frame.notes(),
-        fixed.kept_nodes,
-    )
+    regions = {key: rows for key, rows in regions.items() if len(rows)}
+    nodes, notes = fixed.kept_nodes, record.notes | frame.notes()
+    at_nodes = {key: values[nodes] for key, values in record.node_data.items()}
+    in_cells = {key: values[fixed.kept_cells] for key, values in record.cell_data.items()}
+    named = boundaries, regions, at_nodes, in_cells
+    return MeshRecord(points[nodes], fixed.cells, *named, notes, nodes)

@@ -1,18 +1,24 @@
-"""Where points lie in a mesh."""
+"""Where points lie in a mesh, and why some may have missed it."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.errors import InputError
+from femwalk.formats.crs import reprojection
 from femwalk.geometry.cells.search import SimplexSearch
 from femwalk.geometry.cells.topology import outer_facets
-from femwalk.geometry.frame import Chart, Frame
+from femwalk.geometry.frame import Chart, Frame, fits_the_globe
 from femwalk.geometry.shapes.shape import ON_THE_WALL, Shape
 
 # A point this near a surface or curve, as a share of its extent, is taken to lie on it.
 SNAP = 0.1
+TRIED = 1000
+# Coordinates this large are those of a map grid, such as UTM.
+MAP_GRID = 1e4
 
 
 class Location(NamedTuple):
@@ -25,10 +31,8 @@ class Location(NamedTuple):
     def matrix(self, size: int) -> sp.csr_array:
         """The interpolation from `size` nodes to the points. Its rows are also their loads."""
         count, width = self.nodes.shape
-        return sp.csr_array(
-            (self.weights.ravel(), self.nodes.ravel(), width * np.arange(count + 1)),
-            shape=(count, size),
-        )
+        entries = self.weights.ravel(), self.nodes.ravel(), width * np.arange(count + 1)
+        return sp.csr_array(entries, shape=(count, size))
 
 
 class Locator:
@@ -76,3 +80,28 @@ class Locator:
         charted = self._chart.forward(self._frame.wrapped(points, self._chart.origin[0]))
         found, weights = search.nearest(np.clip(charted, -1e6, 1e6), np.inf)
         return self._chart.back(np.einsum("mk,mkx->mx", weights, self._points[simplices[found]]))
+
+
+def outside_hint(points: np.ndarray, frame: Frame, locator: Locator, nodes: np.ndarray) -> str:
+    """A sentence that begins with a space, or nothing."""
+    sample = points[:: max(1, len(points) // TRIED)]
+
+    def inside(points: np.ndarray) -> bool:
+        return bool((locator.locate(points).cells >= 0).mean() > 0.5)
+
+    if points.shape[1] < 2 or inside(sample):
+        return ""
+    swapped = np.c_[sample[:, 1::-1], sample[:, 2:]]
+    if inside(swapped):
+        return f" Are the axes swapped? {'Longitude' if frame.geographic else 'x'} comes first."
+    angular = fits_the_globe(sample).all() or fits_the_globe(swapped).all()
+    if frame.geographic and not angular:
+        return " They are in another CRS: the domain is in longitude and latitude. Reproject them."
+    if angular and frame.crs and not frame.geographic:
+        with suppress(InputError):
+            projected = reprojection("EPSG:4326", frame.crs)
+            if inside(projected(sample)) or inside(projected(swapped)):
+                return f" They are longitudes and latitudes. Reproject them to {frame.crs[:40]}."
+    if angular and (np.abs(nodes[:, :2]) > MAP_GRID).any(axis=1).all():
+        return " They look like longitudes and latitudes, and the domain is in another CRS."
+    return ""

@@ -3,23 +3,22 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any, Protocol, Unpack
+from typing import Any, Protocol, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_points, call_on_points, frozen
 from femwalk.errors import InputError, warn
-from femwalk.formats.files import PathLike
+from femwalk.files import PathLike
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.cells import simplices
 from femwalk.geometry.cells.repair import as_cells
 from femwalk.geometry.cells.topology import facets_of, find_rows
-from femwalk.geometry.frame import Frame
+from femwalk.geometry.frame import Frame, Framed
 from femwalk.geometry.mesh.intake import mended, read_mended
 from femwalk.geometry.mesh.metric import Metric
 from femwalk.geometry.mesh.pictures import portrait
-from femwalk.geometry.mesh.placed import PlacedArray
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
@@ -32,7 +31,7 @@ class Zone(Protocol):
     def contains(self, points: ArrayLike) -> np.ndarray: ...
 
 
-class Mesh:
+class Mesh(Framed):
     """Segments, triangles or tetrahedra, and how lengths are measured on them.
 
     Parameters
@@ -110,21 +109,6 @@ class Mesh:
         return self._inner.measure
 
     @property
-    def geographic(self) -> bool:
-        """Whether the first two coordinates are longitude and latitude."""
-        return self._inner.frame.geographic
-
-    @property
-    def crs(self) -> str | None:
-        """The coordinate reference system, such as "EPSG:32632"."""
-        return self._inner.frame.crs
-
-    @property
-    def unit(self) -> str | None:
-        """The unit of lengths measured on the mesh."""
-        return self._inner.frame.unit
-
-    @property
     def original_nodes(self) -> np.ndarray:
         """For each node, its number in the arrays or the file that the mesh came from."""
         kept = self._inner.kept
@@ -147,12 +131,8 @@ class Mesh:
         If a name is used for both, the node values are under "name (nodes)".
         """
         doubtful = len(self.points) == len(self.cells)  # as on a closed curve
-        return _read_only(
-            {
-                name: PlacedArray(frozen(values), location) if doubtful else values
-                for name, (location, values) in self._inner.arrays.items()
-            }
-        )
+        arrays = self._inner.arrays.items()
+        return _read_only({n: PlacedArray(v, place) if doubtful else v for n, (place, v) in arrays})
 
     def refined(self) -> "Mesh":
         """The next level: every edge halved, with the names and fields carried along.
@@ -229,3 +209,29 @@ def _passing(test: Any, centres: np.ndarray, what: str) -> np.ndarray:
 
 def _read_only(named: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
     return MappingProxyType({name: frozen(values) for name, values in named.items()})
+
+
+class PlacedArray(np.ndarray):
+    """Values that know their `location`, for a mesh with as many nodes as cells.
+
+    Arithmetic keeps that, and whatever may rearrange them does not.
+    """
+
+    location: str | None = None
+
+    def __new__(cls, values: np.ndarray, location: str | None) -> Self:
+        array = np.asarray(values).view(cls)
+        array.location = location
+        return array
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if return_scalar:
+            return np.asarray(array)[()]
+        given = context[1] if context else ()
+        alike = {location_of(each) for each in given if np.ndim(each)} == {self.location}
+        return PlacedArray(array, self.location) if alike else np.asarray(array)
+
+
+def location_of(values: Any) -> str | None:
+    """Where `values` say that they lie, if they do."""
+    return values.location if isinstance(values, PlacedArray) else None

@@ -13,17 +13,9 @@ from femwalk.view.style import Style
 def scene_on(mesh: Triangulation, **content: Any) -> Scene:
     """The scene of this `content` on `mesh`."""
     frame, chart = mesh.frame, mesh.chart
-    return Scene(
-        mesh.points,
-        mesh.cells,
-        mesh.walls,
-        chart.factors / chart.factors.max(),
-        mesh.node_volumes,
-        frame.axis_names(mesh.width),
-        upward=frame.up,
-        earthly=frame.crs is not None or frame.up == "-z",
-        **content,
-    )
+    scales, axes = chart.factors / chart.factors.max(), frame.axis_names(mesh.width)
+    content |= {"upward": frame.up, "earthly": frame.crs is not None or frame.up == "-z"}
+    return Scene(mesh.points, mesh.cells, mesh.walls, scales, mesh.node_volumes, axes, **content)
 
 
 def portrait(mesh: Triangulation, style: Style, both_sides: bool) -> Scene:

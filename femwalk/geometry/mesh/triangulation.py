@@ -13,8 +13,7 @@ from femwalk.geometry.cells import simplices
 from femwalk.geometry.cells.refine import Refinement
 from femwalk.geometry.cells.topology import facets_of, find_rows, outer_facets
 from femwalk.geometry.frame import Chart, Frame
-from femwalk.geometry.mesh.hints import outside_hint
-from femwalk.geometry.mesh.locator import Location, Locator
+from femwalk.geometry.mesh.locator import Location, Locator, outside_hint
 from femwalk.geometry.mesh.metric import Metric, metric_at
 from femwalk.geometry.meshing.sizing import check_nodes
 from femwalk.geometry.shapes.shape import Shape

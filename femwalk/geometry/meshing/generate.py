@@ -1,12 +1,12 @@
 """From a shape and sizes to nodes and cells."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import shapely
 
+from femwalk.errors import progress
 from femwalk.geometry.cells.repair import inverted_cells
 from femwalk.geometry.cells.simplices import determinants, edge_vectors, lay_flat, volumes
 from femwalk.geometry.cells.topology import split_pinches
@@ -20,8 +20,6 @@ from femwalk.geometry.shapes.outline import Outline
 from femwalk.geometry.shapes.shape import Shape
 from femwalk.geometry.shapes.surface import Surface
 
-logger = logging.getLogger(__name__)
-
 # The size, in the chart, of the mesh that first tells how large a surface or curve is.
 SURFACE_SURVEY = {1: 1e-3, 2: 0.02}
 
@@ -33,17 +31,13 @@ def mesh_shape(
 
     With no `size`, it is the one that gives about so many `nodes`.
     """
-    logger.debug("Meshing", extra={"progress": None})
+    progress("Meshing")
     measure, seeds = shape.measure * chart.factors.prod(), None
     if isinstance(shape, Surface):
         measure = shape.measure / shape.extents.max() ** shape.dim
         if size is None or callable(size):
-            seeds, cells = _surface(
-                shape,
-                chart,
-                Sizes(SURFACE_SURVEY[shape.dim] * chart.length, shape, chart, measure),
-                (),
-            )
+            survey = Sizes(SURFACE_SURVEY[shape.dim] * chart.length, shape, chart, measure)
+            seeds, cells = _surface(shape, chart, survey, ())
             measure = volumes(lay_flat(edge_vectors(seeds, cells))).sum()
     if size is None:
         size = size_for(nodes or DEFAULT_NODES[shape.dim], measure, shape.dim) * chart.length

@@ -117,13 +117,8 @@ class Shell(Solid):
             [outer, *np.flatnonzero(within[:, outer] & (depth == depth[outer] + 1)).tolist()]
             for outer in np.flatnonzero(depth % 2 == 0).tolist()
         ]
-        return {
-            "kind": "shell",
-            "points": chart.forward(self.points),
-            "triangles": self.triangles,
-            "surface": surface,
-            "bodies": bodies,
-        }
+        arrays = {"points": chart.forward(self.points), "triangles": self.triangles}
+        return {"kind": "shell", **arrays, "surface": surface, "bodies": bodies}
 
     def state(self) -> dict[str, Any]:
         arrays = {"points": self.points.astype("<f8"), "triangles": self.triangles.astype("<i4")}
@@ -154,11 +149,8 @@ class Cad(Shell):
     ) -> Parts:
         facets, charted = walls(), self._chart.forward(points)
         # A facet's corners lie on its face. Its centre may not, but is nearer to it than to others.
-        on_part = (
-            (self._search.nearest(charted[facets].reshape(-1, 3), 3 * CAD_SLACK)[0] >= 0)
-            .reshape(-1, 3)
-            .all(axis=1)
-        )
+        nearest = self._search.nearest(charted[facets].reshape(-1, 3), 3 * CAD_SLACK)[0]
+        on_part = (nearest >= 0).reshape(-1, 3).all(axis=1)
         facets = facets[on_part]
         numbers = self.numbers[self._search.nearest(centres(charted, facets), 1)[0]]
         faces = {str(number): facets[numbers == number] for number in np.unique(numbers)}
@@ -173,10 +165,5 @@ class Cad(Shell):
             raise InputError("a CAD solid cannot be in longitude and latitude.")
         scale = float(chart.factors[0])
         shift = (-chart.origin * scale).tolist()
-        return {
-            "kind": "step",
-            "step": self.step,
-            "unit": self.unit,
-            "scale": scale,
-            "shift": shift,
-        }
+        placing = {"unit": self.unit, "scale": scale, "shift": shift}
+        return {"kind": "step", "step": self.step, **placing}

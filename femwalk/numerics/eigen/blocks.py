@@ -4,14 +4,11 @@ Solves in a block cost a third as much, and a block sees as many copies of a rep
 it is wide. Whatever it cannot vouch for is left to the slower search in `slowest.py`.
 """
 
-import logging
-
 import numpy as np
 
+from femwalk.errors import progress
 from femwalk.numerics.linear.blocks import combined, inner, orthonormalise, subtract
 from femwalk.numerics.linear.system import Resolvent, System
-
-logger = logging.getLogger(__name__)
 
 # Rates this close, relatively, are one repeated rate, …
 SAME = 1e-8
@@ -53,7 +50,7 @@ def block_modes(
         orthonormalise(block, mass)
     look = 2 * count
     for end in range(width, most + 1, width):
-        logger.debug("Finding modes", extra={"progress": min(end / (3 * count + 60), 0.99)})
+        progress("Finding modes", min(end / (3 * count + 60), 0.99))
         basis[end - width : end] = block
         block, coupling = step(block), np.eye(width)
         # Nearly all that goes lies in the last two blocks. The second pass takes the rounding.

@@ -45,11 +45,7 @@ def _by_blocks(system: System, count: int, tol: float) -> Modes | None:
         system.mass.part(order), stiffness, system.leak[order], 3 if system.bulky else 2
     )
     found = block_modes(banded, banded.resolvent(STEP), count, tol)
-    return (
-        None
-        if found is None
-        else (np.clip(found[0], 0, 2), found[1].take(np.argsort(order), axis=1))
-    )
+    return found and (np.clip(found[0], 0, 2), found[1].take(np.argsort(order), axis=1))
 
 
 def bounded_modes(system: System, count: int, tol: float) -> Modes:

@@ -49,11 +49,9 @@ def slowest_modes(
     """
     system.require(NEEDS, "the spectrum")
     size = system.size
-    require_memory(
-        8.0 * size * (min(most_vectors(count), size) / 2 + 3 * count),
-        f"{count:,} modes on {size:,} nodes",
-        "Ask for fewer, or use a coarser mesh.",
-    )
+    needed = 8.0 * size * (min(most_vectors(count), size) / 2 + 3 * count)
+    cure = "Ask for fewer, or use a coarser mesh."
+    require_memory(needed, f"{count:,} modes on {size:,} nodes", cure)
     order = np.argsort(system.piece, kind="stable")
     members = np.split(order, np.cumsum(np.bincount(system.piece))[:-1])
     wanted = count - int(system.closed.sum())
@@ -100,10 +98,8 @@ def _decaying_modes(system: System, count: int, tol: float) -> Modes:
     # One more step clears what rounding left in the stiffest cells, which the quotient magnifies.
     images = solve(loads := mass.overlap(vectors))
     shrinkage = np.einsum("kn,kn->k", loads, images)
-    rates = np.minimum(
-        system.decay_rates(vectors / root),
-        np.where(shrinkage > SMALLEST_GAP, system.decay_rates(images / root), np.inf),
-    )
+    cleared = np.where(shrinkage > SMALLEST_GAP, system.decay_rates(images / root), np.inf)
+    rates = np.minimum(system.decay_rates(vectors / root), cleared)
     slowest = np.argsort(rates)[:count]
     agree = np.abs(shrinkage * (1 + resolvent.step * rates) - 1)[slowest] < AGREEMENT
     if not agree.all() or (resolvent.step * rates < SMALLEST_GAP).sum() > 1:
@@ -139,10 +135,8 @@ def largest_modes(solve: Callable[[np.ndarray], np.ndarray], mass: Mass, count: 
         image = solve((load - vectors @ load @ duals)[None])[0]
         return image - duals @ image @ vectors
 
-    inverse, overlap = (
-        LinearOperator((size, size), lambda v, f=f: f(v.ravel()), dtype=float)
-        for f in (unseen, mass.overlap)
-    )
+    inverse = LinearOperator((size, size), lambda v: unseen(v.ravel()), dtype=float)
+    overlap = LinearOperator((size, size), lambda v: mass.overlap(v.ravel()), dtype=float)
     while True:
         asked, start = 1 if len(values) else count, unseen(random.standard_normal(size))
         try:  # with `OPinv` given, ARPACK takes only the shape of its first argument

@@ -97,10 +97,8 @@ class Factor:
 
     def solve(self, rows: np.ndarray) -> np.ndarray:
         """Solve for each row of `rows`, `(count, n)`."""
-        solutions, width = (
-            np.empty(rows.shape),
-            max(NARROWEST, SLAB // rows.shape[1] // NARROWEST * NARROWEST),
-        )
+        solutions = np.empty(rows.shape)
+        width = max(NARROWEST, SLAB // rows.shape[1] // NARROWEST * NARROWEST)
         for start in range(0, len(rows), width):
             solutions[start : start + width] = self._solve_columns(rows[start : start + width].T).T
         return solutions

@@ -26,11 +26,8 @@ def factor_size(system: System, width: float | None = None) -> tuple[float, floa
 def check_factor(system: System) -> None:
     """Refuse a factor that cannot fit in memory."""
     if system.dim and PEAK_BYTES * factor_size(system)[0] > capacity():
-        require_memory(
-            PEAK_BYTES * factor_size(system, system.width)[0],
-            f"the factor for {system.size:,} nodes",
-            "Use a coarser mesh.",
-        )
+        needed = PEAK_BYTES * factor_size(system, system.width)[0]
+        require_memory(needed, f"the factor for {system.size:,} nodes", "Use a coarser mesh.")
 
 
 def modes_below(system: System, rate: float) -> float:

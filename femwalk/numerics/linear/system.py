@@ -172,21 +172,16 @@ class System:
         """Remove, in place, the part of `states` that never decays."""
         if self.closed.any():
             whole = len(self.closed) == 1  # which needs no copy of the states
-            states -= (
-                (states @ self.mass.totals)[:, None] / self._piece_mass
-                if whole
-                else self.equilibrium(states * self.mass.totals)
-            )
+            totals = self.mass.totals
+            states -= self.equilibrium((states @ totals)[:, None] if whole else states * totals)
 
     @cached_property
     def _edges(self) -> tuple[sp.csr_array, np.ndarray]:
         upper = sp.triu(self.stiffness, 1, format="coo")
         count = upper.nnz
         ends = np.c_[upper.row, upper.col].ravel()
-        differences = sp.csr_array(
-            (np.tile([1.0, -1.0], count), ends, 2 * np.arange(count + 1)),
-            shape=(count, self.size),
-        )
+        entries = np.tile([1.0, -1.0], count), ends, 2 * np.arange(count + 1)
+        differences = sp.csr_array(entries, shape=(count, self.size))
         return differences, -upper.data
 
     def apply(self, states: np.ndarray) -> np.ndarray:

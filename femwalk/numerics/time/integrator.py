@@ -1,6 +1,5 @@
 """The choice of a method in time, and its run over many sources in blocks."""
 
-import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -10,14 +9,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, progress
 from femwalk.numerics.linear.system import System
 from femwalk.numerics.parallel.cluster import check_client, distribute, threads_of
 from femwalk.numerics.parallel.threads import mapped
 from femwalk.numerics.time.job import Job, Task
 from femwalk.numerics.time.stepping import ORDERS
-
-logger = logging.getLogger(__name__)
 
 SOLVERS = ("auto", "chebyshev", "products", *ORDERS)
 # Rounding in the series reaches 1e-13 of the result.
@@ -82,9 +79,9 @@ class Integrator:
         else:
             tasks = job.tasks(threads_of(self.client))
             results = distribute(self.client, job, Job.run, tasks)
-        logger.debug("Solving", extra={"progress": 0})
+        progress("Solving", 0)
         for number, (task, (states, ran)) in enumerate(zip(tasks, results, strict=True), 1):
-            logger.debug("Solving", extra={"progress": number / len(tasks)})
+            progress("Solving", number / len(tasks))
             yield task.when, task.which, states, ran
 
 

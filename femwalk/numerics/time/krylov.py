@@ -53,10 +53,8 @@ def by_lanczos(
         weights, last = vectors[:count].T @ start, coupling @ vectors[-count:]
         sums = [_p(values, ratio)[:, None] * weights for ratio in ratios]
         # After two steps the slowest mode is roughly known. If even that fades, give up early.
-        faded = (
-            len(basis) > 1
-            and (MAX_LOSS * (_p(values[-1:], ratios[-1]) * sizes + at_rest) < sizes).any()
-        )
+        left = _p(values[-1:], ratios[-1]) * sizes + at_rest
+        faded = len(basis) > 1 and (MAX_LOSS * left < sizes).any()
         if faded:
             return None
         norms = np.hypot(np.linalg.norm(sums, axis=1), at_rest)

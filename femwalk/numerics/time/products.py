@@ -5,7 +5,6 @@ exp(−tλ) = exp(−z (1 − y)) for z = t L / 2. Its coefficients are scaled B
 which about 4 √(t L) count.
 """
 
-import logging
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -14,11 +13,10 @@ import scipy.sparse as sp
 from scipy.linalg.blas import daxpy
 from scipy.special import ive
 
+from femwalk.errors import progress
 from femwalk.numerics.linear.system import Needs, System
 from femwalk.numerics.parallel.threads import cores
 from femwalk.numerics.time.series import both_norms
-
-logger = logging.getLogger(__name__)
 
 NEEDS = (Needs.SYMMETRY, Needs.LUMPING)
 # Rounding in each product, and in the matrix for each unit of t L, beside the first state.
@@ -77,9 +75,7 @@ def by_products(
                 each.result()
             previous, current = current, previous
             if term % between_reports == 0:
-                logger.debug(
-                    "Solving", extra={"progress": term / (tails[-1] > wanted[-1] / 1e4).sum()}
-                )
+                progress("Solving", term / (tails[-1] > wanted[-1] / 1e4).sum())
             if term & (term - 1) == 0:
                 reach[1] = np.maximum(reach[1], np.abs(current).max(axis=0))
             if (tails[:, term] > wanted).any():

@@ -61,13 +61,9 @@ def choose_step(system: System, times: np.ndarray, tol: float, count: int) -> fl
     solve_cost = 1 + (count - 1) / BLOCK_SAVING
     cached = system.cached_steps()
     steps = cached + [float(times[-1]) / 2**power for power in range(1, 11)]
-    return min(
-        steps,
-        key=lambda step: (
-            solve_cost * _expected_solves(float(times[0]) / step, float(times[-1]) / step, tol)
-            + FACTOR_COST * (step not in cached)
-        ),
-    )
+    solves = [_expected_solves(float(times[0]) / s, float(times[-1]) / s, tol) for s in steps]
+    costs = solve_cost * np.array(solves) + FACTOR_COST * ~np.isin(steps, cached)
+    return steps[costs.argmin()]
 
 
 def sum_series(

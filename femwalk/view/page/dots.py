@@ -50,20 +50,13 @@ def compose_dots(dots: Dots, figure: Figure) -> None:
             axes.scatter(x[ring], y[ring], 60, colours[dots.values[ring]], edgecolors="black")
             handles.append(axes.scatter([], [], 60, color="white", edgecolors="black"))
             names.append("labelled")
+        title = dots.label + f" ({MOST_IN_LEGEND} of {count:,})" * (count > MOST_IN_LEGEND)
         legend = axes.legend(
-            handles,
-            names,
-            title=dots.label + f" ({MOST_IN_LEGEND} of {count:,})" * (count > MOST_IN_LEGEND),
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            frameon=False,
+            handles, names, title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
         )
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
-    if (
-        dots.aspect is not None
-        and np.ptp(x) / THINNEST < np.ptp(y) * dots.aspect < np.ptp(x) * THINNEST
-    ):
+    if dots.aspect and np.ptp(x) / THINNEST < np.ptp(y) * dots.aspect < np.ptp(x) * THINNEST:
         axes.set_aspect(dots.aspect, "box" if dots.ground is not None else "datalim")
     axes.set_xlabel(dots.axis_names[0], parse_math=False)
     axes.set_ylabel(dots.axis_names[1], parse_math=False)

@@ -5,17 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from femwalk.view.colours import (
-    BORDER_COLOUR,
-    INK,
-    LABEL_STYLE,
-    NO_VALUE,
-    SAMPLE_COLOUR,
-    SOURCE_STYLE,
-    colour_map,
-    path_lines,
-    wall_colour,
-)
+from femwalk.view import colours
 from femwalk.view.scene import Panel, Scene
 
 # Round a map, as a share of its longer side.
@@ -33,51 +23,48 @@ def draw_map(
     if scene.cells.shape[1] == 3:
         axes.imshow(image, extent=(west, east, south, north), interpolation="hanning")
     else:  # a curve has no area for an image to fill
-        edge = LineCollection(list(scene.points[scene.cells]), colors=BORDER_COLOUR, lw=4.2)
+        edge = LineCollection(list(scene.points[scene.cells]), colors=colours.BORDER_COLOUR, lw=4.2)
         axes.add_collection(edge)
         axes.add_collection(_curve(scene, panel))
     axes.set_aspect(aspect)
     if scene.cells.shape[1] == 3:
         axes.add_collection(
-            LineCollection(list(scene.points[scene.walls]), colors=INK, linewidths=0.6, snap=False)
+            LineCollection(
+                list(scene.points[scene.walls]), colors=colours.INK, linewidths=0.6, snap=False
+            )
         )
     for number, (name, facets) in enumerate(
         scene.names.items() if scene.cells.shape[1] == 3 else ()
     ):
         lines = scene.points[facets]
-        axes.add_collection(
-            LineCollection(
-                list(lines), colors=[wall_colour(number)], linewidths=3, capstyle="round"
-            )
-        )
+        colour = [colours.wall_colour(number)]
+        axes.add_collection(LineCollection(list(lines), colors=colour, lw=3, capstyle="round"))
         middles = lines.mean(axis=1)
         nearest = np.linalg.norm((middles - middles.mean(axis=0)) * scene.scales, axis=1).argmin()
-        axes.annotate(name, middles[nearest], color=INK, annotation_clip=False, **LABEL_STYLE)
+        axes.annotate(
+            name, middles[nearest], color=colours.INK, annotation_clip=False, **colours.LABEL_STYLE
+        )
     if scene.borders is not None and len(scene.borders):
         borders = LineCollection(
-            list(scene.borders), colors=BORDER_COLOUR, linewidths=0.5, label="regions"
+            list(scene.borders), colors=colours.BORDER_COLOUR, linewidths=0.5, label="regions"
         )
         axes.add_collection(borders)
     if panel.paths is not None:
-        axes.add_collection(path_lines(panel.paths))
+        axes.add_collection(colours.path_lines(panel.paths))
     if panel.sources is not None:
-        axes.scatter(*panel.sources.T, **SOURCE_STYLE)
+        axes.scatter(*panel.sources.T, **colours.SOURCE_STYLE)
     if scene.samples is not None and len(scene.samples):
         x, y = scene.samples.T
-        axes.scatter(x, y, s=1.5, c=SAMPLE_COLOUR, alpha=0.55, lw=0)
+        axes.scatter(x, y, s=1.5, c=colours.SAMPLE_COLOUR, alpha=0.55, lw=0)
     margin = MARGIN * (np.ptp(scene.bounds, axis=0) * scene.scales).max() / scene.scales
     axes.set(xlim=(west - margin[0], east + margin[0]), ylim=(south - margin[1], north + margin[1]))
     room = min(1, max(axes.bbox.size) / axes.figure.dpi / ROOMY)
     for axis, name, extent, shown in zip(
         (axes.xaxis, axes.yaxis), scene.axis_names, scene.extents, (bottom, left), strict=True
     ):
-        axis.set_major_locator(
-            MaxNLocator(
-                max(1, round((5 if axis is axes.xaxis else 7) * extent * room)),
-                steps=[1, 2, 5, 10],
-                min_n_ticks=1 + (extent > 0.1),
-            )
-        )
+        most = max(1, round((5 if axis is axes.xaxis else 7) * extent * room))
+        fewest = 1 + (extent > 0.1)
+        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=fewest))
         axis.set_label_text(name * shown, fontsize=9, parse_math=False)
     axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
     axes.tick_params(labelsize=8, labelleft=left, labelbottom=bottom, color="grey")
@@ -86,10 +73,12 @@ def draw_map(
 
 
 def _curve(scene: Scene, panel: Panel) -> LineCollection:
-    lines = LineCollection(list(scene.points[scene.cells]), colors=INK, lw=3, capstyle="round")
+    lines = LineCollection(
+        list(scene.points[scene.cells]), colors=colours.INK, lw=3, capstyle="round"
+    )
     if panel.values is not None:
         tones = panel.scale.tones(panel.values)
         corners = tones if scene.on_cells or tones.ndim == 2 else tones[scene.cells]
         means = corners.reshape(len(scene.cells), -1).mean(axis=1)
-        lines.set_color(colour_map(scene, panel).with_extremes(bad=NO_VALUE)(means))
+        lines.set_color(colours.colour_map(scene, panel).with_extremes(bad=colours.NO_VALUE)(means))
     return lines

@@ -4,14 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from femwalk.view.colours import (
-    BORDER_COLOUR,
-    INK,
-    MESH_COLOUR,
-    PATH_COLOUR,
-    SAMPLE_COLOUR,
-    wall_colour,
-)
+from femwalk.view import colours
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.layers import Layer, apart, segments
 
@@ -30,7 +23,7 @@ def body(scene: Scene, panel: Panel) -> Iterator[Layer]:
 
         yield from opened(scene, panel)
     elif values is None:
-        colour = MESH_COLOUR if cells.shape[1] == 3 else INK
+        colour = colours.MESH_COLOUR if cells.shape[1] == 3 else colours.INK
         yield Layer(points, cells, colour=colour, lit=lit, edges=cells.shape[1] == 3)
     else:
         if scene.on_cells or values.ndim == 2:
@@ -49,13 +42,13 @@ def marks(scene: Scene, panel: Panel) -> Iterator[Layer]:
         yield segments(scene.placed_points[scene.walls] + lift)
         for number, facets in enumerate(scene.names.values()):
             lines = scene.placed_points[facets] + 2 * lift
-            yield segments(lines, colour=wall_colour(number), width=4)
+            yield segments(lines, colour=colours.wall_colour(number), width=4)
         if scene.borders is not None and len(scene.borders):
             lines = scene.placed(scene.borders.reshape(-1, 2)).reshape(-1, 2, 3) + lift
-            yield segments(lines, colour=BORDER_COLOUR, width=1)
+            yield segments(lines, colour=colours.BORDER_COLOUR, width=1)
     if scene.samples is not None and len(scene.samples):
         dots = scene.placed(scene.samples) + lift
-        yield Layer(dots, np.arange(len(dots))[:, None], colour=SAMPLE_COLOUR, width=2.5)
+        yield Layer(dots, np.arange(len(dots))[:, None], colour=colours.SAMPLE_COLOUR, width=2.5)
     if panel.paths is not None and len(scene.extents) > 1:
         count, length, width = panel.paths.shape
         places = scene.placed(panel.paths.reshape(-1, width)) + 3 * lift
@@ -63,4 +56,6 @@ def marks(scene: Scene, panel: Panel) -> Iterator[Layer]:
         steps = np.c_[starts, starts + 1]
         steps = steps[np.isfinite(places[steps]).all(axis=(1, 2))]
         if len(steps):
-            yield Layer(np.nan_to_num(places), steps, colour=PATH_COLOUR, width=4 / count**0.3)
+            yield Layer(
+                np.nan_to_num(places), steps, colour=colours.PATH_COLOUR, width=4 / count**0.3
+            )

@@ -4,9 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from femwalk.view.colours import (
-    INK,
-)
+from femwalk.view.colours import INK
 
 
 class Layer(NamedTuple):

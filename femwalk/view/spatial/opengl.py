@@ -11,9 +11,9 @@ from functools import cache
 from femwalk.errors import FemwalkError
 
 WINDOW_VARIABLE = "VTK_DEFAULT_OPENGL_WINDOW"
-PROBE_SECONDS = 60
+TRIAL_SECONDS = 60
 # With no OpenGL, VTK says that it has some and then crashes, so a child process tries first.
-_PROBE = """
+_TRIAL = """
 import vtkmodules.vtkRenderingOpenGL2
 from vtkmodules.vtkCommonCore import vtkUnsignedCharArray
 from vtkmodules.vtkRenderingCore import vtkRenderer, vtkRenderWindow
@@ -39,13 +39,8 @@ def has_screen() -> bool:
 def _working_window(wanted: str | None, display: str | None) -> str | None:
     """The kind of render window that works. The arguments are there for the cache."""
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-c", _PROBE],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=PROBE_SECONDS,
-        )
+        command, seconds = [sys.executable, "-P", "-c", _TRIAL], TRIAL_SECONDS
+        done = subprocess.run(command, input="", capture_output=True, text=True, timeout=seconds)
     except subprocess.TimeoutExpired:
         return None
     return done.stdout.split()[-1] if done.returncode == 0 and done.stdout.strip() else None

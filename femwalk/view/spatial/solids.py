@@ -149,10 +149,7 @@ def _shells(scene: Scene, panel: Panel) -> Iterator[Layer]:
             heights = scaled / (level * (1 - 1e-4))
             inside = surface_above(scene.placed_points, scene.cells, heights, False)
             if inside.n_cells:
-                yield Layer(
-                    np.array(inside.points),
-                    np.array(inside.regular_faces),
-                    colour=colour_map(scene, panel)((1 + sign * tone) / 2 if signed else tone)[:3],
-                    opacity=opacity if panel.paths is None else min(opacity, OPACITY_WITH_PATHS),
-                    lit=True,
-                )
+                colour = colour_map(scene, panel)((1 + sign * tone) / 2 if signed else tone)[:3]
+                shown = opacity if panel.paths is None else min(opacity, OPACITY_WITH_PATHS)
+                faces = np.array(inside.points), np.array(inside.regular_faces)
+                yield Layer(*faces, colour=colour, opacity=shown, lit=True)

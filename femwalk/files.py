@@ -2,11 +2,14 @@
 
 import codecs
 import json
+import math
 import os
 import re
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -65,22 +68,22 @@ def sibling(path: Path, label: str) -> Path:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def writing(path: Path, fault: type[FemwalkError] = FemwalkError) -> Iterator[None]:
     """Name `path` in whatever the system refuses while it is written."""
     try:
         yield
     except OSError as error:
-        raise FemwalkError(f"cannot write {path}: {error.strerror or error}.") from error
+        raise fault(f"cannot write {path}: {error.strerror or error}.") from error
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def replacing(path: PathLike, fault: type[FemwalkError] = FemwalkError) -> Iterator[Path]:
     """A draft that takes the place of `path` once the block has finished writing it."""
     path = Path(path).expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     draft = sibling(path, "draft")
-    with writing(path):
+    with writing(path, fault):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
@@ -94,3 +97,34 @@ def plain_times(times: Any) -> Any:
     if np.ndim(times):
         return list(map(plain_times, times))
     return float(times) if np.isfinite(times) else "inf"
+
+
+def stream(
+    file: PathLike,
+    shape: tuple[int, int, int],
+    blocks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]],
+) -> np.ndarray:
+    """Write blocks of sources and times to a `.npy` file of this `shape`, and map it to memory."""
+    if not isinstance(file, str | Path) or Path(file).suffix != ".npy":
+        raise InputError(f"store must name a .npy file; got {file!r}.")
+    with replacing(file) as draft:
+        needed, free = 8 * math.prod(shape), shutil.disk_usage(draft.parent).free
+        if needed > free:
+            raise InputError(
+                f"{file} would take {needed / 1e9:.3g} GB; its disk has {free / 1e9:.3g} GB free."
+            )
+        with draft.open("wb") as out:
+            header = {"descr": np.dtype(float).str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(out, header)
+            start = out.tell()
+            for sources, steps, block in blocks:
+                for (row, source), (column, step) in product(enumerate(sources), enumerate(steps)):
+                    out.seek(start + 8 * shape[2] * (int(source) * shape[1] + int(step)))
+                    out.write(np.ascontiguousarray(block[row, column]).data)
+    return np.load(Path(file).expanduser(), mmap_mode="r")
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    """Write a file, whole or not at all."""
+    with replacing(path, InputError) as draft:
+        draft.write_bytes(content)
