@@ -13,9 +13,7 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
     try:
         kind = np.asarray(given).dtype.kind
         if kind in "cmM":
-            raise TypeError(
-                "they are complex" if kind == "c" else "count dates in a unit of your own"
-            )
+            raise TypeError("they are complex" if kind == "c" else "count dates in a unit of time")
         if kind == "O" and hasattr(given, "to_numpy"):  # pandas, with its own missing value
             given = given.to_numpy(float, na_value=np.nan)
         if isinstance(given, np.ma.MaskedArray):
@@ -64,15 +62,12 @@ def as_positive(given: Any, name: str, *, or_zero: bool = False) -> float:
 def as_count(given: Any, name: str, most: float = np.inf) -> int:
     """`given` as a whole number from 1 to `most`."""
     if not isinstance(given, Integral) or isinstance(given, bool) or not 1 <= int(given) <= most:
-        kind = (
-            "positive whole number" if most == np.inf else f"whole number from 1 to {most:,} here"
-        )
+        kind = "positive whole number" if most == np.inf else f"whole number from 1 to {most:,}"
         raise InputError(f"{name} must be a {kind}; got {given!r}.")
     return int(given)
 
 
 def as_finite(given: Any, name: str) -> float:
-    """`given` as a finite number."""
     if not (isinstance(given, Real) and np.isfinite(float(given))):
         raise InputError(f"{name} must be a finite number; got {given!r}.")
     return float(given)
@@ -95,6 +90,5 @@ def show(point: np.ndarray, digits: int = 9) -> str:
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
-    """`array`, made read-only."""
     array.flags.writeable = False
     return array

@@ -26,9 +26,8 @@ def existing(path: PathLike) -> Path:
         raise InputError(f"expected the path of a file; got {type(path).__name__}.")
     path = Path(path).expanduser()
     if not path.is_file():
-        raise InputError(
-            f"{path} is a folder, not a file." if path.is_dir() else f"no such file: {path}"
-        )
+        fault = f"{path} is a folder, not a file." if path.is_dir() else f"no such file: {path}"
+        raise InputError(fault)
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty.")
     return path
@@ -58,7 +57,6 @@ def encoding_of(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """All of a text file."""
     return _decoded(path, -1)[0]
 
 

@@ -1,7 +1,11 @@
-"""Limits on size and time, each of which an environment variable can raise."""
+"""Limits on size, memory and time, each of which an environment variable can raise."""
 
 import os
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
 
 from femwalk.errors import InputError
 
@@ -17,6 +21,9 @@ DEFAULTS = {
     "FEMWALK_MAX_STEPS": 1e9,
     "FEMWALK_READ_TIMEOUT": 120.0,
 }
+MEMORY = "FEMWALK_MEMORY_GB"
+# A container's limit, in the two versions of Linux's control groups.
+LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def limit(variable: str, default: float | None = None) -> float:
@@ -33,3 +40,27 @@ def check_limit(variable: str, needed: float, fault: str, cure: str) -> None:
     """Refuse what has `needed` more than its limit."""
     if not needed <= limit(variable):
         raise InputError(f"{fault}; the limit is {limit(variable):,.0f} ({variable}). {cure}")
+
+
+def capacity() -> float:
+    """The bytes that a job may plan on."""
+    return 1e9 * limit(MEMORY, _installed() / 1e9)
+
+
+@cache
+def _installed() -> float:
+    """All the memory, and not what is free, so that a job is not refused on one day only."""
+    limits = [psutil.virtual_memory().total]
+    for name in LIMIT_FILES:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(name).read_text()))
+    return float(min(limits))
+
+
+def require_memory(needed: float, what: str, cure: str) -> None:
+    """Refuse `what`, if it needs more bytes than there are."""
+    if needed > capacity():
+        raise InputError(
+            f"{what} would need about {needed / 1e9:.3g} GB, and there are "
+            f"{capacity() / 1e9:.3g} GB. {cure} To try anyway, set {MEMORY} higher."
+        )

@@ -33,7 +33,6 @@ from femwalk.walk.transition import Transition, filmed, save_with_survival
 
 
 def demo(options: Namespace) -> None:
-    """`femwalk demo`."""
     check_destination(options.output)
     extras = _extras(options)
     result = getattr(demos, options.name.replace("-", "_"))()
@@ -42,7 +41,6 @@ def demo(options: Namespace) -> None:
 
 
 def walk(options: Namespace) -> None:
-    """`femwalk walk`."""
     check_destination(options.output)
     shape = inputs.read_shape(options)
     check_format(options.format, shape.dim, inputs.coordinates(shape), options.resolution)
@@ -61,9 +59,8 @@ def walk(options: Namespace) -> None:
     if stations is not None and (outside := locate(stations.features).cells < 0).any():
         warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
     source = sources[0] if len(sources) == 1 else sources
-    result = walk.transition(
-        source, times, tol=options.tol, estimate_error=options.estimate_error, client=options.client
-    )
+    asked = {name: getattr(options, name) for name in ("tol", "estimate_error", "client")}
+    result = walk.transition(source, times, **asked)
     if result.mesh_error is not None:
         note(f"the mesh's error in φ is at most about {np.max(result.mesh_error):.2%}")
     if stations is not None:
@@ -109,7 +106,6 @@ def _save(result: Transition, options: Namespace, extras: Extras, to: Destinatio
 
 
 def mesh(options: Namespace) -> None:
-    """`femwalk mesh`."""
     shape = inputs.read_shape(options)
     check_mesh_path(options.output, shape.dim)
     result = shape.mesh(options.size) if isinstance(shape, Domain) else shape
@@ -132,12 +128,11 @@ def mesh(options: Namespace) -> None:
 
 
 def density(options: Namespace) -> None:
-    """`femwalk density`."""
     check_destination(options.output)
     shape = None if options.domain is None else inputs.read_shape(options)
     samples, table = inputs.read_samples(options, shape)
     if shape is None:
-        shape = inputs.domain_around(samples.points, table.names, table.crs, options)
+        shape = inputs.domain_for(samples.points, table.names, table.crs, options)
     model, density = as_model("yeang-szummer", shape.dim), unwrap(samples)
     medium, where = DensityMedium(model.name, density, model), inputs.sized(shape, options)
     mesh = space_for(Problem(where, medium, max_nodes=options.max_nodes)).mesh

@@ -61,9 +61,8 @@ def reporting(quiet: bool) -> Iterator[None]:
     """Show what the library logs and warns of while the block runs."""
     console = Console(file=sys.stderr)
     columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    progress = Progress(
-        *columns, console=console, transient=True, disable=quiet or not console.is_terminal
-    )
+    hidden = quiet or not console.is_terminal
+    progress = Progress(*columns, console=console, transient=True, disable=hidden)
     reporter, logger = _Reporter(progress), logging.getLogger("femwalk")
     level = logger.level
 

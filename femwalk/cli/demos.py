@@ -69,8 +69,6 @@ def surface() -> Transition:
     tube = 0.36 + 0.1 * np.cos(5 * u)
     reach = 1 + tube * np.cos(v)
     points = np.c_[reach * np.cos(u), reach * np.sin(u), tube * np.sin(v)]
-    a, b, c, d = (
-        (i + x) % rounds * across + (j + y) % across for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))
-    )
+    a, b, d, c = ((i + x) % rounds * across + (j + y) % across for y, x in np.ndindex(2, 2))
     walk = Walk(Mesh(points, np.r_[np.c_[a, b, c], np.c_[a, c, d]]))
     return walk.transition(points[192 * across + 12], [0.01, 0.05, 0.25, 1.2])

@@ -1,7 +1,8 @@
-"""The shapes and densities that a command's arguments name."""
+"""The shapes and densities that a command's arguments name, kept safe from its output."""
 
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from femwalk.fem.fields.field import Field
 from femwalk.fem.problem.medium import MODELS
 from femwalk.formats import cad, outlines, rasters
 from femwalk.formats.crs import describe_crs
+from femwalk.formats.folder import SUMMARY, read_summary
 from femwalk.formats.tables.names import are_angles
 from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
@@ -23,9 +25,11 @@ from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.walk.walk import Walk
 
 if TYPE_CHECKING:
-    from femwalk.formats.tables.points import Points, Wanted
+    from femwalk.formats.tables.points import TablePoints, Wanted
     from femwalk.formats.tables.reading import Reading
     from femwalk.formats.tables.sheet import Sheet
+
+READ = ("domain", "points", "table", "density", "diffusivity", "classes", "at", "prior")
 
 
 def read_shape(options: Namespace) -> Domain | Mesh:
@@ -85,9 +89,7 @@ def walk_maker(
     return walk
 
 
-def domain_around(
-    points: np.ndarray, names: list[str], crs: str | None, options: Namespace
-) -> Domain:
+def domain_for(points: np.ndarray, names: list[str], crs: str | None, options: Namespace) -> Domain:
     """A domain for a table's points. Columns named as angles are geographic, unless told."""
     crs = options.crs or crs
     geographic = False if options.planar else (are_angles(names) and crs is None) or None
@@ -102,15 +104,13 @@ def coordinates(shape: Domain | Mesh) -> int:
 def read_sources(options: Namespace, shape: Domain | Mesh) -> np.ndarray:
     """The rows of --source."""
     for source in options.source:
-        if len(source) != coordinates(shape):
+        if len(source) != (width := coordinates(shape)):
             typed = ",".join(f"{value:g}" for value in source)
-            raise InputError(
-                f"--source {typed} needs {coordinates(shape)} coordinates, joined by commas."
-            )
+            raise InputError(f"--source {typed} needs {width} coordinates, joined by commas.")
     return np.array(options.source)
 
 
-def read_samples(options: Namespace, shape: Domain | Mesh | None) -> tuple[Samples, "Points"]:
+def read_samples(options: Namespace, shape: Domain | Mesh | None) -> tuple[Samples, "TablePoints"]:
     """The table's samples, and what else the table says of them."""
     from femwalk.formats.tables.points import read_points  # pandas is slow to import
 
@@ -177,9 +177,8 @@ def read_value(text: str | None, shape: Domain | Mesh | None, options: Namespace
     if text.startswith("field:"):
         name, fields = text.removeprefix("field:"), shape.fields if isinstance(shape, Mesh) else {}
         if name not in fields:
-            raise InputError(
-                f"the domain has no field {name!r}. Its fields: {', '.join(fields) or 'none'}."
-            )
+            known = ", ".join(fields) or "none"
+            raise InputError(f"the domain has no field {name!r}. Its fields: {known}.")
         assert isinstance(shape, Mesh)
         location, values = unwrap(shape).arrays[name]
         values = values if table is None else by_class(values, table, text)
@@ -202,9 +201,30 @@ def _read_classes(text: str, options: Namespace) -> dict[Any, float]:
     try:
         pairs = [(k.strip(), float(v)) for k, v in (part.split("=") for part in text.split(","))]
     except ValueError:
-        raise InputError(
-            f"--classes {text} is neither a file nor a list such as 1=0.5,2=3."
-        ) from None
+        raise InputError(f"--classes {text} is neither a file nor a list like 1=0.5,2=3.") from None
     if len(dict(pairs)) < len(pairs):
         raise InputError(f"--classes {text} names a class twice.")
     return dict(pairs)
+
+
+def check_inputs_survive(options: Namespace) -> None:
+    """Refuse an output that would take the place of one of the inputs."""
+    if getattr(options, "output", None) is None:
+        return
+    output = Path(options.output).expanduser()
+    written = [output, Path(f"{output}.png")]
+    with suppress(ValueError):  # a folder such as "." has no name to put a suffix on
+        written += [output.with_suffix(".png"), output.with_suffix(".h5")] * (not output.is_dir())
+    with suppress(InputError):
+        written += [output / str(name) for name in (SUMMARY, *read_summary(output)["files"])]
+    given = [*(getattr(options, name, None) for name in READ), *getattr(options, "target", ())]
+    for name in filter(None, given):
+        if any(_same(path, Path(name).expanduser()) for path in written):
+            raise InputError(f"{name} is the input, and would be replaced. Write somewhere else.")
+
+
+def _same(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except (OSError, ValueError):
+        return False

@@ -25,7 +25,7 @@ from femwalk.learn.classifier import WalkClassifier
 from femwalk.learn.clustering import WalkClustering
 from femwalk.learn.diffusion_map import DiffusionMap
 from femwalk.learn.regressor import WalkRegressor
-from femwalk.output.folders import check_format, folder_with_pictures, mesh_summary
+from femwalk.output.folders import check_format, drawn_folder, mesh_summary
 from femwalk.output.reports import stills
 from femwalk.view.draw import draw
 from femwalk.view.scene import Dots, Scene, evenly_spaced
@@ -44,22 +44,20 @@ class TableJob:
         self._options = options
         shape = None if options.domain is None else inputs.read_shape(options)
         table = read_table(options.table, inputs.reading(options))
-        self.sheet = sheet = Sheet(
-            table, inputs.wanted(options, shape), [reserved] if reserved else []
-        )
+        taken = [reserved] if reserved else []
+        self.sheet = sheet = Sheet(table, inputs.wanted(options, shape), taken)
         if len(sheet.features) < 2:
             raise InputError(f"{options.table} has only one row to learn from.")
         self.X, angular = sheet.features, are_angles(sheet.names) and not options.planar
         if options.standardize:
             if shape is not None or options.prior is not None:
                 raise InputError("--standardize would move the rows off the domain or the prior.")
-            self.X = (self.X - self.X.mean(axis=0)) / np.where(
-                np.ptp(self.X, axis=0), self.X.std(axis=0), 1
-            )
+            deviations = np.where(np.ptp(self.X, axis=0), self.X.std(axis=0), 1)
+            self.X = (self.X - self.X.mean(axis=0)) / deviations
         elif shape is None and angular and (options.method == "graph" or self.X.shape[1] > 3):
             self.X = _on_the_globe(self.X)
         elif shape is None and (angular or options.crs or options.unit):
-            shape = inputs.domain_around(self.X, sheet.names, sheet.crs, options)
+            shape = inputs.domain_for(self.X, sheet.names, sheet.crs, options)
         spreads = self.X.std(axis=0)
         if shape is None and not angular and spreads.max() > DOMINANT * np.median(spreads) > 0:
             warn(
@@ -92,15 +90,11 @@ class TableJob:
         mesh, zones = unwrap(walk.mesh), None
         if isinstance(model, WalkClassifier):  # a node that no label reaches has the prior
             chances = model.probability_.values.T
-            sums = (chances * (chances != model.class_prior_).any(axis=1)[:, None])[mesh.cells].sum(
-                1
-            )
+            sums = (chances * (chances != model.class_prior_).any(1)[:, None])[mesh.cells].sum(1)
             zones = np.where(sums.any(axis=1), sums.argmax(axis=1), -1)
-        ground = scene_on(mesh)
+        ground, X = scene_on(mesh), mesh.wrapped(X)
         aspect = ground.scales[1] / ground.scales[0]
-        return Dots(
-            mesh.wrapped(X), values, names, aspect=aspect, ground=ground, zones=zones, **more
-        )
+        return Dots(X, values, names, aspect=aspect, ground=ground, zones=zones, **more)
 
     def finish(self, model: Any, added: dict[str, np.ndarray], dots: Dots) -> None:
         """Write the table and its picture."""
@@ -139,12 +133,13 @@ def _time(options: Namespace) -> float | str:
 
 
 def embed(options: Namespace) -> None:
-    """`femwalk embed`."""
     _check_table(options)
     job = TableJob(options, options.colour)
-    model = DiffusionMap(
-        options.components, t=_time(options), drop_repeats=options.drop_repeats, **job.settings
-    )
+    settings: dict[str, Any] = job.settings | {
+        "t": _time(options),
+        "drop_repeats": options.drop_repeats,
+    }
+    model = DiffusionMap(options.components, **settings)
     found = model.fit_transform(job.X)
     note("eigenvalues: " + ", ".join(f"{each:.6g}" for each in model.eigenvalues_))
     rows = np.flatnonzero(job.sheet.complete) + 1
@@ -161,7 +156,6 @@ def embed(options: Namespace) -> None:
 
 
 def cluster(options: Namespace) -> None:
-    """`femwalk cluster`."""
     _check_table(options)
     job = TableJob(options, None)
     model = WalkClustering("auto" if options.clusters is None else options.clusters, **job.settings)
@@ -173,7 +167,6 @@ def cluster(options: Namespace) -> None:
 
 
 def classify(options: Namespace) -> None:
-    """`femwalk classify`."""
     _check_table(options)
     job = TableJob(options, options.label)
     text = job.sheet.text(options.label)
@@ -204,7 +197,6 @@ def classify(options: Namespace) -> None:
 
 
 def smooth(options: Namespace) -> None:
-    """`femwalk smooth`."""
     check_destination(options.output)
     job = TableJob(options, options.value)
     values = job.sheet.numbers(options.value)
@@ -233,7 +225,7 @@ def smooth(options: Namespace) -> None:
         fields = {"prediction": model.field_, "std": model.std_}
         samples = mesh.wrapped(job.X[known])
         picture = _smoothed(model.field_, model.std_, options.value, samples, values[known])
-    with folder_with_pictures(options.output, summary, stills("smooth.png", picture)) as draft:
+    with drawn_folder(options.output, summary, stills("smooth.png", picture)) as draft:
         job.sheet.write(draft / "table.csv", {"prediction": mean, "std": std})
         for name, field in fields.items() if own else ():
             field.save(draft / f"{name}.vtu")

@@ -1,9 +1,9 @@
 """The command line's grammar. It imports nothing slow, so that --help is instant."""
 
-import argparse
 import math
 import re
-from collections.abc import Sequence
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from femwalk.errors import InputError
@@ -14,9 +14,13 @@ DEMOS = ("swiss-roll", "lake", "channel", "surface")
 MODES = ("shells", "slices", "clip", "volume", "skin")
 AXES, FILMS = ("x", "y", "z", "-x", "-y", "-z"), ("gif", "mp4")
 LEARNING = ("embed", "cluster", "classify", "smooth")
+DOMAIN_HELP = "an outline (GeoJSON, WKT, shapefile, GeoPackage), a STEP solid, or a mesh"
+
+# A group's `add_argument`.
+Adder = Callable[..., object]
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See: {self.prog} --help")
 
@@ -28,103 +32,86 @@ def numbers(text: str) -> list[float]:
     except ValueError:
         values = [math.nan]
     if not all(map(math.isfinite, values)):
-        raise argparse.ArgumentTypeError(f"expected numbers separated by commas; got {text!r}")
+        raise ArgumentTypeError(f"expected numbers separated by commas; got {text!r}")
     return values
 
 
-DOMAIN_HELP = "an outline (GeoJSON, WKT, shapefile, GeoPackage), a STEP solid, or a mesh"
-
-
-def _add_shape(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("shape")
-    group.add_argument(
+def _add_shape(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("shape").add_argument
+    add(
         "--size", type=float, metavar="H",
         help="one length for all mesh edges; in km for longitude and latitude",
     )  # fmt: skip
-    group.add_argument("--fill", action="store_true", help="fill a closed surface with tetrahedra")
-    group.add_argument("--layer", metavar="NAME", help="the layer of a GeoPackage")
-    group.add_argument(
-        "--planar", action="store_true", help="coordinates are not longitude and latitude"
-    )
-    group.add_argument(
-        "--crs", help="the coordinates' CRS, such as EPSG:32632, if the file has none"
-    )
-    group.add_argument("--unit", help="the unit to measure in, such as km")
+    add("--fill", action="store_true", help="fill a closed surface with tetrahedra")
+    add("--layer", metavar="NAME", help="the layer of a GeoPackage")
+    add("--planar", action="store_true", help="coordinates are not longitude and latitude")
+    add("--crs", help="the coordinates' CRS, such as EPSG:32632, if the file has none")
+    add("--unit", help="the unit to measure in, such as km")
 
 
-def _add_table(group: "argparse._ArgumentGroup") -> None:
-    group.add_argument("--sheet", metavar="NAME", help="the table's sheet or layer, if in doubt")
-    group.add_argument(
-        "--decimal", choices=("point", "comma"), help="the tables' decimal mark, if in doubt"
-    )
+def _add_table(add: Adder) -> None:
+    add("--sheet", metavar="NAME", help="the table's sheet or layer, if in doubt")
+    add("--decimal", choices=("point", "comma"), help="the tables' decimal mark, if in doubt")
 
 
-def _add_samples(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
-    group = parser.add_argument_group("density")
-    group.add_argument(
-        "--columns", nargs="+", metavar="X,Y[,Z]", help="the table's coordinate columns"
-    )
-    _add_table(group)
-    group.add_argument("--weights", metavar="COLUMN", help="the table's column of weights")
-    group.add_argument(
-        "--bandwidth",
-        type=float,
-        metavar="B",
+def _add_samples(parser: ArgumentParser) -> Adder:
+    add = parser.add_argument_group("density").add_argument
+    add("--columns", nargs="+", metavar="X,Y[,Z]", help="the table's coordinate columns")
+    _add_table(add)
+    add("--weights", metavar="COLUMN", help="the table's column of weights")
+    add(
+        "--bandwidth", type=float, metavar="B",
         help="one spread for all samples; by default it adapts",
-    )
-    group.add_argument(
-        "--max-nodes",
-        type=int,
-        metavar="N",
+    )  # fmt: skip
+    add(
+        "--max-nodes", type=int, metavar="N",
         help="the budget of a mesh that is fitted to the density",
-    )
-    return group
+    )  # fmt: skip
+    return add
 
 
-def _add_medium(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+def _add_medium(parser: ArgumentParser) -> Adder:
     _add_shape(parser)
-    group = _add_samples(parser)
-    group.add_argument("--points", metavar="TABLE", help="samples to estimate the density from")
-    group.add_argument(
+    add = _add_samples(parser)
+    add("--points", metavar="TABLE", help="samples to estimate the density from")
+    add(
         "--density", metavar="VALUE",
         help="a number, a raster, a saved density, or the mesh's field:NAME; added to any samples'",
     )  # fmt: skip
-    group.add_argument(
-        "--diffusivity",
-        metavar="VALUE",
+    add(
+        "--diffusivity", metavar="VALUE",
         help="D itself, in place of a density: in the unit squared for each unit of time",
-    )
-    group.add_argument(
-        "--classes",
-        metavar="TABLE",
+    )  # fmt: skip
+    add(
+        "--classes", metavar="TABLE",
         help="the value of each class of the raster or field; alone, the diffusivity of each "
         "region. A file of two columns, or a list such as 1=0.5,2=3",
-    )
-    group = parser.add_argument_group("walk")
-    group.add_argument("--time-unit", metavar="LABEL", help="a label for times, such as days")
-    group.add_argument("--model", choices=MODELS, help=f"default: {MODELS[0]}")
-    group.add_argument("--rate", type=float, metavar="C", help="default: 1")
-    group.add_argument(
+    )  # fmt: skip
+    add = parser.add_argument_group("walk").add_argument
+    add("--time-unit", metavar="LABEL", help="a label for times, such as days")
+    add("--model", choices=MODELS, help=f"default: {MODELS[0]}")
+    add("--rate", type=float, metavar="C", help="default: 1")
+    add(
         "--absorbing", nargs="+", action="extend", default=[], metavar="NAME",
         help="walls that absorb; 'boundary' is every wall",
     )  # fmt: skip
-    return group
+    return add
 
 
-def _add_pictures(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("pictures")
-    group.add_argument(
+def _add_pictures(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("pictures").add_argument
+    add(
         "--field", default="psi", metavar="NAME[,NAME]",
         help="psi (the default), probability, phi or density; several stand side by side",
     )  # fmt: skip
-    group.add_argument("--log", action="store_true", help="colours on a log scale")
-    group.add_argument("--mode", choices=MODES, help="how to show a solid; default: shells")
-    group.add_argument("--up", choices=AXES, help="the axis drawn upwards; for depths, --up=-z")
-    group.add_argument("--animate", choices=FILMS, help="add a film through time")
-    group.add_argument("--turntable", choices=FILMS, help="add a film of the picture turning")
+    add("--log", action="store_true", help="colours on a log scale")
+    add("--mode", choices=MODES, help="how to show a solid; default: shells")
+    add("--up", choices=AXES, help="the axis drawn upwards; for depths, --up=-z")
+    add("--animate", choices=FILMS, help="add a film through time")
+    add("--turntable", choices=FILMS, help="add a film of the picture turning")
 
 
-def _add_walk(parser: argparse.ArgumentParser) -> None:
+def _add_walk(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--source", type=numbers, action="append", required=True, metavar="X,Y[,Z]",
         help="where the walker starts; repeat for more sources",
@@ -135,63 +122,52 @@ def _add_walk(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
     parser.add_argument("domain", metavar="DOMAIN", help=DOMAIN_HELP)
-    group = _add_medium(parser)
-    group.add_argument(
-        "--tol", type=float, default=1e-6, help="of the time integration; default: 1e-6"
-    )
-    group.add_argument(
-        "--estimate-error",
-        action="store_true",
+    add = _add_medium(parser)
+    add("--tol", type=float, default=1e-6, help="of the time integration; default: 1e-6")
+    add(
+        "--estimate-error", action="store_true",
         help="solve again on a finer mesh, to report the mesh's error",
-    )
-    group.add_argument("--paths", type=int, metavar="N", help="random paths from each source")
-    group.add_argument("--seed", type=int, default=0, help="of the paths; default: 0")
-    group.add_argument(
+    )  # fmt: skip
+    add("--paths", type=int, metavar="N", help="random paths from each source")
+    add("--seed", type=int, default=0, help="of the paths; default: 0")
+    add(
         "--target", action="append", default=[], metavar="WHERE",
         help="find how soon walkers get to a named wall or region, a file's shape, or X,Y[,Z],R",
     )  # fmt: skip
-    group = parser.add_argument_group("output")
-    group.add_argument(
-        "--format",
-        choices=("vtu", "xdmf", "tif"),
-        default="vtu",
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "--format", choices=("vtu", "xdmf", "tif"), default="vtu",
         help="xdmf adds the series in that format; tif adds a GeoTIFF and contours in GeoJSON",
-    )
-    group.add_argument(
-        "--resolution", type=float, metavar="R", help="the side of the GeoTIFF's pixels"
-    )
-    group.add_argument(
-        "--at", metavar="TABLE", help="stations; the probability there goes to stations.csv"
-    )
+    )  # fmt: skip
+    add("--resolution", type=float, metavar="R", help="the side of the GeoTIFF's pixels")
+    add("--at", metavar="TABLE", help="stations; the probability there goes to stations.csv")
     _add_pictures(parser)
 
 
-def _add_learning(
-    parser: argparse.ArgumentParser, output: str = "FILE.csv"
-) -> "argparse._ArgumentGroup":
+def _add_learning(parser: ArgumentParser, output: str = "FILE.csv") -> Adder:
     parser.add_argument("table", metavar="TABLE", help="one point to a row")
     parser.add_argument(
         "-o", "--output", required=True, metavar=output,
         help="the result folder" if output == "DIR" else "the table, with a .png beside it",
     )  # fmt: skip
-    own, group = parser.add_argument_group("task"), parser.add_argument_group("walk")
-    group.add_argument(
+    own, add = (parser.add_argument_group(name).add_argument for name in ("task", "walk"))
+    add(
         "--columns", nargs="+", metavar="A,B,...",
         help="the features; by default the coordinates, or else all columns of numbers",
     )  # fmt: skip
-    _add_table(group)
-    group.add_argument("--standardize", action="store_true", help="give each feature spread 1")
-    group.add_argument("--domain", help=f"{DOMAIN_HELP}; by default one round the points")
-    group.add_argument("--method", choices=("auto", "mesh", "graph"), default="auto")
-    group.add_argument("--prior", metavar="VALUE", help="a raster, a saved density or field:NAME")
-    group.add_argument("--prior-weight", type=float, metavar="SHARE", help="from 0 to 1")
-    group.add_argument("--neighbors", type=int, metavar="K", help="of each row, on a graph")
-    group.add_argument("--max-nodes", type=int, metavar="N", help="the budget of a mesh")
+    _add_table(add)
+    add("--standardize", action="store_true", help="give each feature spread 1")
+    add("--domain", help=f"{DOMAIN_HELP}; by default one round the points")
+    add("--method", choices=("auto", "mesh", "graph"), default="auto")
+    add("--prior", metavar="VALUE", help="a raster, a saved density or field:NAME")
+    add("--prior-weight", type=float, metavar="SHARE", help="from 0 to 1")
+    add("--neighbors", type=int, metavar="K", help="of each row, on a graph")
+    add("--max-nodes", type=int, metavar="N", help="the budget of a mesh")
     _add_shape(parser)
     return own
 
 
-def _build() -> argparse.ArgumentParser:
+def _build() -> ArgumentParser:
     parser = _Parser(
         prog="femwalk",
         description="Random walks and heat kernels on any shape, under any density.",
@@ -200,32 +176,28 @@ def _build() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"femwalk {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
-    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+    def command(name: str, purpose: str) -> ArgumentParser:
         sub = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         sub.add_argument("-q", "--quiet", action="store_true", help="show only warnings and errors")
         return sub
 
     demo = command("demo", "run an example and draw it")
     demo.add_argument("name", nargs="?", choices=DEMOS, default=DEMOS[0])
-    demo.add_argument(
-        "-o", "--output", default="out/demo", metavar="DIR", help="default: %(default)s"
-    )
+    demo.add_argument("-o", "--output", default="out/demo", metavar="DIR", help="default: out/demo")
     _add_pictures(demo)
     walk = command("walk", "find where walkers go from a source, and draw it")
     _add_walk(walk)
     view = command("view", "explore a result or a domain on a live page")
     view.add_argument("domain", metavar="DIR|DOMAIN", help=f"a result folder, or {DOMAIN_HELP}")
     view.add_argument(
-        "--source", type=numbers, action="append", metavar="X,Y[,Z]", help="where to begin"
+        "--source", type=numbers, action="append", metavar="X,Y[,Z]", help="the start"
     )
     view.add_argument("--port", type=int, default=0, help="on 127.0.0.1; by default a free one")
     view.add_argument("--no-browser", action="store_true", help="only print the page's address")
     view.set_defaults(at=None)
     _add_medium(view)
     mesh = command("mesh", "mesh a domain, and list and draw the names of its walls")
-    mesh.add_argument(
-        "-o", "--output", required=True, metavar="FILE", help="such as lake.vtu or lake.msh"
-    )
+    mesh.add_argument("-o", "--output", required=True, metavar="FILE", help="such as lake.vtu")
     mesh.add_argument("domain", metavar="DOMAIN", help=DOMAIN_HELP)
     _add_shape(mesh)
     density = command("density", "estimate a density from points, and draw it")
@@ -234,39 +206,32 @@ def _build() -> argparse.ArgumentParser:
     density.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
     _add_shape(density)
     _add_samples(density)
-    for spread in (walk, density):
-        spread.add_argument(
-            "--scheduler",
-            metavar="ADDRESS",
+    for shared in (walk, density):
+        shared.add_argument(
+            "--scheduler", metavar="ADDRESS",
             help="a Dask cluster, to share sources and samples out",
-        )
+        )  # fmt: skip
     embed = _add_learning(command("embed", "add diffusion-map coordinates to a table"))
-    embed.add_argument("--components", type=int, default=2, metavar="K", help="default: 2")
-    embed.add_argument(
-        "--drop-repeats", action="store_true", help="skip coordinates that repeat earlier ones"
-    )
-    embed.add_argument("--colour", "--color", metavar="COLUMN", help="colours the picture's dots")
+    embed("--components", type=int, default=2, metavar="K", help="default: 2")
+    embed("--drop-repeats", action="store_true", help="skip coordinates that repeat earlier ones")
+    embed("--colour", "--color", metavar="COLUMN", help="colours the picture's dots")
     cluster = _add_learning(command("cluster", "find the clusters in a table"))
-    cluster.add_argument("--clusters", type=int, metavar="K", help="by default they are counted")
+    cluster("--clusters", type=int, metavar="K", help="by default they are counted")
     classify = _add_learning(command("classify", "label every row of a table from a few"))
-    classify.add_argument(
-        "--label", required=True, metavar="COLUMN", help="the labels; an empty cell has none"
-    )
-    classify.add_argument("--unlabelled", metavar="TEXT", help="another mark of no label, as NA")
+    classify("--label", required=True, metavar="COLUMN", help="the labels; an empty cell has none")
+    classify("--unlabelled", metavar="TEXT", help="another mark of no label, as NA")
     smooth = _add_learning(command("smooth", "smooth a table's values, round walls"), "DIR")
-    smooth.add_argument("--value", required=True, metavar="COLUMN", help="what to smooth")
-    smooth.add_argument("--kernel", choices=("matern", "heat"), default="matern")
-    smooth.add_argument("--format", choices=("vtu", "tif"), default="vtu", help="tif adds GeoTIFFs")
-    smooth.add_argument("--resolution", type=float, metavar="R", help="the side of their pixels")
+    smooth("--value", required=True, metavar="COLUMN", help="what to smooth")
+    smooth("--kernel", choices=("matern", "heat"), default="matern")
+    smooth("--format", choices=("vtu", "tif"), default="vtu", help="tif adds GeoTIFFs")
+    smooth("--resolution", type=float, metavar="R", help="the side of their pixels")
     for timed in (embed, classify, smooth):
-        timed.add_argument("--time", type=float, metavar="T", help="by default it is chosen")
+        timed("--time", type=float, metavar="T", help="by default it is chosen")
     return parser
 
 
-def parse(arguments: Sequence[str]) -> argparse.Namespace:
+def parse(arguments: Sequence[str]) -> Namespace:
     """The parsed arguments; with none, the help is shown."""
     # argparse takes "-82.4,44.8" for an option, but not with a space before it, which float drops.
-    spaced = [
-        f" {word}" if re.fullmatch(r"-[\d.][-+\d.,eE ]*", word) else word for word in arguments
-    ]
+    spaced = [" " * bool(re.fullmatch(r"-[\d.][-+\d.,eE ]*", word)) + word for word in arguments]
     return _build().parse_args(spaced or ["--help"])

@@ -15,7 +15,7 @@ from femwalk.files import plain_times
 from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
-from femwalk.numerics.memory import require_memory
+from femwalk.limits import require_memory
 from femwalk.output.reports import Extras, Survival
 from femwalk.output.scenes import followed
 from femwalk.view.style import Style
@@ -49,9 +49,8 @@ def sampled_paths(result: Transition, count: int, seed: int) -> np.ndarray:
     sources = np.atleast_2d(np.asarray(result.sources))
     require_memory(16.0 * count * PATH_STEPS * sources.size, f"--paths {count}", "Take fewer.")
     starts = sources.repeat(max(count, 0), axis=0)
-    return result.walk.sample_paths(
-        starts, np.max(result.times), len(starts) or count, steps=PATH_STEPS, seed=seed
-    )
+    time, count = np.max(result.times), len(starts) or count
+    return result.walk.sample_paths(starts, time, count, steps=PATH_STEPS, seed=seed)
 
 
 def with_passage(extras: Extras, result: Transition, targets: list[Any]) -> Extras:

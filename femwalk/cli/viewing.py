@@ -28,7 +28,6 @@ MAKING = (
 
 
 def view(options: Namespace) -> None:
-    """`femwalk view`."""
     check_extra()
     if not 0 <= options.port < 1 << 16:
         raise InputError(f"--port must be from 0 to 65535; got {options.port}.")
@@ -59,9 +58,7 @@ def _stored(path: Path, options: Namespace) -> tuple[Walk, np.ndarray | None, np
     for name in MAKING:
         if getattr(options, name) not in (None, False, []):
             flag = name.replace("_", "-")
-            raise InputError(
-                f"{path} is a result with a walk of its own, so --{flag} does not apply."
-            )
+            raise InputError(f"{path} is a result with its own walk, so --{flag} does not apply.")
     if kind == "smooth":
         raise InputError(f"{path} holds no walk to explore. Open its report.html.")
     if kind == "density":

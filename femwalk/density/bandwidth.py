@@ -1,16 +1,16 @@
-"""How far to spread samples, by cross-validation."""
+"""Smoothing samples by diffusion on the mesh, as far as cross-validation says."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from femwalk.density.folds import Folds
-from femwalk.density.smoothing import smoothed, uniform_walk
 from femwalk.errors import ResolutionWarning, progress, warn
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.problem.medium import FLOOR
+from femwalk.fem.problem.medium import FLOOR, ONE, Given, GivenMedium
+from femwalk.fem.problem.problem import Problem
 from femwalk.fem.solving import solve
 from femwalk.fem.space.space import Space
 from femwalk.numerics.parallel.threads import cores
@@ -28,9 +28,7 @@ THREADS = 2
 TRIAL = Integrator(tol=1e-4)
 
 
-def estimate(
-    folds: Folds, bandwidth: float | None, adaptive: bool
-) -> tuple[np.ndarray, dict[str, Any]]:
+def estimate(folds: Folds, bandwidth: float | None, adaptive: bool) -> tuple[np.ndarray, dict]:
     """The density at the nodes, and the settings behind it."""
     mesh, load = folds.mesh, folds.loads.sum(axis=0)
     walk, pilot = uniform_walk(folds.space), None
@@ -48,9 +46,8 @@ def estimate(
         time = max(mesh.measure ** (1 / mesh.dim) / 10, size) ** 2 / 2
     else:
         progress("Choosing the bandwidth")
-        time, score = _best_time(
-            folds, lambda t: solve(walk, folds.training, t, TRIAL).phi, (FINEST * size) ** 2 / 2
-        )
+        least = (FINEST * size) ** 2 / 2
+        time, score = _best_time(folds, lambda t: solve(walk, folds.training, t, TRIAL).phi, least)
         if adaptive:
             pilot, time = _best_pilot(folds, walk, time, score)
     if pilot is not None:
@@ -121,3 +118,19 @@ def _best_time(
         before, here, after = scores[best - 1 : best + 2]
         shift = (after - before) / (2 * (2 * here - before - after))
     return float(first * 2 ** (best + shift)), float(scores[best])
+
+
+def uniform_walk(space: Space, capacity: np.ndarray | None = None) -> DiscreteProblem:
+    """The walk with κ = 1. With no `capacity`, it spreads a point by √(2t) along each axis."""
+    given = ONE if capacity is None else Given.in_cells(space.front, capacity)
+    return DiscreteProblem(Problem(space.front, GivenMedium("smoothing", given, ONE)), space)
+
+
+def smoothed(walk: DiscreteProblem, load: np.ndarray, time: float) -> np.ndarray:
+    """The density at the nodes of the mass in `load`, after it has walked for `time`."""
+    phi = solve(walk, sp.csr_array(load[None]), np.array([time]), Integrator(tol=1e-8)).phi[0, 0]
+    # The solver's noise below zero goes, and each piece keeps the mass that it was given.
+    piece, masses = walk.system.piece, np.maximum(phi, 0) * walk.mass.totals
+    held = np.bincount(piece, masses)
+    masses *= (np.bincount(piece, load) / np.where(held > 0, held, 1))[piece]
+    return masses / walk.space.weights

@@ -34,9 +34,7 @@ class Density:
     def on(self, mesh: Mesh) -> Field:
         """The density on `mesh`, with the same integral: at nodes, or in cells if it has jumps."""
         if not isinstance(mesh, Mesh):
-            raise InputError(
-                f"on() needs a Mesh, such as domain.mesh(); got {type(mesh).__name__}."
-            )
+            raise InputError(f"on() needs a Mesh, like domain.mesh(); got {type(mesh).__name__}.")
         return field_of(tabulated(self._inner.bind(Space(mesh)), Space(mesh)))
 
     def __add__(self, other: "DensityLike") -> "Density":

@@ -7,9 +7,9 @@ import shapely
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_points, as_positive, frozen
+from femwalk.density.bandwidth import smoothed, uniform_walk
 from femwalk.density.base import Density
 from femwalk.density.observations import as_weights, check_width, deposit, leave_out
-from femwalk.density.smoothing import smoothed, uniform_walk
 from femwalk.errors import InputError
 from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
@@ -78,7 +78,5 @@ def _as_polylines(given: Any) -> list[np.ndarray]:
             line = line.coords
         lines[number] = frozen(as_points(line, f"curve {number}"))
     if not lines or not all(map(len, lines)) or len({line.shape[1] for line in lines}) > 1:
-        raise InputError(
-            "polylines must be a list of (k, D) arrays of points, all with the same D."
-        )
+        raise InputError("polylines must be a list of (k, D) arrays of points, all with one D.")
     return lines

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.density.parts import CHUNK, Part, Parts
+from femwalk.density.parts import CHUNK, Part, Partitions
 from femwalk.errors import progress
 from femwalk.fem.space.space import Space
 from femwalk.geometry.mesh.locator import Locator
@@ -24,7 +24,7 @@ class Folds:
     outside, of which `stray` is the first.
     """
 
-    def __init__(self, space: Space, parts: Parts) -> None:
+    def __init__(self, space: Space, parts: Partitions) -> None:
         self.space, self.mesh, self.count = space, space.mesh, parts.effective
         self.loads = np.zeros((FOLDS, space.size))
         self.lost, self.stray, held = 0, np.empty(0), []

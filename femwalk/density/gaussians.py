@@ -37,10 +37,8 @@ class Gaussians(Density):
         self, means: ArrayLike, covariances: ArrayLike, weights: ArrayLike | None = None
     ) -> None:
         given = as_numbers(covariances, "covariances")
-        single = np.ndim(means) == 1 and given.shape == np.shape(means) * 2
-        self.means: np.ndarray = frozen(
-            as_points(means, "the means", len(given) if single else None)
-        )
+        width = len(given) if np.ndim(means) == 1 and given.shape == np.shape(means) * 2 else None
+        self.means: np.ndarray = frozen(as_points(means, "the means", width))
         count, dim = self.means.shape
         if not count:
             raise InputError("there are no means.")
@@ -82,10 +80,8 @@ class Gaussians(Density):
         nearby = sizes[tree.query(chart.forward(means[:, None] + ends))[1]]
         wide = self._deviations[:, 0] > nearby.max(axis=1)
         load, placed = np.zeros(space.size), np.zeros(len(means), bool)
-        rows = np.flatnonzero(wide)
-        placed[rows] = _add_at_nodes(
-            load, plain, tree, means[rows], steps[rows], self.weights[rows]
-        )
+        weights = self.weights[wide]
+        placed[wide] = _add_at_nodes(load, plain, tree, means[wide], steps[wide], weights)
         # A lattice need go no further than the far corner of the mesh.
         far = chart.length * (np.linalg.norm(chart.forward(means), axis=1, keepdims=True) + 0.87)
         reaches = np.minimum(POINT_REACH, far / np.maximum(self._deviations, 1e-300 * far))
@@ -129,9 +125,8 @@ def _points_needed(spans: np.ndarray) -> np.ndarray:
     wanted = np.clip(4 * spans, 8, MOST_POINTS_ON_AN_AXIS - 1)
     counts = np.where(spans < 0.45, 3, 1 + 2 ** np.ceil(np.log2(wanted)))
     for _ in range(3):  # keep the lattice of a solid within bounds
-        counts = np.where(
-            (counts.prod(axis=1, keepdims=True) > PAIRS) & (counts > 9), counts // 2 + 1, counts
-        )
+        over = (counts.prod(axis=1, keepdims=True) > PAIRS) & (counts > 9)
+        counts = np.where(over, counts // 2 + 1, counts)
     return counts.astype(int)
 
 
@@ -155,10 +150,8 @@ def _add_as_points(
         rows = slice(start, start + batch)
         places = lattice * reaches[rows, None]
         shares = np.exp(-np.square(places) @ falls)
-        shares /= shares.sum(axis=1, keepdims=True)
+        shares = (shares / shares.sum(axis=1, keepdims=True)).ravel()
         points = (means[rows, None] + places @ steps[rows].swapaxes(1, 2)).reshape(-1, len(counts))
         owners = np.arange(len(places)).repeat(len(lattice))
-        placed.append(
-            deposit(load, space, points, shares.ravel(), owners, weights[rows], LEAST_INSIDE)
-        )
+        placed.append(deposit(load, space, points, shares, owners, weights[rows], LEAST_INSIDE))
     return np.concatenate(placed)

@@ -76,7 +76,6 @@ def report_outside(
     """The same from counts, an `example` that is outside, and `some` of all the points."""
     message = f"{lost:,} of {total:,} {noun} are outside the domain, such as {show(example)}"
     if 2 * lost > total or not load.any():
-        raise InputError(
-            message + "." + (mesh.outside_hint(some) or " Are they in its coordinates?")
-        )
+        hint = mesh.outside_hint(some) or " Are they in its coordinates?"
+        raise InputError(f"{message}.{hint}")
     warn(f"{message}. They are left out.")

@@ -19,7 +19,7 @@ CHUNK = 1 << 18
 Part = tuple[np.ndarray, np.ndarray]
 
 
-class Parts:
+class Partitions:
     """`count` points. `some` has them all, or every so-manyth of very many, with the same weight.
 
     `effective` is Kish's effective number of points.
@@ -80,14 +80,10 @@ def _partitions(table: Any, weights: Any) -> list[Any]:
 
     names = list(getattr(table, "columns", ()))
     if not (weights is None or (isinstance(weights, str) and weights in names)):
-        raise InputError(
-            f"the weights of a Dask table must be the name of one of its columns: {names}."
-        )
+        raise InputError(f"the weights of a Dask table must name one of its columns: {names}.")
     if not names and table.ndim == 2:
         table = table.rechunk({1: -1})
-    return [
-        delayed(_checked)(part, weights) for part in np.ravel(np.array(table.to_delayed(), object))
-    ]
+    return [delayed(_checked)(part, weights) for part in np.array(table.to_delayed(), object).flat]
 
 
 def _checked(partition: Any, weights: str | None) -> Part:

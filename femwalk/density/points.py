@@ -30,9 +30,7 @@ class Points(Density):
     def _bind(self, space: Space) -> Expression:
         points = as_points(self.points, "the points", space.mesh.width)
         location = space.mesh.locate_inside(points, "the release")
-        if self.amounts.shape not in ((), (len(points),)):
-            raise InputError(
-                f"there are {len(points):,} points, but amounts has shape {self.amounts.shape}."
-            )
+        if (shape := self.amounts.shape) not in ((), (len(points),)):
+            raise InputError(f"there are {len(points):,} points, but amounts has shape {shape}.")
         amounts = np.broadcast_to(self.amounts, len(points))
         return Releases(space, PointMasses(space.mesh, location, amounts))

@@ -12,7 +12,7 @@ from femwalk.checks import as_finite, as_numbers, frozen, show
 from femwalk.density.base import Density
 from femwalk.errors import InputError, note, warn
 from femwalk.fem.expressions.base import Deferred, Expression
-from femwalk.fem.expressions.detail import OWN_POINTS, binned_means, held_to
+from femwalk.fem.expressions.tabulated import OWN_POINTS, binned_means, held_to
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import Space
 from femwalk.files import PathLike, existing
@@ -98,12 +98,9 @@ class Raster(Density):
     def _spanning(self, bounds: ArrayLike) -> np.ndarray:
         """The transform from pixels to coordinates that fills a box."""
         corners, dim = as_numbers(bounds, "bounds"), self.values.ndim
-        if corners.size != 2 * dim or not (
-            np.isfinite(corners).all() and (np.diff(corners.reshape(2, dim), axis=0) > 0).all()
-        ):
-            raise InputError(
-                f"bounds must be a lower and an upper corner in {dim}D; got {bounds!r}."
-            )
+        valid = corners.size == 2 * dim and np.isfinite(corners).all()
+        if not (valid and (np.diff(corners.reshape(2, dim), axis=0) > 0).all()):
+            raise InputError(f"bounds must be a lower and upper corner in {dim}D; got {bounds!r}.")
         corners = corners.reshape(2, dim)
         if dim > 1 and self._origin == "upper":
             corners[:, 1] = corners[::-1, 1]
@@ -165,9 +162,8 @@ class PlacedRaster(Expression):
         points = self._reproject(points) if self._reproject else points.copy()
         if self._angular:
             points[:, 0] -= 360 * np.round((points[:, 0] - self._middle) / 360)
-        return np.nan_to_num(
-            (points[:, : len(self._shape)] - self._corner) @ self._inverse.T, nan=-np.inf
-        )
+        offsets = points[:, : len(self._shape)] - self._corner
+        return np.nan_to_num(offsets @ self._inverse.T, nan=-np.inf)
 
     def _index(self, pixels: np.ndarray) -> tuple[np.ndarray, ...]:
         return tuple(np.clip(pixels, 0, self._shape - 1).astype(int).T[::-1])
@@ -231,16 +227,12 @@ class PlacedRaster(Expression):
         return binned_means(mesh, points, values.ravel(), sizes.prod(axis=1))
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
-        pixels = self._pixels(quadrature.points)
-        if not self.jumps:
-            values = ndimage.map_coordinates(
-                self._filled, (pixels - 0.5).T[::-1], order=1, mode="nearest"
-            )
-        else:
-            values = self._filled[self._index(pixels)]
-        return values.reshape(len(quadrature.cells), -1)
+        pixels, count = self._pixels(quadrature.points), len(quadrature.cells)
+        if self.jumps:
+            return self._filled[self._index(pixels)].reshape(count, -1)
+        values = ndimage.map_coordinates(self._filled, pixels.T[::-1] - 0.5, None, 1, "nearest")
+        return values.reshape(count, -1)
 
     def doubtful_cells(self, mesh: Triangulation, pixels: float = 2) -> np.ndarray:
-        return np.flatnonzero(
-            np.ptp(self._pixels(mesh.points)[mesh.cells], axis=1).max(axis=1) > pixels
-        )
+        spans = np.ptp(self._pixels(mesh.points)[mesh.cells], axis=1)
+        return np.flatnonzero(spans.max(axis=1) > pixels)

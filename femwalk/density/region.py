@@ -1,6 +1,7 @@
 """A known density in a region."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import shapely
@@ -10,7 +11,7 @@ from femwalk.checks import as_finite, as_point, call_on_points
 from femwalk.density.base import Density
 from femwalk.errors import InputError, warn
 from femwalk.fem.expressions.base import Expression
-from femwalk.fem.expressions.detail import held_to
+from femwalk.fem.expressions.tabulated import held_to
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import Space
 from femwalk.fem.space.zones import corner_weights
@@ -33,9 +34,7 @@ class Region(Density):
     that a border cuts gets its share by quadrature.
     """
 
-    def __init__(
-        self, domain: Domain | Callable[[np.ndarray], np.ndarray], value: float = 1.0
-    ) -> None:
+    def __init__(self, domain: Domain | Callable[[np.ndarray], Any], value: float = 1.0) -> None:
         if not (isinstance(domain, Domain) or callable(domain)):
             raise InputError(f"a Region needs a Domain or a function; got {type(domain).__name__}.")
         if isinstance(domain, Domain) and domain.dim < domain.bounds.shape[1]:
@@ -103,9 +102,8 @@ class HalfSpace:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         if points.shape[1] != len(self.normal):
-            raise InputError(
-                f"the half-space is in {len(self.normal)}D, but the mesh in {points.shape[1]}D."
-            )
+            dims = len(self.normal), points.shape[1]
+            raise InputError("the half-space is in {}D, but the mesh in {}D.".format(*dims))
         return points @ self.normal >= self.offset
 
     def covering(self, bounds: np.ndarray) -> Geometry | None:

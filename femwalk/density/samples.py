@@ -11,7 +11,7 @@ from femwalk.density.bandwidth import estimate
 from femwalk.density.base import Density
 from femwalk.density.folds import Folds
 from femwalk.density.observations import check_width, report_outside
-from femwalk.density.parts import Parts
+from femwalk.density.parts import Partitions
 from femwalk.errors import InputError, note
 from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
@@ -41,7 +41,7 @@ class Samples(Density):
         adaptive: bool = True,
         client: Any = None,
     ) -> None:
-        self._rows = Parts(points, weights, client)
+        self._rows = Partitions(points, weights, client)
         self.points, self.weights = self._rows.whole or self._rows.some
         if not (isinstance(bandwidth, str) and bandwidth == "auto"):
             bandwidth = as_positive(bandwidth, "bandwidth, unless 'auto',")
@@ -71,13 +71,10 @@ class Samples(Density):
 
         if decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ','; got {decimal!r}.")
-        names = (
-            columns.split(",") if isinstance(columns, str) else columns and list(map(str, columns))
-        )
+        names = columns.split(",") if isinstance(columns, str) else columns and [*map(str, columns)]
         found = read_points(path, Wanted(names), weights, Reading(sheet, decimal))
-        return cls(
-            found.coordinates, found.weights, bandwidth=bandwidth, adaptive=adaptive, client=client
-        )
+        rows = found.coordinates, found.weights
+        return cls(*rows, bandwidth=bandwidth, adaptive=adaptive, client=client)
 
     @property
     def _inner(self) -> Expression:
@@ -87,7 +84,7 @@ class Samples(Density):
     def _bind(self, space: Space, sketch: bool = False) -> Interpolant:
         mesh, rows = space.mesh, self._rows
         if sketch and len(rows) > 1 and rows.some[1].any():
-            rows = Parts(*rows.some, None)
+            rows = Partitions(*rows.some, None)
         check_width(self.points, mesh, "the samples")
         folds = Folds(space, rows)
         if folds.lost:

@@ -60,13 +60,10 @@ class Page:
         self._shown: Any = None
         self._arrays: dict[str, Any] = {}
         server.enable_module(common)
-        server.enable_module(
-            {"serve": {"femwalk": str(web.STATIC)}, **MODULE, "vue_use": ["femwalkStage"]}
-        )
-        self._state.update(asdict(session.start))
-        self._state.update(
-            {"name": name, "models": session.models, "solid": session.solid, "frame": None}
-        )
+        own = {"serve": {"femwalk": str(web.STATIC)}, "vue_use": ["femwalkStage"]}
+        server.enable_module(own | MODULE)
+        self._state.update(asdict(session.start) | {"frame": None})
+        self._state.update({"name": name, "models": session.models, "solid": session.solid})
         self._state.update({"trame__title": "femwalk", "line": len(session.source) == 1})
         self._state.update({"caption": "", "source": "", "cut": "", "arrays": {}})
         self._guarded(self._draw)
@@ -106,9 +103,8 @@ class Page:
         frame = web.frame(scene, scene.panels[0], arrays)
         frame["arrays"] = {key: each for key, each in arrays.items() if key not in self._arrays}
         self._state.cut = session.describe_cut(controls) if session.solid else ""
-        self._state.update(
-            {"frame": frame, "caption": session.caption(controls), "source": session.describe()}
-        )
+        words = {"caption": session.caption(controls), "source": session.describe()}
+        self._state.update({"frame": frame, **words})
 
     def _pick(self, ray: Any) -> None:
         self._session.pick(np.array(ray, float).reshape(2, 3), self._controls)

@@ -38,10 +38,9 @@ async def _serve(session: Session, name: str, port: int, ready: Callable[[str], 
     try:
         server = get_server(client_type="vue3")
         Page(server, session, name)
-        server.controller.on_server_bind.add(lambda bound: bound.app.middlewares.append(_gate()))
-        server.controller.on_server_ready.add(
-            lambda **_: ready(f"http://{LOOPBACK}:{server.port}/")
-        )
+        events = server.controller
+        events.on_server_bind.add(lambda bound: bound.app.middlewares.append(_gate()))
+        events.on_server_ready.add(lambda **_: ready(f"http://{LOOPBACK}:{server.port}/"))
         running = server.start(
             port, thread=True, open_browser=False, show_connection_info=False, backend="aiohttp",
             exec_mode="coroutine", timeout=0, host=LOOPBACK,

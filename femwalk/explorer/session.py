@@ -79,15 +79,14 @@ class Session:
         return round(np.interp(self.source[number], self._bare.bounds[:, number], [0, NOTCHES]))
 
     def scene(self, controls: Controls) -> Scene:
-        """The settled scene, of one panel."""
+        """The scene, of one panel, with every default chosen."""
         result = self.result(controls, FINE_TOL if controls.log else SCREEN_TOL)
         paths = None
         if controls.paths and len(self.source) > 1:
             key = (controls.model, controls.time, *self.source)
             if self._traced is None or self._traced[0] != key:
-                lines = result.walk.sample_paths(
-                    self.source, float(result.times), PATHS, steps=PATH_STEPS, seed=0
-                )
+                walk, time = result.walk, float(result.times)
+                lines = walk.sample_paths(self.source, time, PATHS, steps=PATH_STEPS, seed=0)
                 self._traced = (key, lines)
             paths = self._traced[1]
         scene = picture(unwrap(result), as_fields(controls.field), paths, self._style(controls))
@@ -105,9 +104,7 @@ class Session:
         """Move the source to where the line through two placed points first meets the picture."""
         origin, along = ray[0], ray[1] - ray[0]
         if self.solid:
-            scene = self.scene(
-                controls if controls.mode != "shells" else replace(controls, mode="slices")
-            )
+            scene = self.scene(replace(controls, mode=controls.mode.replace("shells", "slices")))
             faces = [each for each in body(scene, scene.panels[0]) if each.tones is not None]
             reach = min((_reach(origin, along, f.points[f.cells]) for f in faces), default=np.inf)
         elif (self.mesh.dim, len(self._bare.extents)) == (2, 3):
@@ -115,9 +112,7 @@ class Session:
         elif self.mesh.dim == 1:  # a line has no width to be hit
             offsets = self._bare.placed_points - origin
             offsets[:, 1] *= len(self._bare.extents) > 1
-            self.source = self.mesh.points[
-                np.linalg.norm(np.cross(offsets, along), axis=1).argmin()
-            ]
+            self.source = self.mesh.points[np.square(np.cross(offsets, along)).sum(1).argmin()]
             return
         else:
             reach = -origin[2] / along[2]
@@ -149,7 +144,6 @@ class Session:
         return () if self._last is None else self._last[1].warnings
 
     def caption(self, controls: Controls) -> str:
-        """What the time is."""
         return time_caption(self._time(controls), self._first.time_unit)
 
     def describe(self) -> str:
@@ -174,9 +168,8 @@ class Session:
         return bool(self.mesh.locator.locate(spot).cells[0] < 0)
 
     def _style(self, controls: Controls) -> Style:
-        options: dict[str, object] = {
-            "log": bool(controls.log) and not (self.solid and controls.mode == "shells")
-        }
+        shells = self.solid and controls.mode == "shells"
+        options: dict[str, object] = {"log": bool(controls.log) and not shells}
         if self.solid:
             options["mode"] = controls.mode
         if self.solid and controls.mode != "shells":

@@ -69,9 +69,8 @@ class DiscreteProblem:
     def stored(self) -> Problem:
         """The same problem with its functions as their values here, which files can hold."""
         mesh, (problem, medium) = self.space.front, (self.problem, self.problem.medium)
-        w, kappa, rho = (
-            Given.in_cells(mesh, each) for each in (self.capacity, self.conductivity, self.density)
-        )
+        tables = self.capacity, self.conductivity, self.density
+        w, kappa, rho = (Given.in_cells(mesh, each) for each in tables)
         given = GivenMedium(medium.name, w, kappa, rho, medium.model, medium.rate, self.settings)
         walls = stored_conditions(self.mesh, problem.walls, self.walls)
         return Problem(mesh, given, walls, time_unit=problem.time_unit, overlay=self.overlay)

@@ -140,9 +140,7 @@ class SizeField:
         low, high = np.log(finest / self._scales.max()), np.log(coarsest / self._scales.min())
         while high - low > 0.005:
             middle = (low + high) / 2
-            sizes = self._limited(
-                np.clip(np.exp(middle) * self._scales, finest, coarsest), GRADATION
-            )
+            sizes = self._limited((np.exp(middle) * self._scales).clip(finest, coarsest), GRADATION)
             count = NODES_PER_CUBE[dim] * pilot.volumes @ sizes[pilot.cells].mean(axis=1) ** -dim
             low, high = (middle, high) if count > nodes else (low, middle)
         return sizes

@@ -39,9 +39,7 @@ def _local(form: Any, flat: np.ndarray, coefficient: np.ndarray, **rule: Any) ->
     points = np.pad(flat, ((0, 0), (1, 0), (0, 0))).reshape(dim, -1)
     corners = np.arange(points.shape[1], dtype=np.int32).reshape(dim + 1, -1)
     mesh = mesh_type(points, corners, sort_t=False, validate=False)
-    basis = skfem.CellBasis(
-        mesh, element(), skfem.MappingAffine(mesh), disable_doflocs=True, **rule
-    )
+    basis = skfem.Basis(mesh, element(), skfem.MappingAffine(mesh), disable_doflocs=True, **rule)
     return form.elemental(basis, coefficient=coefficient[:, None]).tolocal()
 
 

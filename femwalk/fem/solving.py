@@ -12,10 +12,10 @@ from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.space.space import Source
 from femwalk.files import PathLike, stream
 from femwalk.geometry.mesh.triangulation import Triangulation
-from femwalk.numerics.memory import require_memory
+from femwalk.limits import require_memory
 from femwalk.numerics.time.integrator import Integrator
 
-# Refinement the size leaves a quarter of the error, so the change is three quarters of it.
+# Halving the size leaves a quarter of the error, so the change is three quarters of it.
 RICHARDSON = 4 / 3
 
 

@@ -22,6 +22,4 @@ def hdf5_library() -> ModuleType:
     try:
         return import_module("h5py")
     except ImportError:
-        raise InputError(
-            "XDMF and MED files need h5py. Install it with: pip install h5py"
-        ) from None
+        raise InputError("XDMF and MED need h5py. Install it with: pip install h5py") from None

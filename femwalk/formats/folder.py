@@ -24,7 +24,6 @@ HERE, EXCHANGE = -100, 2
 
 
 def read_summary(folder: PathLike) -> dict[str, Any]:
-    """The summary of a result folder."""
     path = Path(folder).expanduser() / SUMMARY
     try:
         summary = json.loads(path.read_bytes())
@@ -34,9 +33,7 @@ def read_summary(folder: PathLike) -> dict[str, Any]:
     if not (ours and isinstance(summary["files"], list)):
         raise InputError(f"{folder} is not a femwalk result: it has no readable {SUMMARY} of ours.")
     if not isinstance(summary["format"], int) or summary["format"] > FORMAT:
-        raise InputError(
-            f"{folder} was written by femwalk {summary['femwalk']}. Upgrade to use it."
-        )
+        raise InputError(f"{folder} is from femwalk {summary['femwalk']}. Upgrade to use it.")
     return summary
 
 
@@ -53,9 +50,7 @@ def check_destination(folder: PathLike) -> Path:
         if not nearest.is_dir():
             raise InputError(f"{nearest} is a file. Give the name of a folder.")
         if Path.cwd().is_relative_to(path):
-            raise InputError(
-                f"{folder} is the current folder, or holds it. Name a folder inside it."
-            )
+            raise InputError(f"{folder} is the current folder, or holds it. Name one inside it.")
     return path
 
 
@@ -72,10 +67,8 @@ def result_folder(folder: PathLike, summary: dict[str, Any]) -> Iterator[Path]:
         try:
             yield draft
             files = sorted(os.listdir(draft))
-            text = json.dumps(
-                {"format": FORMAT, "femwalk": __version__, **summary, "files": files}, indent=2
-            )
-            (draft / SUMMARY).write_text(text + "\n")
+            whole = {"format": FORMAT, "femwalk": __version__, **summary, "files": files}
+            (draft / SUMMARY).write_text(json.dumps(whole, indent=2) + "\n")
             if check_destination(path).exists():
                 _carry_over(path, draft)
                 if _exchange(draft, path):
@@ -103,9 +96,7 @@ def _carry_over(earlier: Path, draft: Path) -> None:
             continue
         copy = draft / entry.name
         if copy.exists():
-            raise InputError(
-                f"{entry} is not part of the earlier result, and would be lost. Move it."
-            )
+            raise InputError(f"{entry} is no part of the old result, and would be lost. Move it.")
         if entry.is_dir() and not entry.is_symlink():
             shutil.copytree(entry, copy, symlinks=True)
         else:

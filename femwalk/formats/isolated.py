@@ -20,15 +20,13 @@ def run_script(script: Path, job: Any, seconds: float) -> Any:
     """
     # A fresh interpreter, unlike multiprocessing, does not run the user's script again. Nor does
     # it see that script's neighbours, which may be named as a library is.
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path[1:])))}
-    with tempfile.TemporaryFile() as given:
-        pickle.dump(job, given)
-        given.seek(0)
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path[1:])))}
+    with tempfile.TemporaryFile() as file:
+        pickle.dump(job, file)
+        file.seek(0)
         try:
-            command = [sys.executable, "-P", str(script)]
-            done = subprocess.run(
-                command, stdin=given, capture_output=True, timeout=seconds, env=environment
-            )
+            words = [sys.executable, "-P", str(script)]
+            done = subprocess.run(words, stdin=file, capture_output=True, timeout=seconds, env=env)
         except subprocess.TimeoutExpired:
             raise TimeoutError(f"no answer in {seconds:.3g} s") from None
     if done.returncode != 0:

@@ -82,9 +82,8 @@ def _ascii(path: Path) -> Pixels:
     dx, dy = (header[key] if key in header else header["cellsize"] for key in ("dx", "dy"))
     west = header["xllcorner"] if "xllcorner" in header else header["xllcenter"] - dx / 2
     south = header["yllcorner"] if "yllcorner" in header else header["yllcenter"] - dy / 2
-    return Pixels(
-        values.reshape(rows, columns), np.array([[dx, 0, west], [0, -dy, south + rows * dy]])
-    )
+    transform = np.array([[dx, 0, west], [0, -dy, south + rows * dy]])
+    return Pixels(values.reshape(rows, columns), transform)
 
 
 def _image(path: Path) -> Pixels:

@@ -14,7 +14,7 @@ from femwalk.formats import cad, outlines
 from femwalk.front import unwrap
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.frame import Frame, Framed, fits_the_globe
-from femwalk.geometry.mesh.intake import read_mended
+from femwalk.geometry.mesh.intake import read_valid
 from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.meshing.sizing import Size
@@ -153,7 +153,7 @@ class Domain(Framed):
             solid = Cad(step, native, str(path))
             return cls(solid, Frame.of(solid.bounds, geographic, crs, unit, native=native))
         if suffix not in outlines.SUFFIXES:
-            surface = Triangulation.from_record(read_mended(path, geographic, crs, unit))
+            surface = Triangulation.from_record(read_valid(path, geographic, crs, unit))
             if (surface.dim, surface.width) != (2, 3):
                 raise InputError(f"{path} is a mesh already, not a surface to fill. Use Mesh.read.")
             return cls(Shell.closed(surface.points, surface.cells, str(path)), surface.frame)

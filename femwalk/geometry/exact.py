@@ -35,7 +35,6 @@ class Geometry:
 
     @property
     def dim(self) -> int:
-        """The dimension of its cells."""
         return self.shape.dim
 
     @property
@@ -48,7 +47,6 @@ class Geometry:
         return self.shape.contains(self.frame.wrapped(points, self.bounds[:, 0].mean()), margin)
 
     def combined(self, other: "Geometry", operation: Operation) -> "Geometry":
-        """The result of a boolean operation."""
         frame = self.frame.joined(other.frame, "the two domains")
         # The sides of a box that is cut away are not the domain's xmin, xmax and so on.
         sides = self.sides + other.sides * (operation != "difference")
@@ -67,11 +65,9 @@ class Geometry:
 
     def _beside(self, other: "Geometry") -> Shape:
         """The shape of `other`, checked for use with this domain."""
-        if other.dim != self.bounds.shape[1] or other.bounds.shape != self.bounds.shape:
+        if other.dim != (width := self.bounds.shape[1]) or other.bounds.shape != self.bounds.shape:
             kind = "a surface" if isinstance(other.shape, Surface) else f"one in {other.dim}D"
-            raise InputError(
-                f"a {self.bounds.shape[1]}D domain cannot be cut by or joined to {kind}."
-            )
+            raise InputError(f"a {width}D domain cannot be cut by or joined to {kind}.")
         frame = self.frame.joined(other.frame, "the two domains")
         turns = np.round((self.bounds[:, 0].mean() - other.bounds[:, 0].mean()) / 360)
         if frame.geographic and turns:

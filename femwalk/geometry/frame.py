@@ -36,7 +36,6 @@ class Frame:
 
     @classmethod
     def from_notes(cls, notes: dict[str, Any]) -> "Frame":
-        """The frame in the notes of a mesh file."""
         return cls(**notes.get("frame", {}), up=notes.get("up", "z"))
 
     def notes(self) -> dict[str, Any]:

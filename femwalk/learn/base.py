@@ -59,9 +59,9 @@ class WalkEstimator(BaseEstimator):
         try:
             return validate_data(self, X, reset=fitting, dtype=float, ensure_min_samples=fewest)
         except ValueError as error:
-            raise InputError(
-                f"{_place_of_gap(X)}{str(error).splitlines()[0]}{_hint(error)}"
-            ) from None
+            first, *rest = str(error).splitlines()
+            hint = "".join(f" {line}" for line in rest if line.startswith("Reshape"))
+            raise InputError(f"{_place_of_gap(X)}{first}{hint}") from None
 
     def _training_rows(self, X: Any) -> np.ndarray:
         given = self.domain is not None or self.prior is not None
@@ -84,8 +84,3 @@ def _place_of_gap(X: Any) -> str:
     except (TypeError, ValueError, IndexError):
         return ""
     return f"row {row}, column {column}: "
-
-
-def _hint(error: ValueError) -> str:
-    """The line of scikit-learn's message that says how to reshape."""
-    return "".join(f" {line}" for line in str(error).splitlines() if line.startswith("Reshape"))

@@ -14,7 +14,7 @@ from femwalk.errors import InputError, warn
 from femwalk.fem.fields.field import Field
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.learn.training import by_em, by_labels, by_margin, read_out
-from femwalk.markov.labels import Labels, encoded, unlabelled
+from femwalk.markov.labels import Labels, class_codes, unlabelled
 from femwalk.walk.walk import Walk
 
 WEIGHTS = ("margin", "labels", "em")
@@ -77,7 +77,7 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
         isolation = as_positive(self.isolation, "isolation", or_zero=True)
         rows = self._training_rows(X)
         y, known = self._labels(y, len(rows))
-        self.classes_, codes = encoded(y[known])
+        self.classes_, codes = class_codes(y[known])
         self._check_classes(y)
         self.class_prior_ = np.bincount(codes) / len(codes)
         placement = self._build(rows)

@@ -103,9 +103,7 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         loads = self._inner.placed(rows, "their cluster is -1")
         scores = loads @ self._scores
         if (apart := (loads.sum(axis=1) > 0) & ~scores.any(axis=1)).any():
-            warn(
-                f"{apart.sum():,} rows lie in tiny groups apart from the rest; their cluster is -1."
-            )
+            warn(f"{apart.sum():,} rows lie in tiny groups far from the rest; their cluster is -1.")
         return np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
 
 

@@ -68,9 +68,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
         placement = self._build(rows)
         chain, walk = placement.chain, placement.walk
         if chain.size <= count:
-            raise InputError(
-                f"{count} coordinates need more than {chain.size} distinct rows or nodes."
-            )
+            raise InputError(f"{count} coordinates need over {chain.size} distinct rows or nodes.")
         rates, vectors = self._modes(least_share(rows))
         if (rates == 0).any():
             note(

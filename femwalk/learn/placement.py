@@ -63,9 +63,8 @@ class Placement:
         """How far each row is from the box, as a share of its width."""
         if self.box is None:
             return np.zeros(len(X))
-        points, off = (
-            (X, 0) if self.reduction is None else (self.reduction(X), self.reduction.beyond(X))
-        )
+        reduction = self.reduction
+        points, off = (X, 0) if reduction is None else (reduction(X), reduction.beyond(X))
         gaps = np.maximum(np.abs(points - np.clip(points, *self.box)).max(axis=1), off)
         return gaps / np.ptp(self.box, axis=0).max()
 
@@ -118,9 +117,8 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     box = _box(distinct[~strays(distinct)])
     points = points[((points >= box[0]) & (points <= box[1])).all(axis=1)]
     mesh = lattice(box, points, options.max_nodes or _budget(len(distinct), FEWEST))
-    shares = (
-        np.bincount(mesh.locator.locate(distinct).nodes.ravel()) / len(distinct) / (mesh.dim + 1)
-    )
+    corners = mesh.locator.locate(distinct).nodes
+    shares = np.bincount(corners.ravel()) / corners.size
     if 1 / (shares @ shares) < CROWDED * min(len(distinct), len(mesh.points) / NODES_PER_ROW):
         if may_switch:
             note("the rows crowd into a few cells of a mesh, so the walk is on a graph")
@@ -156,16 +154,11 @@ def _in_domain(options: Any, X: np.ndarray | None, sampled: bool) -> Placement:
         density = unwrap(Samples(X))
     if prior is not None and (weight := 1.0 if X is None else float(options.prior_weight)):
         share = Share(prior, rows * weight, "the prior")
-        density = (
-            share if weight == 1 else Sum([share, Share(density, rows * (1 - weight), "the data")])
-        )
-    fitted = isinstance(domain, Domain)
-    budget = options.max_nodes or _budget(
-        rows, FEWEST_IN_DOMAIN * (2 if prior is not None and sampled else 1)
-    )
-    walk = Walk(
-        domain, Density(density), model=_model(options), max_nodes=budget if fitted else None
-    )
+        data = Share(density, rows * (1 - weight), "the data")
+        density = share if weight == 1 else Sum([share, data])
+    fewest = FEWEST_IN_DOMAIN * (2 if prior is not None and sampled else 1)
+    budget = (options.max_nodes or _budget(rows, fewest)) if isinstance(domain, Domain) else None
+    walk = Walk(domain, Density(density), model=_model(options), max_nodes=budget)
     placement = Placement(walk, None, box)
     if X is not None and not any(part.samples is not None for part in density.parts()):
         loads = placement.loads(X)

@@ -107,10 +107,8 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         """
         rows = self._rows(X)
         loads = self._inner.placed(rows, "they get the mean")
-        starts = range(0, len(rows), CHUNK)
-        mean, std = np.hstack(
-            [self._at(loads[i : i + CHUNK] @ self._process.vectors.T, return_std) for i in starts]
-        )
+        parts = (loads[i : i + CHUNK] @ self._process.vectors.T for i in range(0, len(rows), CHUNK))
+        mean, std = np.hstack([self._at(part, return_std) for part in parts])
         lost, beyond = loads.sum(axis=1) == 0, np.minimum(self._inner.beyond(rows), 1)
         if (held := (beyond > 0) & ~lost).any():
             warn(

@@ -21,10 +21,8 @@ def by_margin(labels: Labels, choice: Choice, isolation: float) -> np.ndarray:
     """The weights with the largest average margin: each start takes its likeliest class."""
     fields, codes = by_labels(labels, choice), labels.codes
     if isolation and labels.counts.max() > 1:
-        crowding = _own(labels, fields)
-        weights = (crowding / crowding.max() + 1e-12) ** (
-            -isolation * np.minimum(FEW / labels.counts[codes], 1)
-        )
+        crowding, strength = _own(labels, fields), np.minimum(FEW / labels.counts[codes], 1)
+        weights = (crowding / crowding.max() + 1e-12) ** (-isolation * strength)
         totals = labels.says(choice.balanced) * labels.counts
         weights *= totals[codes] / np.bincount(codes, weights)[codes]
         fields = _fields(labels, weights, choice.time)

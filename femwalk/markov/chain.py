@@ -40,7 +40,6 @@ class Chain(ABC):
 
     @property
     def size(self) -> int:
-        """The number of nodes."""
         return len(self.presence)
 
     @property

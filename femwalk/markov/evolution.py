@@ -34,9 +34,7 @@ def evolve(
         given = initial.function.name if isinstance(initial, Interpolant) else None
         others = ("phi",) if amounts else ("amount", "probability")
         if given in others and (discrete.capacity != 1).any():
-            warn(
-                f"the initial field is named {given!r}; should this run have amounts={not amounts}?"
-            )
+            warn(f"the start is named {given!r}; should the run have amounts={not amounts}?")
         initial = initial.bind(space)
         for _, location, _ in initial.point_masses():
             loads = space.interpolation(location)
@@ -45,9 +43,8 @@ def evolve(
         weight = None if amounts else discrete.capacity
         start = space.load(initial, "the initial field", True, weight)
         rates = decay.bind(space).project(space.mesh, "the decay").mean()
-        equation = DrivenEquation(
-            discrete, space.load(supply.bind(space), "the supply", True), rates
-        )
+        added = space.load(supply.bind(space), "the supply", True)
+        equation = DrivenEquation(discrete, added, rates)
         phi = equation.states(start, flat, tol)
     name, values = ("amount", phi * discrete.amounts.node_weight) if amounts else ("phi", phi)
     said = dict.fromkeys(discrete.warnings + warnings)
@@ -100,20 +97,17 @@ class DrivenEquation:
         lost = start - discrete.mass.apply(phi)
         integral = spent * self._held
         if not self._system.closed.all():
-            integral[:, free] = steady(
-                self._system, lost[:, free] + spent * self._free_force, 1e-10
-            )
+            loads = lost[:, free] + spent * self._free_force
+            integral[:, free] = steady(self._system, loads, 1e-10)
         unknown = np.where(np.isinf(times), np.nan, 0)
-        flow = self._by_name(self._through_facets(phi, np.ones_like(spent), 0))
-        outflow = self._by_name(self._through_facets(integral, spent, lost))
+        flow = self._by_name(self._by_facet(phi, np.ones_like(spent), 0))
+        outflow = self._by_name(self._by_facet(integral, spent, lost))
         supplied = spent[:, 0] * self._supply.sum() + unknown
         outflow = {name: values + unknown for name, values in outflow.items()}
         decayed = integral @ self._decay.totals + unknown
         return MassBalance(phi @ discrete.mass.totals, supplied, decayed, flow, outflow)
 
-    def _through_facets(
-        self, phi: np.ndarray, spent: np.ndarray, lost: np.ndarray | float
-    ) -> np.ndarray:
+    def _by_facet(self, phi: np.ndarray, spent: np.ndarray, lost: np.ndarray | float) -> np.ndarray:
         """What leaves through each facet of the walls, `(times, facets)`.
 
         `phi` is integrated over the time `spent`, in which the nodes `lost` so much.
@@ -139,7 +133,5 @@ class DrivenEquation:
     def _by_name(self, flows: np.ndarray) -> dict[str, np.ndarray]:
         mesh = self._discrete.mesh
         active = np.vstack([mesh.cells[:0, 1:], *(wall.facets for wall in self._discrete.walls)])
-        named = {
-            n: flows[:, find_rows(active, f) >= 0].sum(axis=1) for n, f in mesh.boundaries.items()
-        }
+        named = {n: flows[:, find_rows(active, f) >= 0].sum(1) for n, f in mesh.boundaries.items()}
         return {name_of_all(mesh): flows.sum(axis=1)} | named

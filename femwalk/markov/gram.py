@@ -1,7 +1,7 @@
 """Kernels, distances and posteriors between loads, from any way to find their fields."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from femwalk.checks import as_numbers
 from femwalk.errors import InputError, warn
+from femwalk.limits import require_memory
 from femwalk.numerics.linear.system import System
-from femwalk.numerics.memory import require_memory
 from femwalk.numerics.time.series import peak
 
 # The fields held at once: 32 MB of them, and no more than stay in a processor's cache.
@@ -19,6 +19,9 @@ BLOCK_VALUES, BLOCK_WIDTH = 1 << 22, 64
 ROUNDING = 1e-13
 # A value within this many times its error is taken as zero: a ratio of such values is noise.
 MARGIN = 100
+
+# A row for each point.
+Loads: TypeAlias = sp.csr_array
 
 
 class KernelBlock(NamedTuple):
@@ -29,7 +32,7 @@ class KernelBlock(NamedTuple):
     peaks: np.ndarray
 
     @classmethod
-    def of(cls, fields: np.ndarray, sources: sp.csr_array, targets: sp.csr_array) -> "KernelBlock":
+    def of(cls, fields: np.ndarray, sources: Loads, targets: Loads) -> "KernelBlock":
         """What is kept of the `fields` of some sources."""
         return cls((targets @ fields.T).T, sources.multiply(fields).sum(axis=1), peak(fields))
 
@@ -39,38 +42,33 @@ class KernelBlock(NamedTuple):
             whole[which] = rows
 
 
-Reader = Callable[[sp.csr_array, sp.csr_array], KernelBlock]
+Reader = Callable[[Loads, Loads], KernelBlock]
 
 
-def check_room(sources: sp.csr_array, targets: sp.csr_array) -> None:
+def check_room(sources: Loads, targets: Loads) -> None:
     """Refuse a kernel that cannot fit in memory, with the copy that makes it symmetric."""
     rows, columns = sources.shape[0], targets.shape[0]
     what = f"a kernel of {rows:,} × {columns:,} points"
     require_memory(16.0 * rows * columns, what, "Take some of the points at a time.")
 
 
-def empty_block(sources: sp.csr_array, targets: sp.csr_array) -> KernelBlock:
-    """A block to fill in."""
+def empty_block(sources: Loads, targets: Loads) -> KernelBlock:
     check_room(sources, targets)
     count = sources.shape[0]
     return KernelBlock(np.empty((count, targets.shape[0])), np.empty(count), np.empty(count))
 
 
-def read(
-    walked: Callable[[np.ndarray], np.ndarray], sources: sp.csr_array, targets: sp.csr_array
-) -> KernelBlock:
+def read(walked: Callable[[np.ndarray], np.ndarray], sources: Loads, targets: Loads) -> KernelBlock:
     """The fields that `walked` makes of `sources`, read at `targets`, a few at a time."""
     block, (count, size) = empty_block(sources, targets), sources.shape
     width = int(np.clip(BLOCK_VALUES // size, 1, BLOCK_WIDTH))
     for first in range(0, count, width):
-        which = slice(first, first + width)
-        block.enter(
-            which, KernelBlock.of(walked(sources[which].toarray()), sources[which], targets)
-        )
+        loads = sources[which := slice(first, first + width)]
+        block.enter(which, KernelBlock.of(walked(loads.toarray()), loads, targets))
     return block
 
 
-def between(reader: Reader, first: sp.csr_array, second: sp.csr_array) -> np.ndarray:
+def between(reader: Reader, first: Loads, second: Loads) -> np.ndarray:
     """k(x, y), with the fewer loads as sources."""
     if second.shape[0] < first.shape[0]:
         return reader(second, first).values.T
@@ -78,9 +76,7 @@ def between(reader: Reader, first: sp.csr_array, second: sp.csr_array) -> np.nda
     return (values + values.T) / 2 if first is second else values
 
 
-def with_diagonals(
-    reader: Reader, first: sp.csr_array, second: sp.csr_array
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def with_diagonals(reader: Reader, first: Loads, second: Loads) -> tuple[np.ndarray, ...]:
     """k(x, y), k(x, x) and k(y, y)."""
     block = reader(first, second)
     if first is second:
@@ -88,9 +84,7 @@ def with_diagonals(
     return block.values, block.own, reader(second, second[:0]).own
 
 
-def distances(
-    reader: Reader, system: System, first: sp.csr_array, second: sp.csr_array
-) -> np.ndarray:
+def distances(reader: Reader, system: System, first: Loads, second: Loads) -> np.ndarray:
     """Diffusion distances, from a `reader` of the kernel at twice the time, less its equilibrium.
 
     The equilibrium is added apart, as its rounding would drown the late distances.

@@ -126,9 +126,8 @@ def _connected(weights: sp.csr_array) -> tuple[sp.csr_array, np.ndarray]:
     sums, entries = weights.sum(axis=1), weights.tocoo()
     kept = entries.data > NEGLIGIBLE * np.minimum(sums[entries.row], sums[entries.col])
     kept &= entries.data > 1e-100 * sums.max()
-    weights = sp.csr_array(
-        (entries.data[kept], (entries.row[kept], entries.col[kept])), shape=weights.shape
-    )
+    places = entries.row[kept], entries.col[kept]
+    weights = sp.csr_array((entries.data[kept], places), shape=weights.shape)
     lone = weights.sum(axis=1) == 0
     if lone.any():
         warn(

@@ -12,15 +12,9 @@ from scipy.spatial.distance import cdist
 from femwalk.checks import as_points
 from femwalk.errors import InputError
 from femwalk.fem.space.space import Space
+from femwalk.markov import gram
 from femwalk.markov.chain import MeshChain
-from femwalk.markov.gram import (
-    KernelBlock,
-    between,
-    check_room,
-    distances,
-    empty_block,
-    with_diagonals,
-)
+from femwalk.markov.gram import KernelBlock, Loads
 from femwalk.markov.timing import as_times, check_resolution
 from femwalk.numerics.linear.system import Needs
 from femwalk.numerics.time.integrator import SMALLEST_TOL, Integrator
@@ -43,7 +37,7 @@ class Located(NamedTuple):
     """Points and their loads."""
 
     points: np.ndarray
-    loads: sp.csr_array
+    loads: Loads
 
     @classmethod
     def of(cls, space: Space, given: Any, name: str) -> "Located":
@@ -69,28 +63,25 @@ class Kernels:
             raise InputError(f"t must be one time here; got {len(time)}.")
         if solver not in SOLVERS:
             raise InputError(f"unknown solver {solver!r}. Use one of: {', '.join(SOLVERS)}.")
-        self._chain, self._time, self._solver = chain, float(time), solver
         self._integrator = Integrator(solver.replace("spectrum", "auto"), tol, client=client)
+        self._chain, self._time, self._solver, self._tol = chain, float(time), solver, float(tol)
         if solver == "spectrum":
             chain.system.require(NEEDS, "a kernel from the spectrum")
 
     def between(self, first: Located, second: Located) -> np.ndarray:
         """k_t. Only the fewer points are sources, and need cells that resolve the time."""
         if len(second.points) < len(first.points):
-            return between(self._read, *self._resolved(second, first)).T
-        return between(self._read, *self._resolved(first, second))
+            return gram.between(self._read, *self._resolved(second, first)).T
+        return gram.between(self._read, *self._resolved(first, second))
 
     def with_diagonals(self, first: Located, second: Located) -> tuple[np.ndarray, ...]:
         """k_t(x, y), k_t(x, x) and k_t(y, y)."""
-        return with_diagonals(self._read, *self._resolved(first, second))
+        return gram.with_diagonals(self._read, *self._resolved(first, second))
 
     def distances(self, first: Located, second: Located) -> np.ndarray:
-        """Diffusion distances."""
         chain, loads = self._chain, self._resolved(first, second)
-        doubled = Kernels(
-            chain, 2 * self._time, self._integrator.tol, self._solver, self._integrator.client
-        )
-        found = distances(partial(doubled._read, decaying=True), chain.system, *loads)
+        doubled = Kernels(chain, 2 * self._time, self._tol, self._solver, self._integrator.client)
+        found = gram.distances(partial(doubled._read, decaying=True), chain.system, *loads)
         found[cdist(first.points, second.points, "chebyshev") == 0] = 0
         return found * np.sqrt(chain.discrete.mass.totals.sum() / chain.system.mass.totals.sum())
 
@@ -98,46 +89,39 @@ class Kernels:
         """The kernel from `sources`."""
         return self._read(*self._resolved(sources, targets))
 
-    def _resolved(self, first: Located, second: Located) -> tuple[sp.csr_array, sp.csr_array]:
+    def _resolved(self, first: Located, second: Located) -> tuple[Loads, Loads]:
         """The loads on the free nodes, with a warning if the time is too short for their cells."""
         discrete = self._chain.discrete
         check_resolution(discrete, first.loads, first.points, self._time)
         loads = discrete.restricted(first.loads)
         return loads, loads if first is second else discrete.restricted(second.loads)
 
-    def _read(
-        self, loads: sp.csr_array, readings: sp.csr_array, decaying: bool = False
-    ) -> KernelBlock:
-        check_room(loads, readings)
+    def _read(self, loads: Loads, readings: Loads, decaying: bool = False) -> KernelBlock:
+        gram.check_room(loads, readings)
         if self._solver != "chebyshev" and loads.shape[0] and not self._chain.system.lacks(NEEDS):
             if (block := self._from_modes(loads, readings, decaying)) is not None:
                 logger.debug("The kernel comes from the spectrum")
                 return block
             if self._solver == "spectrum":
-                raise InputError(
-                    f"the slow modes cannot meet tol at t = {self._time:g}. Use solver='auto'."
-                )
+                raise InputError("the slow modes cannot meet tol at this t. Use solver='auto'.")
         return self._from_solves(loads, readings, decaying, self._integrator)
 
     def _from_solves(
-        self, loads: sp.csr_array, readings: sp.csr_array, decaying: bool, integrator: Integrator
+        self, loads: Loads, readings: Loads, decaying: bool, integrator: Integrator
     ) -> KernelBlock:
-        block, times = empty_block(loads, readings), np.array([self._time])
+        block, times = gram.empty_block(loads, readings), np.array([self._time])
         finish = partial(_read_first, loads, readings)  # so that no field leaves its worker
-        for _, which, part, _ in integrator.blocks(
-            self._chain.system, loads, times, decaying, finish
-        ):
+        system = self._chain.system
+        for _, which, part, _ in integrator.blocks(system, loads, times, decaying, finish):
             block.enter(which, part)
         return block
 
-    def _from_modes(
-        self, loads: sp.csr_array, readings: sp.csr_array, decaying: bool
-    ) -> KernelBlock | None:
+    def _from_modes(self, loads: Loads, readings: Loads, decaying: bool) -> KernelBlock | None:
         """The sum over the slow modes; None if that is dearer than solves, or misses `tol`.
 
         The modes left out add at most exp(−λ t) √(k₀(x, x) k₀(y, y)), where λ is the last rate.
         """
-        chain, tol = self._chain, float(self._integrator.tol)
+        chain, tol = self._chain, self._tol
         mass = chain.system.mass.totals
         sizes, others = (np.sqrt(each.power(2) @ (1 / mass)) for each in (loads, readings))
         sizes *= np.maximum(sizes, others.max(initial=0))
@@ -157,18 +141,15 @@ class Kernels:
                 rows = worst[np.linspace(0, len(worst) - 1, CHECKED).astype(int)]
                 if not self._agrees(loads[rows], at_sources[rows] @ vectors, decaying):
                     return None
-                return KernelBlock(
-                    at_sources @ (readings @ vectors.T).T, own, _peaks(at_sources, vectors)
-                )
+                values = at_sources @ (readings @ vectors.T).T
+                return KernelBlock(values, own, _peaks(at_sources, vectors))
             count = 2 * len(rates)
         return None
 
-    def _agrees(self, loads: sp.csr_array, fields: np.ndarray, decaying: bool) -> bool:
-        tol = float(self._integrator.tol)
-        every = sp.eye_array(self._chain.size, format="csr")
-        exact = self._from_solves(
-            loads, every, decaying, Integrator(tol=max(tol / 10, SMALLEST_TOL))
-        )
+    def _agrees(self, loads: Loads, fields: np.ndarray, decaying: bool) -> bool:
+        tol, every = self._tol, sp.eye_array(self._chain.size, format="csr")
+        finer = Integrator(tol=max(tol / 10, SMALLEST_TOL))
+        exact = self._from_solves(loads, every, decaying, finer)
         return bool((np.abs(fields - exact.values).max(axis=1) <= 0.7 * tol * exact.peaks).all())
 
     def _modes_below(self, rate: float) -> int:
@@ -181,21 +162,19 @@ class Kernels:
         return int(count + 2 * count ** (1 - 1 / dim) + len(self._chain.system.closed) + 4)
 
     def _affordable(self, modes: int, sources: int) -> bool:
-        chain = self._chain
-        modes = min(modes, chain.size)
+        chain, modes = self._chain, min(modes, self._chain.size)
         if modes * chain.size > MODE_VALUES:
             return False
-        search = (SEARCH_COST + MODE_COST * modes + PAIR_COST * modes**2) * (
-            modes > chain.known_modes
-        )
-        solves = SOURCE_COST * -np.log10(float(self._integrator.tol)) * (sources - 2 * CHECKED)
+        unknown = modes > chain.known_modes
+        search = (SEARCH_COST + MODE_COST * modes + PAIR_COST * modes**2) * unknown
+        solves = SOURCE_COST * -np.log10(self._tol) * (sources - 2 * CHECKED)
         if self._integrator.client is not None:
             solves /= len(self._integrator.client.nthreads()) or 1
         return self._solver == "spectrum" or bool(search < solves)
 
 
 def _read_first(
-    loads: sp.csr_array, readings: sp.csr_array, which: np.ndarray, states: np.ndarray
+    loads: Loads, readings: Loads, which: np.ndarray, states: np.ndarray
 ) -> KernelBlock:
     return KernelBlock.of(states[0], loads[which], readings)
 

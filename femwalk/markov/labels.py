@@ -33,12 +33,11 @@ def unlabelled(labels: np.ndarray, mark: Any = -1) -> np.ndarray:
     blanks = {"", "nan", "<NA>", "NaT"}
     if mark is not None:
         blanks |= {str(mark), f"{mark}.0"}
-    return np.isin(labels.astype(str), list(blanks)) | np.fromiter(
-        map(is_, labels, repeat(None)), bool
-    )
+    missing = np.fromiter(map(is_, labels, repeat(None)), bool)
+    return missing | np.isin(labels.astype(str), list(blanks))
 
 
-def encoded(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def class_codes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The classes, in order, and each label's number among them."""
     if not len(labels):
         raise InputError("no row has a label: -1, None and NaN mark unlabelled rows.")
@@ -147,9 +146,7 @@ class Labels:
         """The sum over the classes of what leaves each, for each unit of its mass."""
         links, slots = self.chain.links, len(self.counts) + 1
         ends = [parts[end] + 1 for end in links.coords]
-        cut = np.bincount(
-            np.concatenate(ends), np.tile(links.data * (ends[0] != ends[1]), 2), slots
-        )
+        cut = np.bincount(np.ravel(ends), np.tile(links.data * (ends[0] != ends[1]), 2), slots)
         masses = np.bincount(parts + 1, self.chain.system.mass.totals, slots)
         present = np.r_[False, self.counts > 0]
         if not masses[present].all():
@@ -168,8 +165,8 @@ def labelled_time(chain: Chain, loads: sp.csr_array, labels: Any) -> float:
     labels = np.asarray(labels)
     if labels.shape != loads.shape[:1]:
         raise InputError(
-            f"there are {loads.shape[0]:,} points, but labels has shape {labels.shape}."
+            f"there are {loads.shape[0]:,} points, but labels of shape {labels.shape}."
         )
     known = ~unlabelled(labels)
-    classes, codes = encoded(labels[known])
+    classes, codes = class_codes(labels[known])
     return Labels(chain, loads[known], codes, len(classes)).choose(None, (True, False)).time

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from femwalk.checks import as_count, as_numbers, as_positive
 from femwalk.errors import InputError
 from femwalk.geometry.cells.topology import ragged
-from femwalk.numerics.memory import require_memory
+from femwalk.limits import require_memory
 from femwalk.numerics.parallel.threads import cores
 
 Cost = Callable[[np.ndarray], np.ndarray]
@@ -135,10 +135,8 @@ class Neighbourhood(NamedTuple):
             return -costs / (self.epsilon or self._local(costs))
 
     def _matrix(self, values: np.ndarray, places: np.ndarray) -> sp.csr_array:
-        starts = places.shape[1] * np.arange(len(places) + 1)
-        matrix = sp.csr_array(
-            (values.flatten(), places.flatten(), starts), shape=(len(places), self.search.size)
-        )
+        entries = values.flatten(), places.flatten(), places.shape[1] * np.arange(len(places) + 1)
+        matrix = sp.csr_array(entries, shape=(len(places), self.search.size))
         matrix.eliminate_zeros()
         return matrix
 
@@ -157,10 +155,8 @@ class Neighbourhood(NamedTuple):
         """
         sparse, width = sp.issparse(given), self.search.width
         rows = as_matrix(given, name) if sparse else as_rows(given, name, width)
-        if rows.shape[1] != self.search.width or (
-            sp.issparse(rows) and not self.search.precomputed
-        ):
-            raise InputError(f"{name} must be an array of shape (m, {self.search.width}).")
+        if rows.shape[1] != width or (sp.issparse(rows) and not self.search.precomputed):
+            raise InputError(f"{name} must be an array of shape (m, {width}).")
         if not rows.shape[0]:
             return sp.csr_array((0, self.search.size))
         distances, places = self.search.nearest(rows, self.most, own=False)
@@ -238,10 +234,8 @@ class _Tree:
 
 def _on_curves(distances: np.ndarray) -> bool:
     """Whether the distance grows with the number of neighbours as in under 1.5 dimensions."""
-    half = distances.shape[1] // 2
-    return bool(
-        half and np.median(distances[:, 2 * half - 1] - 2 ** (1 / 1.5) * distances[:, half - 1]) > 0
-    )
+    half, gain = distances.shape[1] // 2, 2 ** (1 / 1.5)
+    return bool(half and np.median(distances[:, 2 * half - 1] - gain * distances[:, half - 1]) > 0)
 
 
 def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

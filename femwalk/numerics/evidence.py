@@ -77,21 +77,21 @@ class Regression:
     def posterior(self, priors: Sequence[Evidence]) -> Posterior:
         """The coefficients given the observations, under priors that count by their likelihood."""
         weights = np.exp([each.log - max(each.log for each in priors) for each in priors])
-        marks = (np.arange(DRAWS) + 0.5) / DRAWS * weights.sum()
-        drawn, weights = np.unique(np.searchsorted(weights.cumsum(), marks), return_counts=True)
+        ticks = (np.arange(DRAWS) + 0.5) / DRAWS * weights.sum()
+        drawn, weights = np.unique(np.searchsorted(weights.cumsum(), ticks), return_counts=True)
         priors, weights = [priors[each] for each in drawn], weights / DRAWS
-        means, spread, noise = [], np.zeros_like(self._fixed), 0.0
+        means, scatter, noise = [], np.zeros_like(self._fixed), 0.0
         for weight, prior in zip(weights, priors, strict=True):
             values, vectors = self._decomposed(prior.variances, prior.share)
             whitening = vectors / np.sqrt(values + prior.ratio)
             before = np.diag(prior.variances) + prior.share * self._fixed
             gains = before @ (self._features.T @ whitening)
             means.append(gains @ (self._y @ whitening))
-            spread += weight * prior.scale * (before - gains @ gains.T)
+            scatter += weight * prior.scale * (before - gains @ gains.T)
             noise += weight * prior.scale * prior.ratio
         mean = weights @ np.array(means)
-        spread += (means - mean).T * weights @ (means - mean)
+        scatter += (means - mean).T * weights @ (means - mean)
         lifting = np.vstack([np.eye(len(mean)), -self._centres])
-        covariance = lifting @ spread @ lifting.T
+        covariance = lifting @ scatter @ lifting.T
         covariance[-1, -1] += noise / self._count
         return Posterior(np.r_[mean, self._level - self._centres @ mean], covariance)

@@ -22,15 +22,9 @@ from femwalk.formats.gis import geotiff_library
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.formats.meshes.writer import write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.output import reports
 from femwalk.output.paths import save_paths
-from femwalk.output.reports import (
-    Destination,
-    Extras,
-    Pictures,
-    evolution_pictures,
-    stills,
-    transition_pictures,
-)
+from femwalk.output.reports import Destination, Extras, Pictures
 from femwalk.results.evolution import EvolutionResult, MassBalance
 from femwalk.results.transition import TransitionResult
 from femwalk.view.style import Style
@@ -44,7 +38,6 @@ def source_array(field: str, source: int, sources: int) -> str:
 
 
 def save_transition(result: TransitionResult, to: Destination, extras: Extras) -> None:
-    """Write the folder of a transition."""
     folder, format, picture, resolution = to
     discrete, times = result.discrete, result.times.reshape(-1)
     check_format(format, discrete.mesh.dim, discrete.mesh.width, resolution)
@@ -56,8 +49,8 @@ def save_transition(result: TransitionResult, to: Destination, extras: Extras) -
         "method": result.method,
         **extras.summary,
     }
-    pictures = transition_pictures(result, extras) if picture else {}
-    with folder_with_pictures(folder, summary, pictures) as draft:
+    pictures = reports.transition_pictures(result, extras) if picture else {}
+    with drawn_folder(folder, summary, pictures) as draft:
         _write_series(draft, discrete, times, partial(_arrays, result), format)
         if format == "tif":
             save_function(result.function("probability"), draft / "probability.tif", resolution)
@@ -77,10 +70,10 @@ def save_evolution(result: EvolutionResult, balance: MassBalance | None, to: Des
         "field": result.name,
         "axes": function.axes,
         "method": {"solver": "chebyshev", "tol": result.tol},
-        "books": balance and _plain_books(balance._asdict()),
+        "books": balance and _plain_balance(balance._asdict()),
     }
-    pictures = evolution_pictures(function, balance) if picture else {}
-    with folder_with_pictures(folder, summary, pictures) as draft:
+    pictures = reports.evolution_pictures(function, balance) if picture else {}
+    with drawn_folder(folder, summary, pictures) as draft:
         _write_series(draft, discrete, times, lambda i: {result.name: result.values[i]}, format)
         if format == "tif":
             save_function(function, draft / f"{result.name}.tif", resolution)
@@ -93,8 +86,8 @@ def save_density(
     mass = float(density.values @ density.space.weights)
     summary = {"kind": "density", **mesh_summary(density.space.mesh), "mass": mass}
     summary |= {"settings": settings, "warnings": warnings}
-    pictures = stills("density.png", field_scene(density, None, Style()))
-    with folder_with_pictures(folder, summary, pictures) as draft:
+    pictures = reports.stills("density.png", field_scene(density, None, Style()))
+    with drawn_folder(folder, summary, pictures) as draft:
         save_function(density, draft / DENSITY_FILE)
 
 
@@ -133,10 +126,10 @@ def _write_series(
         write_xdmf(draft / "walk.xdmf", bare, ((shown[i], arrays(i)) for i in steps))
 
 
-def _plain_books(entry: Any) -> Any:
+def _plain_balance(entry: Any) -> Any:
     if isinstance(entry, np.ndarray):
         return [None if np.isnan(value) else value for value in entry.tolist()]
-    return {name: _plain_books(each) for name, each in entry.items()}
+    return {name: _plain_balance(each) for name, each in entry.items()}
 
 
 def mesh_summary(mesh: Triangulation) -> dict[str, Any]:
@@ -147,9 +140,7 @@ def mesh_summary(mesh: Triangulation) -> dict[str, Any]:
 
 
 @contextmanager
-def folder_with_pictures(
-    folder: PathLike, summary: dict[str, Any], pictures: Pictures
-) -> Iterator[Path]:
+def drawn_folder(folder: PathLike, summary: dict[str, Any], pictures: Pictures) -> Iterator[Path]:
     """A result folder that also gets pictures. No fault in drawing may cost the numbers."""
     failures: list[str] = []
     with result_folder(folder, summary) as draft:
@@ -178,8 +169,8 @@ def _write_medium(discrete: DiscreteProblem, path: Path) -> None:
     record, (samples, borders, jumps) = discrete.mesh.record(), discrete.overlay
     arrays = (discrete.density, discrete.capacity, discrete.conductivity)
     record.cell_data.update(zip(COEFFICIENTS, arrays, strict=True))
-    marks = {"samples": samples.tolist(), "borders": borders.tolist(), "jumps": jumps}
-    write_mesh(path, replace(record, notes=record.notes | {"marks": marks}))
+    overlay = {"samples": samples.tolist(), "borders": borders.tolist(), "jumps": jumps}
+    write_mesh(path, replace(record, notes=record.notes | {"marks": overlay}))
 
 
 def _summary(

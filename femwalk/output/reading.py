@@ -24,7 +24,6 @@ from femwalk.view.scene import Overlay
 
 
 def read_result(folder: PathLike) -> TransitionResult | EvolutionResult:
-    """The result in a folder."""
     summary = read_summary(folder)
     if summary.get("kind") in ("density", "smooth"):
         raise InputError(f"{folder} holds a field, and not a walk. Use Field.read on its .vtu.")
@@ -44,10 +43,8 @@ def _transition(folder: Path, summary: dict[str, Any]) -> TransitionResult:
     for step in range(len(times)):
         arrays = read_vtu(folder / STEP_FILE.format(step)).node_data
         phi[:, step] = [arrays[source_array("phi", source, count)] for source in range(count)]
-    sources, errors = (
-        None if summary[key] is None else np.array(summary[key], float)
-        for key in ("sources", "mesh_error")
-    )
+    given = summary["sources"], summary["mesh_error"]
+    sources, errors = (None if each is None else np.array(each, float) for each in given)
     sources = sources if sources is None or "source" in summary["axes"] else sources[0]
     times = times if "time" in summary["axes"] else times.reshape(())
     mass, said = np.reshape(summary["mass"], phi.shape[:2]), tuple(summary["warnings"])
@@ -60,32 +57,29 @@ def _evolution(folder: Path, summary: dict[str, Any]) -> EvolutionResult:
     steps = [read_vtu(folder / file).node_data[name] for file in files]
     values = np.reshape(steps, (len(times), discrete.space.size))
     times, tol = times if summary["axes"] else times.reshape(()), summary["method"]["tol"]
-    books, said = partial(_books, summary["books"]), tuple(summary["warnings"])
-    return EvolutionResult(discrete, name, times, values, tol, books, said)
+    balance, said = partial(_balance, summary["books"]), tuple(summary["warnings"])
+    return EvolutionResult(discrete, name, times, values, tol, balance, said)
 
 
-def _books(plain: dict[str, Any] | None) -> MassBalance:
+def _balance(plain: dict[str, Any] | None) -> MassBalance:
     if plain is None:
         raise InputError("this result was saved without its books.")
     total, supplied, decayed = (np.array(plain[key], float) for key in MassBalance._fields[:3])
-    flow, outflow = (
-        {name: np.array(v, float) for name, v in plain[key].items()}
-        for key in MassBalance._fields[3:]
-    )
+    walls = plain["flow"], plain["outflow"]
+    flow, outflow = ({name: np.array(v, float) for name, v in each.items()} for each in walls)
     return MassBalance(total, supplied, decayed, flow, outflow)
 
 
 def _discrete(folder: Path, summary: dict[str, Any]) -> DiscreteProblem:
     record = read_vtu(folder / MESH_FILE)
-    mesh, marks = mesh_of(Triangulation.from_record(record)), record.notes["marks"]
+    mesh, shown = mesh_of(Triangulation.from_record(record)), record.notes["marks"]
     width, arrays = record.points.shape[1], [record.cell_data[name] for name in COEFFICIENTS]
     rho, w, kappa = (Given.in_cells(mesh, each.reshape(len(mesh.cells))) for each in arrays)
     name, exponents = summary["model"], summary["exponents"]
     model = None if exponents is None else Model(exponents[0], exponents[1], name=name)
     medium = GivenMedium(name, w, kappa, rho, model, summary["rate"], summary["settings"])
-    samples, borders = np.reshape(marks["samples"], (-1, width)), marks["borders"]
-    overlay = Overlay(samples, np.reshape(borders, (-1, 2, width)), marks["jumps"])
+    samples, borders = np.reshape(shown["samples"], (-1, width)), shown["borders"]
+    overlay = Overlay(samples, np.reshape(borders, (-1, 2, width)), shown["jumps"])
     walls, unit = from_plain(summary["boundary"]), summary["time_unit"]
-    return DiscreteProblem(
-        Problem(mesh, medium, walls, time_unit=unit, overlay=overlay), Space(mesh)
-    )
+    problem = Problem(mesh, medium, walls, time_unit=unit, overlay=overlay)
+    return DiscreteProblem(problem, Space(mesh))

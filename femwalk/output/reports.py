@@ -72,21 +72,16 @@ def stills(name: str, scene: Scene | Dots) -> Pictures:
 
 
 def transition_pictures(result: TransitionResult, extras: Extras) -> Pictures:
-    """What is drawn for a transition."""
-
     def report(path: Path, summary: dict[str, Any]) -> None:
         sources, times, style = followed(result), result.times.reshape(-1), extras.style
         order, points = np.argsort(times), result.points if len(result.phi) > 1 else None
         steps, series = order[evenly_spaced(len(times), STEPS // len(sources))], {}
-        for source in sources:
-            rows = panels_in_time(
-                result, extras.fields[-1:], source, steps, extras.paths, style.log
-            )
-            origin = "" if points is None else f"source {source}: {show(points[source], 7)}"
-            series[origin] = scene_of(result, [row[0] for row in rows], style=style)
-        left = extras.survival or Survival(
-            np.r_[0, times[order]], np.c_[np.ones(len(sources)), result.mass[sources][:, order]]
-        )
+        for row in sources:
+            rows = panels_in_time(result, extras.fields[-1:], row, steps, extras.paths, style.log)
+            origin = "" if points is None else f"source {row}: {show(points[row], 7)}"
+            series[origin] = scene_of(result, [each[0] for each in rows], style=style)
+        shares = np.c_[np.ones(len(sources)), result.mass[sources][:, order]]
+        left = extras.survival or Survival(np.r_[0, times[order]], shares)
         curves = dict(zip(series, left.shares, strict=True))
         unit = result.discrete.problem.time_unit
         chart = LineChart("Survival", left.times, curves, unit, left.label)
@@ -95,15 +90,11 @@ def transition_pictures(result: TransitionResult, extras: Extras) -> Pictures:
     def main(path: Path, _: dict[str, Any]) -> None:
         draw(picture(result, extras.fields, extras.paths, extras.style), path)
 
-    others: Pictures = {
-        name: lambda path, _: draw(extras.pictures[path.name], path) for name in extras.pictures
-    }
+    others = dict.fromkeys(extras.pictures, lambda path, _: draw(extras.pictures[path.name], path))
     return {PICTURE: main, **others, **extras.films, REPORT: report}
 
 
 def evolution_pictures(function: GridFunction, balance: MassBalance | None) -> Pictures:
-    """What is drawn for a simulation."""
-
     whole = partial(field_scene, function, None, Style())
 
     def report(path: Path, summary: dict[str, Any]) -> None:

@@ -39,8 +39,8 @@ def picture(result: TransitionResult, names: list[str], paths: Any, style: Style
     """Each source, time and field; of very many, some."""
     mesh, points = result.discrete.mesh, result.points
     if names == ["density"]:
-        marks = None if points is None else mesh.wrapped(points)
-        panel = _density(result.discrete)._replace(sources=marks, paths=shown_paths(mesh, paths))
+        starts = None if points is None else mesh.wrapped(points)
+        panel = _density(result.discrete)._replace(sources=starts, paths=shown_paths(mesh, paths))
         return scene_of(result, [panel], style=style)
     count, length = result.phi.shape[:2]
     room = max(1, MOST_PANELS // len(names))
@@ -68,32 +68,27 @@ def scene_of(result: TransitionResult, panels: list[Panel], **content: Any) -> S
 
 
 def panels_in_time(
-    result: TransitionResult,
-    names: list[str],
-    source: int,
-    steps: np.ndarray,
-    paths: Any,
-    log: bool,
+    result: TransitionResult, names: list[str], row: int, steps: np.ndarray, paths: Any, log: bool
 ) -> list[list[Panel]]:
-    """For one source and each of `steps`, a panel for each field."""
+    """For the source in `row` and each of `steps`, a panel for each field."""
     discrete, times, many = result.discrete, result.times.reshape(-1), len(result.phi) > 1
-    point = None if result.points is None else result.points[source]
+    point = None if result.points is None else result.points[row]
     origin = f"from {show(point, 7)}, " if point is not None and many else ""
-    marks = None if point is None else discrete.mesh.wrapped(point[None])
-    lines = shown_paths(discrete.mesh, _from(result, source, paths) if many else paths)
+    starts = None if point is None else discrete.mesh.wrapped(point[None])
+    lines = shown_paths(discrete.mesh, _from(result, row, paths) if many else paths)
     rows = []
     for step in steps:
-        title, row = origin + time_caption(times[step], discrete.problem.time_unit), []
+        title, panels = origin + time_caption(times[step], discrete.problem.time_unit), []
         for name in names:
             if name == "density":
-                row.append(_density(discrete)._replace(sources=marks))
+                panels.append(_density(discrete)._replace(sources=starts))
                 continue
-            (panel,) = panels_of(result.function(name, result.phi[source, step]), [()], log)
+            (panel,) = panels_of(result.function(name, result.phi[row, step]), [()], log)
             if lines is not None:
                 reached = round((lines.shape[1] - 1) * times[step] / times.max())
                 panel = panel._replace(paths=lines[:, : reached + 1])
-            row.append(panel._replace(title=title, sources=marks))
-        rows.append(row)
+            panels.append(panel._replace(title=title, sources=starts))
+        rows.append(panels)
     return rows
 
 

@@ -96,8 +96,8 @@ def least_action_path(discrete: DiscreteProblem, start: Any, end: Any, steps: in
             f"no path leads from {show(ends[0])} to {show(ends[1])}: they lie in separate pieces."
         )
     corners, along = found
-    marks = np.linspace(0, along[-1], steps + 1)
-    return np.stack([np.interp(marks, along, axis) for axis in corners.T], axis=1)
+    ticks = np.linspace(0, along[-1], steps + 1)
+    return np.stack([np.interp(ticks, along, axis) for axis in corners.T], axis=1)
 
 
 def one_point(mesh: Triangulation, given: Any, name: str) -> np.ndarray:

@@ -100,9 +100,7 @@ class Bridge:
             values = np.exp(logs[:, walled]) * ~self._held[corners[:, walled]]
             logs[:, walled] = values / np.maximum((values * places[:, walled]).sum(axis=0), 1e-100)
         logs -= logs[0]
-        slopes = np.sqrt(
-            np.abs(np.einsum("im,mij,jm->m", logs, flock.terrain.inverse[cells], logs))
-        )
+        slopes = np.sqrt(abs(np.einsum("im,mij,jm->m", logs, flock.terrain.inverse[cells], logs)))
         # On a mesh a slope p of log h goes with the speed 2D sinh(p h) / h, and not with 2D p.
         steep = slopes * self._mesh.sizes[cells] * np.sqrt(3 / (len(kicks) + 2)) * ~walled
         steep = np.clip(steep, 1e-9, COARSEST)
@@ -110,9 +108,8 @@ class Bridge:
         if (close := left < self._times[0]).any():
             points = self._mesh.points[corners[:, close].T]
             aims = barycentric(points, np.broadcast_to(self.end, (len(points), len(self.end))))
-            offsets = (aims.T - places[:, close])[1:] * (np.minimum(spans / left, 1) / lengths)[
-                close
-            ]
+            haste = np.minimum(spans / left, 1) / lengths
+            offsets = (aims.T - places[:, close])[1:] * haste[close]
             vectors = np.einsum("xem,em->xm", flock.terrain.flat[:, :, cells[close]], offsets)
             pull[:, close] = flock.momenta(cells[close], vectors)
         return pull + flock.momenta(cells, kicks * np.sqrt(np.maximum(1 - spans / left, 0)))

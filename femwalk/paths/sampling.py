@@ -9,9 +9,8 @@ from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.space.space import Source, Space
 from femwalk.geometry.mesh.locator import Location
-from femwalk.limits import check_limit, limit
+from femwalk.limits import check_limit, limit, require_memory
 from femwalk.numerics.eigen.slowest import relaxation_time
-from femwalk.numerics.memory import require_memory
 from femwalk.paths.action import one_point
 from femwalk.paths.bridge import Bridge
 from femwalk.paths.flights import Flock
@@ -59,9 +58,8 @@ def sample_paths(
         cells = [rows[:0]]
         for first in range(0, len(rows), FLOCK):
             part = rows[first : first + FLOCK]
-            flock = Flock(
-                terrain, starts.cells[part], starts.weights[part], time / steps, random, bridge
-            )
+            where = starts.cells[part], starts.weights[part]
+            flock = Flock(terrain, *where, time / steps, random, bridge)
             found = np.full((len(part), *paths.shape[1:]), np.nan)
             cells.append(flock.fill(found, (first / len(rows), len(part) / len(rows))))
             paths[part] = found
@@ -102,9 +100,7 @@ def _starts(space: Space, source: Source, count: int, random: np.random.Generato
     if not chances.any() or chances.min() < 0:
         raise InputError("the source density is zero throughout the domain, or negative.")
     drawn = random.choice(len(chances), count, p=chances / chances.sum())
-    cells = np.concatenate([np.arange(len(loads)), *(each.location.cells for each in masses)])[
-        drawn
-    ]
+    cells = np.hstack([np.arange(len(loads)), *(each.location.cells for each in masses)])[drawn]
     # In each cell, the linear density with these loads is a mixture of one for each corner.
     shares = np.maximum(loads[cells] - loads[cells].sum(axis=1, keepdims=True) / (mesh.dim + 2), 0)
     corners = (shares / random.exponential(size=shares.shape)).argmax(axis=1)

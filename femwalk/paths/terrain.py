@@ -4,15 +4,8 @@ import numpy as np
 
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.problem.walls import Fixed, Robin
+from femwalk.geometry.cells import topology
 from femwalk.geometry.cells.simplices import flat_corners
-from femwalk.geometry.cells.topology import (
-    Adjacency,
-    edges_of,
-    find_rows,
-    first_of_each,
-    graded,
-    row_labels,
-)
 
 # A walk has at least this many flights.
 FEWEST_FLIGHTS = 200
@@ -47,15 +40,14 @@ class Terrain:
         self.mesh = mesh = discrete.mesh
         self.conductivity = discrete.conductivity
         self.slowness = discrete.capacity / discrete.conductivity
-        self.adjacency = adjacency = Adjacency(mesh.cells)
+        self.adjacency = adjacency = topology.Adjacency(mesh.cells)
         self.corners, self.flat = np.ascontiguousarray(mesh.cells.T), mesh.flat
         gradients = np.linalg.inv(mesh.flat.transpose(2, 0, 1))
         gradients = np.concatenate([-gradients.sum(axis=1, keepdims=True), gradients], axis=1)
         self.inverse = gradients @ gradients.swapaxes(1, 2)
         self.across, slots = adjacency.across(), np.arange(mesh.cells.size)
-        self.order = np.c_[self.matching(slots, self.across), : adjacency.width].T.astype(
-            np.int8, "C"
-        )
+        order = np.c_[self.matching(slots, self.across), : adjacency.width]
+        self.order = order.T.astype(np.int8, "C")
         self.normals = self.inverse.reshape(len(slots), -1)
         self.steepness = np.einsum("cii->ci", self.inverse).ravel()
         logs = np.log(discrete.conductivity).repeat(adjacency.width)
@@ -63,14 +55,12 @@ class Terrain:
         self.branching = adjacency.counts[adjacency.facet] > 2
         self.leak = np.zeros(len(slots))
         for _, facets, condition, *_ in discrete.walls:
-            sides = adjacency.sides(find_rows(facets, adjacency.nodes))[1]
+            sides = adjacency.sides(topology.find_rows(facets, adjacency.nodes))[1]
             if isinstance(condition, Fixed):
                 self.leak[sides] = np.inf
             elif isinstance(condition, Robin):  # the two sides of an inner wall share its loss
-                shared = adjacency.counts[adjacency.facet[sides]]
-                self.leak[sides] = (
-                    condition.h / shared / discrete.conductivity[sides // adjacency.width]
-                )
+                h = condition.h / adjacency.counts[adjacency.facet[sides]]
+                self.leak[sides] = h / discrete.conductivity[sides // adjacency.width]
         jumps = np.abs(self.barrier) / 2
         self._sharp = np.zeros(len(mesh.points))
         self._sharp[adjacency.nodes[adjacency.facet[(jumps > SHARP) | (self.leak > 0)]]] = 1
@@ -88,10 +78,8 @@ class Terrain:
         """
         corners = self.corners.take(cells, axis=1)
         lengths, sharp = places * self.flight.take(corners), self._sharp.take(corners)
-        level = (lengths * sharp).sum(axis=0)
-        return np.maximum(
-            level / ((places * sharp).sum(axis=0) + 1e-100), lengths.sum(axis=0) - level
-        )
+        level, share = (lengths * sharp).sum(axis=0), (places * sharp).sum(axis=0)
+        return np.maximum(level / (share + 1e-100), lengths.sum(axis=0) - level)
 
     def matching(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """For each corner of the cells of the `new` slots, that of the `old`: `(d + 1, m)`."""
@@ -106,9 +94,7 @@ class Terrain:
         sizes = np.minimum(mesh.sizes, 4 * heights).repeat(adjacency.width)
         logs = np.log(self.slowness).repeat(adjacency.width)
         curved = mesh.metric is not None or mesh.dim < mesh.width
-        detail = (adjacency.counts[adjacency.facet] != 2) | (
-            np.abs(logs - logs[self.across]) > ALIKE
-        )
+        detail = (adjacency.counts[adjacency.facet] != 2) | (abs(logs - logs[self.across]) > ALIKE)
         detail |= (np.abs(self.barrier) > ALIKE) | curved
         shares = np.maximum(AT_DETAIL / (1 + JUMP * (self.barrier / 2) ** 2), AT_JUMP)
         leaking = np.clip(LEAK_DEPTH / (self.leak * sizes + 1e-300), AT_SINK, AT_LEAK)
@@ -119,14 +105,14 @@ class Terrain:
         at_nodes = np.full(len(mesh.points), np.inf)
         np.minimum.at(at_nodes, adjacency.nodes[adjacency.facet], flights[:, None])
         np.minimum.at(at_nodes, mesh.cells, limits[:, None])
-        edges = edges_of(mesh.cells).reshape(-1, 2)
-        first = first_of_each(row_labels(edges))
+        edges = topology.edges_of(mesh.cells).reshape(-1, 2)
+        first = topology.first_of_each(topology.row_labels(edges))
         corners = flat_corners(mesh.flat)
-        lengths = np.linalg.norm(np.diff(edges_of(corners), axis=2), axis=3).ravel()
+        lengths = np.linalg.norm(np.diff(topology.edges_of(corners), axis=2), axis=3).ravel()
         edges, changes = edges[first], GROWTH * lengths[first]
         # From a sharp place they grow as if from nothing, but are never shorter than there.
-        growing = graded(at_nodes * (1 - self._sharp), edges, changes)
-        return np.maximum(growing, graded(at_nodes, edges, changes / 20))
+        growing = topology.graded(at_nodes * (1 - self._sharp), edges, changes)
+        return np.maximum(growing, topology.graded(at_nodes, edges, changes / 20))
 
     def moves_per_time(self) -> np.ndarray:
         """In each cell, about how many flights and crossings a walker makes in a unit of time."""

@@ -8,7 +8,7 @@ import numpy as np
 from femwalk.checks import frozen
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.fields.function import Display, GridFunction
-from femwalk.numerics.memory import require_memory
+from femwalk.limits import require_memory
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,9 +30,7 @@ def with_defaults(scene: Scene) -> Scene:
     inner = next((each for each in extremes if each is not None), None)
     through = 0 if style.through is None else scene.placed(style.through[None])
     if (np.abs(through) > scene.extents / 2 + 1e-9).any():
-        raise InputError(
-            f"through={np.asarray(style.through).tolist()} lies outside the mesh's bounds."
-        )
+        raise InputError(f"through={np.asarray(style.through).tolist()} is outside the bounds.")
     mode = style.mode
     if scene.cells.shape[1] == 4 and mode is None:
         if scene.panels[0].values is None:
@@ -86,9 +84,7 @@ def _range(panel: Panel) -> np.ndarray:
     finite = np.r_[finite.ravel(), panel.levels or ()]
     if not finite.size:
         return np.zeros(3)
-    return np.array(
-        [finite.min(), finite.min(where=finite > 0, initial=finite.max()), finite.max()]
-    )
+    return np.r_[finite.min(), finite.min(where=finite > 0, initial=finite.max()), finite.max()]
 
 
 def _hidden_extreme(scene: Scene, panel: Panel) -> np.ndarray | None:

@@ -66,7 +66,7 @@ def _in_notebook() -> bool:
 
 
 def encoded(scene: Scene | Dots, format: str) -> bytes:
-    """The image file of a settled scene."""
+    """The image file of a scene that has its defaults."""
     from matplotlib.figure import Figure
 
     from femwalk.view.page.figure import compose

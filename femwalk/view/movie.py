@@ -64,10 +64,8 @@ class Film:
         from PIL import Image
 
         first, *rest = (Image.fromarray(frame).quantize(256, kmeans=1) for frame in frames)
-        file = BytesIO()
-        first.save(
-            file, "gif", save_all=True, append_images=rest, duration=1000 / self._fps, loop=0
-        )
+        file, duration = BytesIO(), 1000 / self._fps
+        first.save(file, "gif", save_all=True, append_images=rest, duration=duration, loop=0)
         return file.getvalue()
 
     def _mp4(self, frames: Iterator[np.ndarray]) -> bytes:

@@ -140,7 +140,6 @@ class Scene:
 
     @cached_property
     def placed_points(self) -> np.ndarray:
-        """The nodes, placed."""
         return self.placed(self.points)
 
     def only(self, panels: list[Panel]) -> "Scene":

@@ -82,18 +82,14 @@ class Style:
             given["through"] = _numbers(given["through"], "through", (3,), "a point x, y, z")
         if "size" in given:
             sides = _numbers(given["size"], "size", (1, 2), "a width, or two sides, in inches", 0)
-            if sides.max() * given.get("dpi", cls.dpi) > LARGEST_PAGE:
-                raise InputError(
-                    f"size is in inches; {sides.max():g} would be over {LARGEST_PAGE:,} pixels."
-                )
+            if (side := sides.max()) * given.get("dpi", cls.dpi) > LARGEST_PAGE:
+                raise InputError(f"size is in inches; {side:g} is over {LARGEST_PAGE:,} pixels.")
             given["size"] = np.r_[sides, np.inf][:2]
-        if "limits" in given and not (
-            isinstance(given["limits"], str) and given["limits"] == "shared"
-        ):
+        if "limits" in given and str(given["limits"]) != "shared":
             low, high = _numbers(given["limits"], "limits", (2,), "(low, high) or 'shared'")
             if not (0 if given.get("log") else -np.inf) < low < high:
                 raise InputError(
-                    f"limits must rise, and on a log scale be positive; got ({low:g}, {high:g})."
+                    f"limits must rise, and with log be positive; got {low:g}, {high:g}."
                 )
             given["limits"] = (float(low), float(high))
         if given.get("mode", MODES[0]) not in MODES:

@@ -14,7 +14,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from femwalk.view.colours import NO_VALUE, colour_map, shell_key
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.camera import aim, reaches
-from femwalk.view.spatial.contents import CURVE_HEIGHT, body, marks
+from femwalk.view.spatial.contents import CURVE_HEIGHT, body, markers
 from femwalk.view.spatial.layers import Layer
 
 STATIC = Path(__file__).with_name("static")
@@ -46,13 +46,11 @@ def staged(scene: Scene) -> Scene:
 
 
 def frame(scene: Scene, panel: Panel, arrays: dict[str, Any]) -> dict[str, Any]:
-    """A settled panel. Its arrays go into `arrays` by their hash, so that frames share them."""
-    layers = [layer for layer in (*body(scene, panel), *marks(scene, panel)) if len(layer.cells)]
+    """A panel. Its arrays go into `arrays` by their hash, so that frames share them."""
+    layers = [layer for layer in (*body(scene, panel), *markers(scene, panel)) if len(layer.cells)]
     camera, colours = aim(scene, panel, np.inf), colour_map(scene, panel)
     if len(scene.extents) == 1:
-        camera = camera._replace(
-            middle=np.array([0, CURVE_HEIGHT / 2, 0]), reach=CURVE_HEIGHT * 0.6
-        )
+        camera = camera._replace(middle=np.r_[0, CURVE_HEIGHT / 2, 0], reach=CURVE_HEIGHT * 0.6)
     shells = scene.style.mode == "shells"
     return {
         "layers": [_packed(layer, arrays) for layer in layers],

@@ -36,7 +36,7 @@ class Evolution(Field, Generic[WalkType]):
         self.walk, self.warnings, self._result = walk, result.warnings, result
 
     @cached_property
-    def _books(self) -> MassBalance:
+    def _balance(self) -> MassBalance:
         return self._result.balance()
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
@@ -45,27 +45,29 @@ class Evolution(Field, Generic[WalkType]):
     @property
     def total(self) -> np.ndarray:
         """∫ w φ: the heat, or the number of animals."""
-        return self._shaped(self._books.total)
+        return self._shaped(self._balance.total)
 
     @property
     def supplied(self) -> np.ndarray:
         """What the supply has added since the start."""
-        return self._shaped(self._books.supplied)
+        return self._shaped(self._balance.supplied)
 
     @property
     def decayed(self) -> np.ndarray:
         """What has decayed since the start."""
-        return self._shaped(self._books.decayed)
+        return self._shaped(self._balance.decayed)
 
     @property
     def flow(self) -> Mapping[str, np.ndarray]:
         """The rate out through each named wall, and through all of them, "boundary"."""
-        return MappingProxyType({name: self._shaped(v) for name, v in self._books.flow.items()})
+        return MappingProxyType({name: self._shaped(v) for name, v in self._balance.flow.items()})
 
     @property
     def outflow(self) -> Mapping[str, np.ndarray]:
         """The same, summed over the time since the start."""
-        return MappingProxyType({name: self._shaped(v) for name, v in self._books.outflow.items()})
+        return MappingProxyType(
+            {name: self._shaped(v) for name, v in self._balance.outflow.items()}
+        )
 
     def save(
         self,
@@ -94,7 +96,7 @@ class Evolution(Field, Generic[WalkType]):
         else:
             balance = None
             try:
-                balance = self._books
+                balance = self._balance
             except InputError as error:
                 warn(f"the field is saved without its books: {error}")
             result = replace(self._result, name=self.name)

@@ -74,9 +74,8 @@ class GraphWalk:
         return cls(linked(X, neighbors, epsilon, g, metric), alpha=alpha, stay=stay)
 
     def __repr__(self) -> str:
-        return (
-            f"<GraphWalk of {len(self._inner.place):,} nodes, {self._inner.weights.nnz:,} weights>"
-        )
+        graph = self._inner
+        return f"<GraphWalk of {len(graph.place):,} nodes, {graph.weights.nnz:,} weights>"
 
     @property
     def epsilon(self) -> float | None:
@@ -107,9 +106,8 @@ class GraphWalk:
         """The row of Pᵗ for the node `start`, `(n,)`; for several nodes or points, `(m, n)`."""
         loads = self._inner.loads(np.atleast_1d(start), "start")
         walked = partial(self._inner.walked, steps=_as_steps(steps, "steps"))
-        rows = read(
-            walked, loads, sp.csr_array(self._inner.shares() * self._inner.chain.system.mass.totals)
-        ).values
+        readings = sp.csr_array(self._inner.shares() * self._inner.chain.system.mass.totals)
+        rows = read(walked, loads, readings).values
         return rows if np.ndim(start) else rows[0]
 
     def heat_kernel(self, t: float, start: ArrayLike | None = None) -> np.ndarray:
@@ -120,9 +118,7 @@ class GraphWalk:
         sums = weights.sum(axis=1)
         rate = sums.max() or 1.0
         uniform = sp.csr_array((weights + sp.diags_array(rate - sums)) / rate)
-        nodes = (
-            np.arange(size) if start is None else self._inner.nodes(np.atleast_1d(start), "start")
-        )
+        nodes = slice(None) if start is None else self._inner.nodes(np.atleast_1d(start), "start")
         every, times = sp.eye_array(size, format="csr"), np.array([time * rate])
         block = read(lambda x: exponentials(uniform, x.T.copy(), times)[0].T, every[nodes], every)
         rows = np.maximum(block.values, 0)
@@ -153,9 +149,8 @@ class GraphWalk:
         first, second = self._inner.loads(starts, "starts"), self._inner.loads(Y, "Y")
         prior = as_prior(prior, first.shape[0])
         block = read(partial(self._inner.walked, steps=_as_steps(t, "t")), first, second)
-        return backward(
-            block.values, block.peaks * self._inner.chain.tol * (t > PLAIN_POWER), prior
-        )
+        noise = block.peaks * self._inner.chain.tol * (t > PLAIN_POWER)
+        return backward(block.values, noise, prior)
 
     def spectrum(self, k: int) -> Spectrum:
         """The `k` smallest eigenvalues of I − P, and right eigenvectors with Σ degree × v² = 1."""
@@ -181,10 +176,9 @@ class GraphWalk:
             raise InputError("a path needs at least one node.")
         here, there = places[:-1], places[1:]
         steps = chain.symmetric[here, there] if len(here) else np.ones(0)
+        chances = steps * chain.root[there] / chain.root[here] / self._inner.copies[there]
         with np.errstate(divide="ignore"):
-            total = np.log(
-                steps * chain.root[there] / chain.root[here] / self._inner.copies[there]
-            ).sum()
+            total = np.log(chances).sum()
         return float(total if log else np.exp(total))
 
     def suggest_time(self, X: Any = None, labels: ArrayLike | None = None) -> int:

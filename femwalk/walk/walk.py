@@ -15,15 +15,7 @@ from femwalk.fem.assembly import DiscreteProblem, discretise
 from femwalk.fem.expressions.base import Expression
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import Display, GridFunction
-from femwalk.fem.problem.medium import (
-    ONE,
-    DensityMedium,
-    Given,
-    GivenMedium,
-    Model,
-    as_floor,
-    as_model,
-)
+from femwalk.fem.problem.medium import ONE, DensityMedium, Given, GivenMedium, Model, as_model
 from femwalk.fem.problem.problem import Problem, as_shape
 from femwalk.fem.problem.walls import Boundary, as_conditions
 from femwalk.files import PathLike
@@ -98,8 +90,7 @@ class Walk:
     ) -> None:
         if not isinstance(where, Problem | DiscreteProblem):
             model, walls = as_model(model, as_shape(where).dim), as_conditions(boundary)
-            rate, least = as_positive(rate, "rate"), as_floor(floor)
-            medium = DensityMedium(model.name, as_expression(density), model, rate, least)
+            medium = DensityMedium.checked(as_expression(density), model, rate, floor)
             where = Problem(where, medium, walls, metric, focus, max_nodes, time_unit)
         self._discrete = discretise(where) if isinstance(where, Problem) else where
 
@@ -327,10 +318,8 @@ class Walk:
         count = as_count(k, "k", chain.size)
         kept = tol == ACCURACY or (tol > ACCURACY and count <= chain.known_modes)
         rates, vectors = chain.modes(count) if kept else slowest_modes(chain.system, count, tol=tol)
-        modes = GridFunction(
-            self._discrete.space, self._discrete.extended(vectors), "mode", ("mode",)
-        )
-        return Spectrum(rates, field_of(modes))
+        space, values = self._discrete.space, self._discrete.extended(vectors)
+        return Spectrum(rates, field_of(GridFunction(space, values, "mode", ("mode",))))
 
     def suggest_time(self, X: ArrayLike | None = None, labels: ArrayLike | None = None) -> float:
         """One time that shows the density's main structure: that of the spectrum's widest gap.
@@ -450,6 +439,6 @@ def load(folder: PathLike) -> Any:
 
     result = read_result(folder)
     walk = Walk(result.discrete)
-    return (
-        Evolution(walk, result) if isinstance(result, EvolutionResult) else Transition(walk, result)
-    )
+    if isinstance(result, EvolutionResult):
+        return Evolution(walk, result)
+    return Transition(walk, result)

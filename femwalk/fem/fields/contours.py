@@ -24,7 +24,7 @@ def contour(function: GridFunction, share: float) -> Any:
     if not values.max() > max(0, -values.min() / SIGNED):
         raise InputError(f"{function} is zero, negative or not finite, so it has no mass to hold.")
     corners = np.broadcast_to(values[space.unknowns], mesh.cells.shape)
-    level = level_holding(mesh, corners, space.at_corners(values), share)
+    level = level_for(mesh, corners, space.at_corners(values), share)
     if mesh.width == 1:
         return intervals_above(mesh.points[mesh.cells, 0], corners, level)
     if (mesh.dim, mesh.width) == (2, 2):
@@ -34,9 +34,7 @@ def contour(function: GridFunction, share: float) -> Any:
     return surface_above(mesh.points, mesh.cells, values / level, space.location == "cell")
 
 
-def level_holding(
-    mesh: Triangulation, corners: np.ndarray, amounts: np.ndarray, share: float
-) -> float:
+def level_for(mesh: Triangulation, corners: np.ndarray, amounts: np.ndarray, share: float) -> float:
     """The level of a field above which lies `share` of `amounts`; both are at cells' corners."""
     if corners.min() > (1 - EVEN) * corners.max():
         return float(corners.min() / 2)
@@ -71,9 +69,8 @@ def polygons_above(mesh: Triangulation, corners: np.ndarray, level: float) -> sh
     higher, ahead = above[..., None], points[:, following]
     high, low = np.where(higher, points, ahead), np.where(higher, ahead, points)
     drop = np.where(crosses, np.abs(values - values[:, following]), 1)
-    crossings = high + ((np.maximum(values, values[:, following]) - level) / drop)[..., None] * (
-        low - high
-    )
+    shares = (np.maximum(values, values[:, following]) - level) / drop
+    crossings = high + shares[..., None] * (low - high)
     kept = np.stack([above, crosses], axis=2).reshape(-1, 6)
     vertices = np.stack([points, crossings], axis=2).reshape(-1, 6, 2)[kept]
     pieces = shapely.polygons(shapely.linearrings(vertices, indices=kept.nonzero()[0]))
@@ -82,9 +79,8 @@ def polygons_above(mesh: Triangulation, corners: np.ndarray, level: float) -> sh
     except shapely.errors.GEOSException:
         region = None
     if region is None or not region.is_valid:  # slivers, where the level all but meets a node
-        region = shapely.union_all(
-            shapely.make_valid(pieces, method="structure", keep_collapsed=False)
-        )
+        valid = shapely.make_valid(pieces, method="structure", keep_collapsed=False)
+        region = shapely.union_all(valid)
     return shapely.orient_polygons(region)
 
 

@@ -18,7 +18,7 @@ from femwalk.files import PathLike, existing, plain_times
 from femwalk.formats.folder import COEFFICIENTS, DENSITY_FILE, MESH_FILE
 from femwalk.formats.gis import geotiff_library, write_geojson, write_geotiff
 from femwalk.formats.meshes.record import MeshRecord
-from femwalk.geometry.mesh.intake import read_mended
+from femwalk.geometry.mesh.intake import read_valid
 from femwalk.geometry.mesh.mesh import mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.limits import check_limit
@@ -39,9 +39,7 @@ def save_function(
 ) -> None:
     """Write `field` as a GeoTIFF, as contours in GeoJSON, or with its mesh."""
     suffix, mesh, frame = Path(path).suffix.lower(), field.space.mesh, field.space.mesh.frame
-    if (resolution is not None and suffix not in GEOTIFF) or (
-        mass is not None and suffix not in GEOJSON
-    ):
+    if not ((resolution is None or suffix in GEOTIFF) and (mass is None or suffix in GEOJSON)):
         raise InputError(f"resolution goes with .tif, and mass with .geojson; got {path}.")
     if suffix in GEOTIFF + GEOJSON and (mesh.dim, mesh.width) != (2, 2):
         raise InputError(f"cannot write {path}: a map needs a plane or geographic domain in 2D.")
@@ -88,7 +86,7 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
     """See `Field.read`."""
     if isinstance(path, str | Path) and Path(path, DENSITY_FILE).is_file():
         path = Path(path, DENSITY_FILE)
-    record = _completed(existing(path), read_mended(path, None, None, None))
+    record = _completed(existing(path), read_valid(path, None, None, None))
     mesh, saved = Triangulation.from_record(record), record.notes.get("field", {})
     arrays, labels = mesh.arrays, {}
     if saved and name in (None, saved["name"]):
@@ -111,7 +109,7 @@ def _completed(path: Path, record: MeshRecord) -> MeshRecord:
     """`record`, with the frame and the weights of its result folder, if it is a step in one."""
     if not (re.fullmatch(r"walk_\d+\.vtu", path.name) and path.with_name(MESH_FILE).is_file()):
         return record
-    whole = read_mended(path.with_name(MESH_FILE), None, None, None)
+    whole = read_valid(path.with_name(MESH_FILE), None, None, None)
     own = {name: data for name, data in whole.cell_data.items() if name.startswith("femwalk:")}
     if not (np.array_equal(whole.cells, record.cells) and own.keys() >= set(COEFFICIENTS)):
         return record
@@ -145,7 +143,5 @@ def to_pixels(
         values = field(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
         values = values.reshape(-1, len(y) // splits, splits, columns, splits)
         inside = np.isfinite(values).sum(axis=(2, 4))
-        strips.append(
-            np.nansum(values, axis=(2, 4)) / np.where(2 * inside >= splits**2, inside, np.nan)
-        )
+        strips.append(np.nansum(values, (2, 4)) / np.where(2 * inside >= splits**2, inside, np.nan))
     return np.concatenate(strips, axis=1), np.array([[steps[0], 0, lo[0]], [0, -steps[1], hi[1]]])

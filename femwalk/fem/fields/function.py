@@ -97,5 +97,4 @@ def array_name(name: str, index: tuple[int, ...]) -> str:
 
 
 def time_caption(time: float, unit: str | None, style: str = ",.6g") -> str:
-    """A time, with its unit."""
     return "steady state" if np.isinf(time) else f"t = {time:{style}} {unit or ''}".strip()

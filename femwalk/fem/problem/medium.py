@@ -50,9 +50,7 @@ def as_model(model: str | Model, dim: int) -> Model:
     if isinstance(model, Model):
         return model
     if not isinstance(model, str) or model not in MODELS:
-        raise InputError(
-            f"unknown model {model!r}. Use one of: {', '.join(MODELS)}; or Model(a, b)."
-        )
+        raise InputError(f"unknown model {model!r}. Use {', '.join(MODELS)} or Model(a, b).")
     exponents = ((2 / dim, 0.0), (1.0, 1 - 2 / dim), (2.0, 2.0), (0.0, -2 / dim))
     return Model(*exponents[MODELS.index(model)], name=model)
 
@@ -91,13 +89,6 @@ class Medium(ABC):
         """
 
 
-def as_floor(floor: float | str) -> float | None:
-    """The checked floor; None stands for "auto"."""
-    if isinstance(floor, str) and floor == "auto":
-        return None
-    return as_positive(floor, "floor, unless 'auto',", or_zero=True)
-
-
 @dataclass(frozen=True)
 class DensityMedium(Medium):
     """w = ρᵃ and κ = ρᵇ."""
@@ -107,6 +98,13 @@ class DensityMedium(Medium):
     model: Model
     rate: float = 1.0
     floor: float | None = None
+
+    @classmethod
+    def checked(cls, density: Expression, model: Model, rate: float, floor: Any) -> "Medium":
+        """The medium of a user's arguments. The `floor` "auto" becomes None."""
+        auto = isinstance(floor, str) and floor == "auto"
+        least = None if auto else as_positive(floor, "floor, unless 'auto',", or_zero=True)
+        return cls(model.name, density, model, as_positive(rate, "rate"), least)
 
     def parts(self) -> list[Expression]:
         return list(self.density.parts())

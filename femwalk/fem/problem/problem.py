@@ -45,12 +45,9 @@ class Problem:
     def __post_init__(self) -> None:
         if not isinstance(self.time_unit, str | None):
             raise InputError(f"time_unit must be a label such as 'days'; got {self.time_unit!r}.")
-        if isinstance(as_shape(self.shape), Mesh) and (
-            self.focus is not None or self.max_nodes is not None
-        ):
-            raise InputError(
-                "focus and max_nodes shape the mesh of a Domain; a Mesh stays as it is."
-            )
+        shaping = self.focus is not None or self.max_nodes is not None
+        if isinstance(as_shape(self.shape), Mesh) and shaping:
+            raise InputError("focus and max_nodes shape a Domain's mesh; a Mesh stays as it is.")
 
 
 def as_shape(where: Any) -> Domain | Mesh:

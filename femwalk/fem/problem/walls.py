@@ -18,15 +18,15 @@ EVERY_WALL = "boundary"
 Value = float | Callable[[np.ndarray], np.ndarray]
 
 
-def _check(condition: Any, name: str) -> None:
-    value = getattr(condition, name)
-    if not callable(value):
-        what = f"{type(condition).__name__}'s {name}, unless it is a function of points,"
-        object.__setattr__(condition, name, as_finite(value, what))
+class _Valued:
+    def __post_init__(self: Any) -> None:
+        if not callable(value := getattr(self, name := _value_name(self))):
+            what = f"{type(self).__name__}'s {name}, unless it is a function of points,"
+            object.__setattr__(self, name, as_finite(value, what))
 
 
 @dataclass(frozen=True)
-class Robin:
+class Robin(_Valued):
     """A leaky wall: c κ ∂φ/∂n = −h (φ − outside). `outside` is a number or a function of points.
 
     Only `evolve` takes notice of `outside`.
@@ -37,11 +37,11 @@ class Robin:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "h", as_positive(self.h, "Robin's h", or_zero=True))
-        _check(self, "outside")
+        super().__post_init__()
 
 
 @dataclass(frozen=True)
-class Fixed:
+class Fixed(_Valued):
     """A wall where `evolve` holds φ at `value`, a number or a function of points.
 
     It absorbs walkers.
@@ -49,21 +49,15 @@ class Fixed:
 
     value: Value
 
-    def __post_init__(self) -> None:
-        _check(self, "value")
-
 
 @dataclass(frozen=True)
-class Flux:
+class Flux(_Valued):
     """A wall where `evolve` lets `value` in, for each unit of time and of wall: c κ ∂φ/∂n = value.
 
     `value` is a number or a function of points. The wall reflects walkers.
     """
 
     value: Value
-
-    def __post_init__(self) -> None:
-        _check(self, "value")
 
 
 Active = Robin | Fixed | Flux

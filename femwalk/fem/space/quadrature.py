@@ -110,7 +110,6 @@ class Projection:
 
     @property
     def smallest(self) -> float:
-        """The smallest value met."""
         return min(values.min(initial=np.inf) for _, _, values in self._groups)
 
     def mean(self, function: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:

@@ -34,9 +34,7 @@ def corner_weights(mesh: Triangulation, zone: Any) -> np.ndarray:
             return _clipped(mesh, shapely.transform(zone.shape.polygons, lambda xy: xy + turns))
         doubtful, zone = zone.cells_met(mesh), partial(zone.contains, margin=0)
     elif not callable(zone):
-        raise InputError(
-            f"a zone is a Domain, a polygon, a region's name or a function; got {zone!r}."
-        )
+        raise InputError(f"a zone is a Domain, polygon, region's name or function; got {zone!r}.")
 
     def inside(quadrature: Quadrature) -> np.ndarray:
         passed = call_on_points(zone, quadrature.points, "the zone") != 0
@@ -53,8 +51,7 @@ def _clipped(mesh: Triangulation, zone: shapely.Geometry) -> np.ndarray:
     cut = tree.query(zone.boundary, "intersects")
     parts = shapely.intersection(triangles[cut], zone)
     cut, parts = cut[shapely.area(parts) > 0], parts[shapely.area(parts) > 0]
-    weights = barycentric(
-        mesh.points[mesh.cells[cut]], shapely.get_coordinates(shapely.centroid(parts))
-    )
+    centres = shapely.get_coordinates(shapely.centroid(parts))
+    weights = barycentric(mesh.points[mesh.cells[cut]], centres)
     shares[cut] = weights * (shapely.area(parts) / shapely.area(triangles[cut]))[:, None]
     return shares * mesh.volumes[:, None]

@@ -98,13 +98,10 @@ def read_msh(data: bytes) -> Contents:
     for kind, element_tags, corners, groups in runs:
         values = {name: lookup(element_tags, np.nan) for name, lookup in cell_data.items()}
         block = Block(gmsh_to_meshio_type[kind], numbers(corners, -1), values, {})
-        block.groups.update(
-            {names.get((block.dim, tag), str(tag)): rows for tag, rows in groups.items()}
-        )
+        for tag, rows in groups.items():
+            block.groups[names.get((block.dim, tag), str(tag))] = rows
         blocks.append(block)
-    node_data = {
-        name: lookup(tags, np.nan) for name, lookup in _scalars(opened("NodeData")).items()
-    }
+    node_data = {name: find(tags, np.nan) for name, find in _scalars(opened("NodeData")).items()}
     return Contents(points, blocks, node_data, {})
 
 
@@ -189,10 +186,8 @@ def _scalars(sections: list[_Section]) -> dict[str, Any]:
     """The fields with one number for each tag, and femwalk's metric. Of a series, the last step."""
     fields = {}
     for section in sections:
-        strings, _, integers = (
-            [section.line() for _ in range(int(section.line()))] for _ in range(3)
-        )
-        name, width, count = strings[0].strip('"'), int(integers[1]), int(integers[2])
+        words, _, numbers = ([section.line() for _ in range(int(section.line()))] for _ in range(3))
+        name, width, count = words[0].strip('"'), int(numbers[1]), int(numbers[2])
         if count and (width == 1 or name.startswith("femwalk:")):
             tags, values = section.rows(count, (INT, 1), (REAL, width))
             fields[name] = _Lookup(tags[:, 0], values[:, 0] if width == 1 else values)

@@ -1,6 +1,7 @@
 """Meshes in."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import meshio
@@ -8,7 +9,7 @@ import numpy as np
 
 from femwalk.errors import InputError
 from femwalk.formats.meshes.cells import KINDS, Block
-from femwalk.formats.meshes.record import MeshRecord, apply_trailer
+from femwalk.formats.meshes.record import MeshRecord, with_trailer
 from femwalk.formats.meshes.sources import read_contents
 
 # These repeat a vertex wherever its normal or colour changes. In a solver's mesh, it marks a crack.
@@ -24,8 +25,7 @@ def read_vtu(path: Path) -> MeshRecord:
     cell_data = {name: blocks[0] for name, blocks in mesh.cell_data.items()}
     cells = mesh.cells[0].data.astype(np.int64)
     record = MeshRecord(mesh.points, cells, node_data=mesh.point_data, cell_data=cell_data)
-    apply_trailer(path, record)
-    return record
+    return with_trailer(path, record) or record
 
 
 def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]:
@@ -54,12 +54,10 @@ def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]
     walls = [block for block in blocks if block.dim == dim - 1]
     facets, groups, _ = _joined(walls, points, True) if walls else (cells, {}, {})
     boundaries = {name: facets[rows] for name, rows in groups.items()}
-    record = MeshRecord(
-        points, cells, boundaries, regions, _numeric(node_data), _numeric(cell_data)
-    )
-    if not apply_trailer(path, record):
-        while record.points.shape[1] > dim and not record.points[:, -1].any():
-            record.points = record.points[:, :-1]
+    data = _numeric(node_data), _numeric(cell_data)
+    record = MeshRecord(points, cells, boundaries, regions, *data)
+    width = np.flatnonzero(points.any(axis=0)).max(initial=dim - 1) + 1
+    record = with_trailer(path, record) or replace(record, points=points[:, :width])
     return record, changes + [change for block in top for change in block.changes()], node_groups
 
 

@@ -1,7 +1,7 @@
 """A mesh as it goes to and from a file."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,14 @@ FORMAT = 1
 SIMPLICES = {0: "vertex", 1: "line", 2: "triangle", 3: "tetra"}
 # What a mesh format has no place for goes at the file's end as one line of JSON, between marks
 # that other readers skip. A program that edits the mesh drops it, so it cannot go stale.
-MARKS = {
+BRACKETS = {
     ".vtu": (b"\n<!--femwalk ", b" -->\n"),
     ".xdmf": (b"\n<!--femwalk ", b" -->\n"),
     ".msh": (b"\n$Femwalk\n", b"\n$EndFemwalk\n"),
 }
 
 
-@dataclass
+@dataclass(frozen=True)
 class MeshRecord:
     """Simplices, with facets and cells by name, values at nodes and cells, and plain `notes`.
 
@@ -48,36 +48,32 @@ def append_trailer(path: Path, record: MeshRecord) -> None:
     }
     # Two hyphens may not stand in an XML comment. In JSON they can only be inside a string.
     text = json.dumps(trailer, separators=(",", ":")).replace("--", "-\\u002d")
-    before, after = MARKS[path.suffix.lower()]
+    before, after = BRACKETS[path.suffix.lower()]
     with path.open("ab") as file:
         file.write(before + text.encode() + after)
 
 
 def trailer_of(path: Path) -> bytes:
     """The JSON at the end of a file that femwalk wrote, or nothing."""
-    if path.suffix.lower() not in MARKS:
+    if path.suffix.lower() not in BRACKETS:
         return b""
-    before, after = MARKS[path.suffix.lower()]
+    before, after = BRACKETS[path.suffix.lower()]
     _, found, text = path.read_bytes().rpartition(before)
     return text.removesuffix(after) if found else b""
 
 
-def apply_trailer(path: Path, record: MeshRecord) -> bool:
-    """Give `record` the names and notes at the end of its file, and say whether there were any."""
+def with_trailer(path: Path, record: MeshRecord) -> MeshRecord | None:
+    """`record` with the names and notes at the end of its file, if there are any."""
     if not (text := trailer_of(path)):
-        return False
+        return None
     try:
-        trailer = json.loads(text)
+        trailer, width = json.loads(text), record.cells.shape[1] - 1
         if trailer["format"] > FORMAT:
             raise InputError(f"{path} was written by a newer femwalk. Upgrade to read it.")
-        width = record.cells.shape[1] - 1
-        record.points = record.points[:, : trailer["coordinates"]]
-        record.boundaries = {
-            name: np.array(facets, np.int64).reshape(-1, width)
-            for name, facets in trailer["boundaries"].items()
-        }
-        record.regions = {name: np.array(c, np.int64) for name, c in trailer["regions"].items()}
-        record.notes = trailer["notes"]
+        points, named = record.points[:, : trailer["coordinates"]], trailer["boundaries"].items()
+        walls = {name: np.array(facets, np.int64).reshape(-1, width) for name, facets in named}
+        zones = {name: np.array(cells, np.int64) for name, cells in trailer["regions"].items()}
+        notes = trailer["notes"]
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: femwalk's notes at its end do not parse.") from error
-    return True
+    return replace(record, points=points, boundaries=walls, regions=zones, notes=notes)

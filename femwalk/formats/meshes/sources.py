@@ -101,9 +101,8 @@ def _from_meshio(mesh: Any) -> Contents:
     whole = {name: data for name, data in mesh.cell_data.items() if len(data) == len(mesh.cells)}
     blocks = []
     for number, cells in enumerate(mesh.cells):
-        block = Block(
-            cells.type, cells.data, {n: np.asarray(d[number]) for n, d in whole.items()}, {}
-        )
+        values = {name: np.asarray(data[number]) for name, data in whole.items()}
+        block = Block(cells.type, cells.data, values, {})
         for tags in (block.data[name] for name in TAGS if name in block.data):
             for tag in np.unique(tags[tags > 0]).astype(int).tolist():
                 block.groups[str(tag)] = np.flatnonzero(tags == tag)
@@ -116,9 +115,8 @@ def _from_meshio(mesh: Any) -> Contents:
 
 
 def _from_pyvista(path: Path, known: bool) -> Contents:
-    grid = run_script(
-        VTK_WORKER, str(path), limit("FEMWALK_READ_TIMEOUT") + path.stat().st_size / 1e5
-    )
+    seconds = limit("FEMWALK_READ_TIMEOUT") + path.stat().st_size / 1e5
+    grid = run_script(VTK_WORKER, str(path), seconds)
     if grid is None:
         if known:
             raise ValueError

@@ -12,7 +12,7 @@ import numpy as np
 from femwalk.errors import InputError, warn
 from femwalk.files import PathLike, replacing
 from femwalk.formats.extras import hdf5_library
-from femwalk.formats.meshes.record import MARKS, SIMPLICES, MeshRecord, append_trailer
+from femwalk.formats.meshes.record import BRACKETS, SIMPLICES, MeshRecord, append_trailer
 
 # meshio's name and options for each suffix. Its own choice for .msh is ANSYS's format.
 WRITERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -45,7 +45,7 @@ def write_mesh(path: PathLike, record: MeshRecord) -> None:
     """Write `record` whole or not at all. Formats that cannot hold all of it get a warning."""
     suffix = check_mesh_path(path, record.cells.shape[1] - 1)
     mesh = _as_meshio(record, suffix)
-    if suffix not in MARKS:
+    if suffix not in BRACKETS:
         held = {
             "names": record.boundaries or record.regions,
             "CRS or unit": record.notes.get("frame"),
@@ -56,7 +56,7 @@ def write_mesh(path: PathLike, record: MeshRecord) -> None:
     name, options = WRITERS[suffix]
     with replacing(path) as draft:
         meshio.write(draft, mesh, file_format=name, **options)
-        if suffix in MARKS:
+        if suffix in BRACKETS:
             append_trailer(draft, record)
 
 
@@ -99,7 +99,7 @@ def _as_meshio(record: MeshRecord, suffix: str) -> meshio.Mesh:
     dim = record.cells.shape[1] - 1
     points = np.pad(record.points, ((0, 0), (0, 3 - record.points.shape[1])))
     cells = record.cells.astype(np.int32)
-    if suffix not in (*MARKS, ".vtk"):
+    if suffix not in (*BRACKETS, ".vtk"):
         return meshio.Mesh(points, [(SIMPLICES[dim], cells)])
     mesh = meshio.Mesh(
         points,

@@ -70,9 +70,7 @@ def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
             placed = [n for n in filled if any(sum(map(is_coordinate, c)) > 1 for _, c in heads[n])]
             names = [sheet] if sheet is not None else placed or filled or list(heads)[:1]
             if len(names) != 1 or names[0] not in heads:
-                raise InputError(
-                    f"{path} has the sheets: {', '.join(heads)}. Choose one with --sheet."
-                )
+                raise InputError(f"{path} has the sheets: {', '.join(heads)}. Choose with --sheet.")
             if len(filled) > 1:
                 note(f"{path}: the sheet {names[0]}")
             return list(rows(names[0]))
@@ -102,9 +100,7 @@ def parquet_parts(path: Path) -> Iterator[Table]:
                 continue
             shapes = shapely.from_wkb(frame.pop(about["primary_column"]).to_numpy())
             crs = about["columns"][about["primary_column"]].get("crs", "EPSG:4326")
-            yield _placed(
-                path, shapes, frame, json.dumps(crs) if isinstance(crs, dict) else crs, False
-            )
+            yield _placed(path, shapes, frame, json.dumps(crs) if isinstance(crs, dict) else crs)
 
 
 def read_array(path: Path) -> Table:
@@ -112,9 +108,7 @@ def read_array(path: Path) -> Table:
     with _reading(path, "array of numbers"), path.open("rb") as file:
         array = np.lib.format.read_array(file, allow_pickle=False)
         if array.dtype.kind not in "iufV" or array.ndim not in (1, 2) or not array.size:
-            raise InputError(
-                f"{path} must hold rows of numbers; it has {array.dtype} in shape {array.shape}."
-            )
+            raise InputError(f"{path} must hold rows of numbers, not {array.dtype} {array.shape}.")
         frame = pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False))
     frame.index += 1
     if array.dtype.names is None:
@@ -125,15 +119,14 @@ def read_array(path: Path) -> Table:
 def read_features(path: Path, layer: str | None) -> Table:
     """The points of a GIS file, each with its attributes."""
     found, attributes = read_attributed(path, layer)
-    frame = pd.DataFrame(attributes, index=np.arange(len(found.geometries)), dtype=object)
+    shapes = np.array(found.geometries, object)
+    frame = pd.DataFrame(attributes, index=np.arange(len(shapes)), dtype=object)
     frame.index += 1
-    return _placed(
-        path, np.array(found.geometries, object), frame, found.crs, found.degrees_by_default
-    )
+    return _placed(path, shapes, frame, found.crs, found.degrees_by_default)
 
 
 def _placed(
-    path: Path, shapes: np.ndarray, frame: pd.DataFrame, crs: str | None, degrees: bool
+    path: Path, shapes: np.ndarray, frame: pd.DataFrame, crs: str | None, degrees: bool = False
 ) -> Table:
     """A row for each point. A feature with none keeps a row with no coordinates."""
     wrong = ~np.isin(shapely.get_type_id(shapes), (-1, 0, 4))
@@ -147,12 +140,9 @@ def _placed(
     points, frame = points[order], frame.iloc[owners[order]]
     fits = not (np.abs(points[:, :2]) > (360, 90)).any()
     angular = (degrees and fits) if crs is None else describe_crs(crs).geographic
-    axes = [*(("lon", "lat") if angular else "xy"), "z"][
-        : 2 + bool(np.nan_to_num(points[:, 2]).any())
-    ]
+    axes = [*(("lon", "lat") if angular else "xy"), *"z" * bool(np.nan_to_num(points[:, 2]).any())]
     names = [f"{'point_' * (axis in map(str.lower, frame.columns))}{axis}" for axis in axes]
     cells = pd.DataFrame(points[:, : len(names)], frame.index, names)
     table = typed(pd.concat([cells, frame], axis=1).reset_index(drop=True)).set_axis(frame.index)
-    return Table(
-        path, table, unit="feature", likely=".", geometry=names, crs=crs and describe_crs(crs).name
-    )
+    crs = crs and describe_crs(crs).name
+    return Table(path, table, unit="feature", likely=".", geometry=names, crs=crs)

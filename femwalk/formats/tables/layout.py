@@ -83,9 +83,8 @@ def is_remark(cells: list[str], layout: Layout) -> bool:
 
 def is_footnote(cells: list[str], numeric: list[int]) -> bool:
     """Whether a row at the table's end has words where numbers belong, and no number."""
-    return not any(map(is_number, cells)) and any(
-        is_text(cells[i]) for i in numeric if i < len(cells)
-    )
+    words = any(is_text(cells[i]) for i in numeric if i < len(cells))
+    return words and not any(map(is_number, cells))
 
 
 def is_total(cells: list[str]) -> bool:

@@ -60,6 +60,4 @@ def is_index(name: str, whole: bool) -> bool:
     """Whether a column of this name numbers the rows. With decimals, "NO" is a measurement."""
     if not name or name.lower().startswith("unnamed: "):
         return True
-    return whole and bool(
-        name.lower() in INDEX_NAMES or re.search(r"[_. ][iI][dD]$|[a-z]I[dD]$", name)
-    )
+    return whole and bool(name.lower() in INDEX_NAMES or re.search("([_. ][iI]|[a-z]I)[dD]$", name))

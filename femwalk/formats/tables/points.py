@@ -50,7 +50,7 @@ class Wanted(NamedTuple):
         return values
 
 
-class Points(NamedTuple):
+class TablePoints(NamedTuple):
     """The `names` of their columns, and the `crs` of a file that states one."""
 
     coordinates: np.ndarray
@@ -67,7 +67,7 @@ def _own_dim(table: Table, taken: Sequence[str]) -> int:
     return 1 if len(free) == 1 else 2 + bool(naming.with_stem(free, ["z"]))
 
 
-def read_points(path: PathLike, wanted: Wanted, weights: str | None, how: Reading) -> Points:
+def read_points(path: PathLike, wanted: Wanted, weights: str | None, how: Reading) -> TablePoints:
     """The points of a table of any size. Only their own columns are kept as it is read."""
     parts = table_parts(path, how)
     head = next(parts)
@@ -91,7 +91,7 @@ def read_points(path: PathLike, wanted: Wanted, weights: str | None, how: Readin
             f"{rows - len(points):,} of {rows:,}, the first on {first}."
         )
     note(f"{head.path}: {len(points):,} points from columns {', '.join(names)}")
-    return Points(points[:, : len(names)], points[:, -1] if weights else None, names, head.crs)
+    return TablePoints(points[:, : len(names)], points[:, -1] if weights else None, names, head.crs)
 
 
 def read_classes(path: PathLike, how: Reading) -> dict[str, float]:

@@ -34,7 +34,6 @@ class Reading(NamedTuple):
 
 
 def read_table(path: PathLike, how: Reading) -> Table:
-    """All of a table."""
     path = existing(path)
     kind = path.suffix.lower()
     if how.sheet is not None and kind not in (*binary.WORKBOOKS, ".gpkg"):
@@ -43,9 +42,7 @@ def read_table(path: PathLike, how: Reading) -> Table:
         return _from_rows(path, binary.workbook_rows(path, how.sheet), how, unit="row")[0]
     if kind in binary.PARQUET:
         parts = list(binary.parquet_parts(path))
-        return replace(
-            parts[0], cells=pd.concat([part.cells for part in parts]), decimal=how.decimal
-        )
+        return replace(parts[0], cells=pd.concat(part.cells for part in parts), decimal=how.decimal)
     if kind in binary.POINTS:
         return replace(binary.read_features(path, how.sheet), decimal=how.decimal)
     if kind == ".npy":
@@ -143,9 +140,8 @@ def _text_parts(path: Path, how: Reading) -> Iterator[Table]:
         except pd.errors.EmptyDataError:
             return
         except pd.errors.ParserError as error:
-            raise InputError(
-                f"{path}, counting from line {len(lines) + 1}: {str(error).strip()}"
-            ) from None
+            place = f"{path}, counting from line {len(lines) + 1}"
+            raise InputError(f"{place}: {str(error).strip()}") from None
 
 
 def _without_totals(cells: pd.DataFrame, where: str, *earlier: pd.DataFrame) -> pd.DataFrame:
@@ -164,8 +160,6 @@ def _without_remarks(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     if first.dtype.kind == "f":
         return cells
     start = r"#|[^\W\d_]" if 0 in layout.numeric else "#"
-    suspects = np.flatnonzero(first.str.match(start) | (first == layout.names[0]))
-    rows = trimmed(
-        (n, ["" if c != c else str(c) for c in cells.iloc[n]]) for n in suspects[:HEAD_LINES]
-    )
+    suspects = np.flatnonzero(first.str.match(start) | (first == layout.names[0]))[:HEAD_LINES]
+    rows = trimmed((n, ["" if c != c else str(c) for c in cells.iloc[n]]) for n in suspects)
     return cells.drop(cells.index[[n for n, row in rows if is_remark(row, layout)]])

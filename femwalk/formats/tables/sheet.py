@@ -52,9 +52,7 @@ class Sheet:
         """Write every row as CSV, with the `added` columns of the complete ones."""
         rows = np.flatnonzero(self.complete)
         columns = {name: pd.Series(each, rows, dtype=object) for name, each in added.items()}
-        write_table(
-            path, self._table.standard(), pd.DataFrame(columns).reindex(range(len(self.complete)))
-        )
+        write_table(path, self._table.standard(), pd.DataFrame(columns, range(len(self.complete))))
 
 
 def _features(table: Table, taken: list[str]) -> list[str]:
@@ -64,16 +62,12 @@ def _features(table: Table, taken: list[str]) -> list[str]:
         with suppress(InputError):
             chosen = Wanted().chosen(table, taken)
             if others := [name for name in numeric if name not in chosen]:
-                note(
-                    f"{table.path}: {naming.listed(others)} not used; --columns names the features"
-                )
+                note(f"{table.path}: {naming.listed(others)} not used; --columns names features")
             return chosen
     if not numeric:
         raise InputError(
             f"{table.path} has no column of numbers. Its columns: {naming.listed(table.columns)}."
         )
     if others := [name for name in free if name not in numeric]:
-        note(
-            f"{table.path}: {naming.listed(others)} not used, as text, row numbers or mostly empty"
-        )
+        note(f"{table.path}: {naming.listed(others)} not used: text, row numbers or mostly empty")
     return numeric

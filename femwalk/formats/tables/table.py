@@ -60,10 +60,8 @@ class Table:
         free = [name for name in self.columns if name not in taken]
         found = naming.usual(free, dim, geographic)
         if self.geometry:
-            found[: len(self.geometry)] = [[name] for name in self.geometry[:dim]]
-            found[len(self.geometry) :] = naming.usual([*"xy", *free], dim, False)[
-                len(self.geometry) :
-            ]
+            rest = naming.usual([*"xy", *free], dim, False)[len(self.geometry) :]
+            found = [[name] for name in self.geometry[:dim]] + rest
         if all(len(names) == 1 for names in found):
             return [names[0] for names in found]
         if all(name.isdigit() or not name for name in free):  # with no names to go by
@@ -194,6 +192,4 @@ def _lenient(column: pd.Series) -> np.ndarray:
 def _as_text(column: pd.Series) -> pd.Series:
     if column.dtype.kind != "f":
         return column
-    return column.map(
-        lambda value: "" if np.isnan(value) else repr(value).removesuffix(".0")
-    ).astype(str)
+    return column.map(lambda x: "" if np.isnan(x) else repr(x).removesuffix(".0")).astype(str)

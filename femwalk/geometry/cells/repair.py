@@ -6,15 +6,8 @@ import numpy as np
 
 from femwalk.checks import as_numbers
 from femwalk.errors import InputError
+from femwalk.geometry.cells import topology
 from femwalk.geometry.cells.simplices import determinants, edge_vectors, lay_flat
-from femwalk.geometry.cells.topology import (
-    components,
-    facets_of,
-    first_of_each,
-    may_repeat,
-    row_labels,
-    shared_facets,
-)
 from femwalk.numerics.parallel.threads import in_parts
 
 # A cell is flat if its height is below this share of its width, or is mere rounding of its corners.
@@ -49,9 +42,8 @@ def as_cells(given: Any, points: np.ndarray) -> np.ndarray:
         bad |= cells != np.round(cells)
     if bad.any():
         row = int(bad.any(axis=1).argmax())
-        raise InputError(
-            f"cell {row} is {cells[row].tolist()}, but the nodes are 0 to {len(points) - 1}."
-        )
+        last = len(points) - 1
+        raise InputError(f"cell {row} is {cells[row].tolist()}, but the nodes are 0 to {last}.")
     return np.array(cells, dtype=np.int64, order="C")
 
 
@@ -77,9 +69,9 @@ def repair(points: np.ndarray, cells: np.ndarray, scales: np.ndarray) -> Repaire
         raise InputError("every cell of the mesh is flat: it has no length, area or volume.")
     _report(repairs, len(cells) - len(kept), "dropped {} flat cell")
     new_cell = np.where(sound, np.cumsum(sound) - 1, -1)
-    if may_repeat(cells):
-        labels = row_labels(cells[kept])
-        first = first_of_each(labels)[labels]
+    if topology.may_repeat(cells):
+        labels = topology.row_labels(cells[kept])
+        first = topology.first_of_each(labels)[labels]
         original = first == np.arange(len(kept))
         _report(repairs, len(kept) - original.sum(), "dropped {} repeated cell")
         new_cell[kept] = (np.cumsum(original) - 1)[first]
@@ -103,11 +95,11 @@ def inverted_cells(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     if corners != 3:
         return np.zeros(count, bool)
     # Each triangle has two sides. Neighbours that run along their edge the same way swap them.
-    pairs, edges = shared_facets(cells), facets_of(cells)
+    pairs, edges = topology.shared_facets(cells), topology.facets_of(cells)
     swapped = edges[pairs[:, 0], 0] == edges[pairs[:, 1], 0]
     a, b = pairs.T // 3
     links = np.r_[np.c_[a, b + count * swapped], np.c_[a + count, b + count * ~swapped]]
-    front, back = components(2 * count, links).reshape(2, count)
+    front, back = topology.components(2 * count, links).reshape(2, count)
     votes = np.bincount(front, minlength=2 * count)
     return (votes[front] < votes[back]) | ((votes[front] == votes[back]) & (front > back))
 

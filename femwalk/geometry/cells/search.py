@@ -58,15 +58,13 @@ class SimplexSearch:
             weights = np.maximum(weights, 0)
             return np.where(inside, 0, np.inf), weights / weights.sum(axis=1, keepdims=True)
 
-        return self._search(points, test, 0.0)
+        return self._find(points, test, 0.0)
 
     def nearest(self, points: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """The nearest simplex within `reach`, or −1, and the weights of its nearest point."""
-        return self._search(points, closest, reach)
+        return self._find(points, closest, reach)
 
-    def _search(
-        self, points: np.ndarray, test: Test, reach: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _find(self, points: np.ndarray, test: Test, reach: float) -> tuple[np.ndarray, np.ndarray]:
         found = np.full(len(points), -1)
         weights = np.zeros((len(points), self._cells.shape[1]))
         best = np.full(len(points), reach, float)

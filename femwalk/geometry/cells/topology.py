@@ -21,8 +21,8 @@ def row_labels(rows: np.ndarray) -> np.ndarray:
 
 def may_repeat(rows: np.ndarray) -> bool:
     """False only if no two rows have the same nodes. It is several times quicker than labels."""
-    marks = np.random.default_rng(0).integers(1 << 60, size=rows.max(initial=0) + 1)
-    sums = np.sort(sum(marks.take(column) for column in rows.T))
+    keys = np.random.default_rng(0).integers(1 << 60, size=rows.max(initial=0) + 1)
+    sums = np.sort(sum(keys.take(column) for column in rows.T))
     return bool((sums[1:] == sums[:-1]).any())
 
 

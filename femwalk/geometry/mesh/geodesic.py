@@ -56,9 +56,8 @@ class Geodesics:
             through = lengths.sum(axis=0)
             beside = through[self._adjacency.facet.reshape(-1, dim + 1)[self._ends.cells]].max()
             kept = np.flatnonzero(through[:-2] <= max(DETOUR * lengths[0, -1], beside))
-            way = Crossings(
-                kept.repeat(len(CANDIDATES[dim])), np.tile(CANDIDATES[dim], (len(kept), 1))
-            )
+            places = CANDIDATES[dim]
+            way = Crossings(kept.repeat(len(places)), np.tile(places, (len(kept), 1)))
         way, along = self._best(way)
         random, radius = np.random.default_rng(0), FIRST_RADIUS
         for _ in range(ROUNDS if dim > 1 else 0):
@@ -75,21 +74,16 @@ class Geodesics:
         return np.vstack([start, self._placed(way, points), end]), along
 
     def _placed(self, crossings: Crossings, points: np.ndarray) -> np.ndarray:
-        return np.einsum(
-            "mk,mkx->mx", crossings.weights, points[self._adjacency.nodes[crossings.facets]]
-        )
+        corners = points[self._adjacency.nodes[crossings.facets]]
+        return np.einsum("mk,mkx->mx", crossings.weights, corners)
 
     def _graph(self, crossings: Crossings) -> sp.csr_array:
         """The lengths between candidates in one cell. The two ends come last."""
         adjacency, count = self._adjacency, len(crossings.facets)
         numbers, slots = adjacency.sides(crossings.facets)
-        cells = slots // adjacency.width
-        same = (
-            adjacency.cells[cells, :, None] == adjacency.nodes[crossings.facets[numbers], None, :]
-        )
-        weights = np.r_[
-            np.einsum("mcf,mf->mc", same, crossings.weights[numbers]), self._ends.weights
-        ]
+        cells, facets = slots // adjacency.width, crossings.facets[numbers]
+        same = adjacency.cells[cells, :, None] == adjacency.nodes[facets, None, :]
+        weights = np.r_[np.vecdot(same, crossings.weights[numbers, None]), self._ends.weights]
         numbers, cells = np.r_[numbers, count, count + 1], np.r_[cells, self._ends.cells]
         order = np.argsort(cells, kind="stable")
         numbers, cells = numbers[order], cells[order]
@@ -105,10 +99,8 @@ class Geodesics:
         return sp.csr_array(entries, shape=(count + 2, count + 2))
 
     def _best(self, crossings: Crossings) -> tuple[Crossings, np.ndarray]:
-        count = len(crossings.facets)
-        lengths, before = dijkstra(
-            self._graph(crossings), directed=False, indices=count, return_predecessors=True
-        )
+        graph, count = self._graph(crossings), len(crossings.facets)
+        lengths, before = dijkstra(graph, directed=False, indices=count, return_predecessors=True)
         steps = [count + 1]
         while steps[-1] != count:
             steps.append(before[steps[-1]])

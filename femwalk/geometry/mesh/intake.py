@@ -1,6 +1,8 @@
 """A user's mesh, from arrays or a file, made valid with its names and fields."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,30 +10,22 @@ from femwalk.checks import as_points
 from femwalk.errors import InputError, warn
 from femwalk.files import PathLike, existing
 from femwalk.formats.meshes.record import MeshRecord
+from femwalk.geometry.cells import topology
 from femwalk.geometry.cells.repair import repair
-from femwalk.geometry.cells.topology import (
-    facets_of,
-    find_rows,
-    first_of_each,
-    outer_facets,
-    row_labels,
-)
 from femwalk.geometry.frame import Frame
 
 # Formats of computer graphics, in which y points up.
 Y_UP = (".obj", ".gltf", ".glb")
 
 
-def read_mended(
-    path: PathLike, geographic: bool | None, crs: object, unit: str | None
-) -> MeshRecord:
+def read_valid(path: PathLike, geographic: bool | None, crs: Any, unit: str | None) -> MeshRecord:
     """The valid mesh in a file. The arguments override what the file says of its coordinates."""
     from femwalk.formats.meshes.reader import read_mesh  # meshio is slow to import
 
     path = existing(path)
     record, changes, node_groups = read_mesh(path)
-    record.points = as_points(record.points, f"the nodes of {path}")
-    walls = outer_facets(record.cells)[0] if node_groups else record.cells
+    record = replace(record, points=as_points(record.points, f"the nodes of {path}"))
+    walls = topology.outer_facets(record.cells)[0] if node_groups else record.cells
     for name, nodes in node_groups.items():
         if (facets := walls[np.isin(walls, nodes).all(axis=1)]).size:
             record.boundaries.setdefault(name, facets)
@@ -55,14 +49,12 @@ def mended(record: MeshRecord, frame: Frame, name: str, changes: Sequence[str] =
     fixed = repair(points, cells, frame.scales(points[cells[0]].mean(axis=0)))
     repairs, boundaries = [*changes, *fixed.repairs], {}
     for wall, facets in record.boundaries.items():
-        facets = facets[np.sort(first_of_each(row_labels(facets)))]
+        facets = facets[np.sort(topology.first_of_each(topology.row_labels(facets)))]
         kept = fixed.new_node[facets]
         kept = kept[(kept >= 0).all(axis=1)]
-        kept = kept[find_rows(kept, facets_of(fixed.cells)) >= 0]
-        if len(kept) < len(facets):
-            repairs.append(
-                f"dropped {len(facets) - len(kept):,} facets of {wall!r} that no cell has"
-            )
+        kept = kept[topology.find_rows(kept, topology.facets_of(fixed.cells)) >= 0]
+        if lost := len(facets) - len(kept):
+            repairs.append(f"dropped {lost:,} facets of {wall!r} that no cell has")
         if len(kept):
             boundaries[wall] = kept
     if repairs:

@@ -16,7 +16,7 @@ from femwalk.geometry.cells import simplices
 from femwalk.geometry.cells.repair import as_cells
 from femwalk.geometry.cells.topology import facets_of, find_rows
 from femwalk.geometry.frame import Frame, Framed
-from femwalk.geometry.mesh.intake import mended, read_mended
+from femwalk.geometry.mesh.intake import mended, read_valid
 from femwalk.geometry.mesh.metric import Metric
 from femwalk.geometry.mesh.pictures import portrait
 from femwalk.geometry.mesh.triangulation import Triangulation
@@ -80,7 +80,7 @@ class Mesh(Framed):
         Cells of other kinds and orders become simplices, with a warning. Trailing coordinates that
         are all zero are dropped, so a plane mesh has two.
         """
-        mesh = Triangulation.from_record(read_mended(path, geographic, crs, unit))
+        mesh = Triangulation.from_record(read_valid(path, geographic, crs, unit))
         for name in sorted(mesh.node_data.keys() & mesh.cell_data.keys()):
             warn(f"{path} has {name!r} both in cells and at nodes. The latter is '{name} (nodes)'.")
         return cls(mesh, mesh.cells, metric=metric)
@@ -141,9 +141,7 @@ class Mesh(Framed):
         """
         return mesh_of(self._inner.refined())
 
-    def with_boundaries(
-        self, /, **named: Zone | str | Callable[[np.ndarray], np.ndarray]
-    ) -> "Mesh":
+    def with_boundaries(self, /, **named: Zone | str | Callable[[np.ndarray], Any]) -> "Mesh":
         """A copy with more named walls.
 
         Each is the part of the border in a `Domain`, on a named region, or whose facets' centres

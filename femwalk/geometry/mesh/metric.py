@@ -24,10 +24,8 @@ def metric_at(metric: Metric, centres: np.ndarray) -> np.ndarray:
 
     def require(good: np.ndarray, quality: str) -> None:
         if not good.all():
-            row = good.argmin()
-            raise InputError(
-                f"the metric is not {quality} at {show(centres[row])}: {matrices[row].tolist()}."
-            )
+            place, matrix = show(centres[good.argmin()]), matrices[good.argmin()].tolist()
+            raise InputError(f"the metric is not {quality} at {place}: {matrix}.")
 
     require(np.isfinite(matrices).all(axis=(1, 2)), "finite")
     skew = np.abs(matrices - matrices.swapaxes(1, 2)).max(axis=(1, 2))

@@ -11,7 +11,6 @@ from femwalk.view.style import Style
 
 
 def scene_on(mesh: Triangulation, **content: Any) -> Scene:
-    """The scene of this `content` on `mesh`."""
     frame, chart = mesh.frame, mesh.chart
     scales, axes = chart.factors / chart.factors.max(), frame.axis_names(mesh.width)
     content |= {"upward": frame.up, "earthly": frame.crs is not None or frame.up == "-z"}

@@ -124,7 +124,6 @@ class Triangulation:
 
     @property
     def dim(self) -> int:
-        """The dimension of the cells."""
         return self.cells.shape[1] - 1
 
     @property
@@ -236,9 +235,8 @@ class Triangulation:
             point = points[outside[:1]]
             nearest = self.locator.nearest(point)
             distance = self.frame.length(self.frame.distance(point, nearest)[0])
-            row = f" (row {outside[0]}; {len(outside):,} of {len(points):,} are)" * (
-                len(points) > 1
-            )
+            many = len(points) > 1
+            row = f" (row {outside[0]}; {len(outside):,} of {len(points):,} are)" * many
             raise InputError(
                 f"{what} {show(point[0])} is outside the domain{row}, {distance} from the nearest "
                 f"point inside, {show(nearest[0])}.{self.outside_hint(points)}"

@@ -105,10 +105,8 @@ def _add_prism(geometry: Any, faces: list[list[np.ndarray]], heights: np.ndarray
     volumes = []
     for face in faces:
         corners = np.insert(np.vstack([ring[:-1] for ring in face]), 2, heights[0], axis=1)
-        numbers = np.split(
-            np.arange(len(corners)), np.cumsum([len(ring) - 1 for ring in face])[:-1]
-        )
-        (base,) = add_faces(geometry, corners, [[np.r_[n, n[0]] for n in numbers]], True)
+        rings = np.split(np.arange(len(corners)), np.cumsum([len(ring) - 1 for ring in face])[:-1])
+        (base,) = add_faces(geometry, corners, [[np.r_[n, n[0]] for n in rings]], True)
         swept = geometry.env.extrude([base.dim_tag], 0, 0, heights[1] - heights[0])
         volumes += [entity for entity in swept if entity[0] == 3]
     return volumes
@@ -118,7 +116,7 @@ def _add_polyhedron(geometry: Any, shell: dict[str, Any]) -> Entities:
     """Each triangle becomes a face: slow, but boolean operations then work."""
     faces = add_faces(geometry, shell["points"], shell["triangles"][:, None, [0, 1, 2, 0]], True)
     tags = np.array([face.dim_tag[1] for face in faces])
-    return _add_bodies(geometry.env, shell, tags, shell["surface"])
+    return _bodies(geometry.env, shell, tags, shell["surface"])
 
 
 def add_shell(geometry: Any, shell: dict[str, Any], remesh: bool) -> Entities:
@@ -129,9 +127,8 @@ def add_shell(geometry: Any, shell: dict[str, Any], remesh: bool) -> Entities:
     tags = [gmsh.model.addDiscreteEntity(2) for _ in range(shell["surface"].max() + 1)]
     mesh.addNodes(2, tags[0], np.arange(1, len(points) + 1), points.ravel())
     for number, tag in enumerate(tags):
-        mesh.addElementsByType(
-            tag, 2, [], shell["triangles"][shell["surface"] == number].ravel() + 1
-        )
+        triangles = shell["triangles"][shell["surface"] == number]
+        mesh.addElementsByType(tag, 2, [], triangles.ravel() + 1)
     mesh.reclassifyNodes()
     owners = list(range(len(tags)))
     if remesh:
@@ -144,12 +141,10 @@ def add_shell(geometry: Any, shell: dict[str, Any], remesh: bool) -> Entities:
             corners = [mesh.getNode(node)[0] for node in mesh.getElementsByType(2, tag)[1][:3]]
             nearest = np.square(centres - np.mean(corners, axis=0)).sum(axis=1).argmin()
             owners.append(shell["surface"][nearest])
-    return _add_bodies(geometry.env, shell, np.array(tags), np.array(owners))
+    return _bodies(geometry.env, shell, np.array(tags), np.array(owners))
 
 
-def _add_bodies(
-    kernel: Any, shell: dict[str, Any], tags: np.ndarray, owners: np.ndarray
-) -> Entities:
+def _bodies(kernel: Any, shell: dict[str, Any], tags: np.ndarray, owners: np.ndarray) -> Entities:
     """One loop for each surface: were they to share one, a cavity would be filled."""
     return [
         (3, kernel.addVolume([kernel.addSurfaceLoop(tags[owners == n].tolist()) for n in body]))

@@ -10,6 +10,7 @@ import runpy
 import sys
 import threading
 import time
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,9 +21,7 @@ EDGES_PER_TURN = 20
 DELAUNAY, HXT = 1, 10
 
 # Its neighbour is loaded by path, as importing the package would load much that is not needed.
-solids = SimpleNamespace(
-    **runpy.run_path(os.path.join(os.path.dirname(__file__), "gmsh_solids.py"))
-)
+solids = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("gmsh_solids.py"))))
 
 
 class EmptyError(Exception):
@@ -105,14 +104,11 @@ def survey(geometry: Any, recipe: dict[str, Any]) -> dict[str, Any]:
         tag: gmsh.model.mesh.getElementsByType(2, tag)[1].astype(np.int64).reshape(-1, 3) - 1
         for _, tag in gmsh.model.getEntities(2)
     }
-    bodies = [
-        [tag for _, tag in gmsh.model.getBoundary([each], oriented=False)] for each in volumes
-    ]
+    bodies = [[tag for _, tag in gmsh.model.getBoundary([one], oriented=False)] for one in volumes]
     return {"points": points, "faces": faces, "bodies": bodies}
 
 
 def generate(geometry: Any, dim: int, algorithm: int) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes and cells of the mesh."""
     import gmsh
 
     gmsh.option.setNumber("Mesh.Algorithm3D", algorithm)

@@ -67,6 +67,4 @@ def _explained(failure: str, message: str) -> FemwalkError:
             f"meshing needs gmsh and pygmsh ({message}). Where pip has no gmsh, as on Linux for "
             "Arm, install python-gmsh from conda-forge, then run: pip install --no-deps pygmsh"
         )
-    return MesherError(
-        f"gmsh failed on the shape: {message}. If it has thin parts, try a smaller size."
-    )
+    return MesherError(f"gmsh failed on the shape: {message}. For thin parts, try a smaller size.")

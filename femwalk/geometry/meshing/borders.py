@@ -73,21 +73,15 @@ def sample_sizes(
         given, joined = np.insert(given, long + 1, False), np.insert(joined, long + 1, True)
 
 
-def _arcs(
-    polygons: shapely.Geometry, inner: Sequence[shapely.Geometry]
-) -> tuple[np.ndarray, np.ndarray]:
+def _arcs(polygons: shapely.Geometry, inner: Sequence[shapely.Geometry]) -> tuple[np.ndarray, ...]:
     """The borders, cut where they meet, and which of those arcs are walls."""
     if inner:  # so that snapping the lines below cannot merge two stretches of the wall
         polygons = shapely.set_precision(shapely.set_precision(polygons, SAME_BORDER), 0)
     wall = polygons.boundary
     if inner:
         # Rounding may leave an inner border a hair from the wall or another border it lies on.
-        lines = [wall, *(each.boundary for each in inner)]
-        arcs = shapely.get_parts(
-            shapely.line_merge(shapely.union_all(lines, grid_size=SAME_BORDER))
-        )
-    else:
-        arcs = shapely.get_parts(shapely.line_merge(shapely.node(wall)))
+        lines = shapely.union_all([wall, *(each.boundary for each in inner)], grid_size=SAME_BORDER)
+    arcs = shapely.get_parts(shapely.line_merge(lines if inner else shapely.node(wall)))
     probes = shapely.line_interpolate_point(arcs[:, None], [0.21, 0.5, 0.83], normalized=True)
     shapely.prepare(wall)
     on_wall = shapely.dwithin(wall, probes, 2 * SAME_BORDER).all(axis=1)
@@ -185,9 +179,7 @@ class _Polylines:
         around = self.lengths[arc[a]] - between - (stop - start)[a] - (stop - start)[b]
         between = np.where(self.closed[arc[a]], np.minimum(between, around), between)
         edge = shapely.length(chords[a]) / (stop - start)[a]
-        following = (arc[a] == arc[b]) & (
-            between * edge < 2 * shapely.distance(chords[a], chords[b])
-        )
+        following = (arc[a] == arc[b]) & (between * edge < 2 * shapely.distance(*chords[[a, b]]))
         folded = (shared == 1) & ~shapely.touches(chords[a], chords[b])
         return np.unique(a[(a != b) & (((shared != 1) & ~following) | folded)])
 

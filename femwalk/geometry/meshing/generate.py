@@ -36,7 +36,7 @@ def mesh_shape(
     if isinstance(shape, Surface):
         measure = shape.measure / shape.extents.max() ** shape.dim
         if size is None or callable(size):
-            survey = Sizes(SURFACE_SURVEY[shape.dim] * chart.length, shape, chart, measure)
+            survey = Sizes(SURFACE_SURVEY[shape.dim] * chart.length, shape, chart, measure, None)
             seeds, cells = _surface(shape, chart, survey, ())
             measure = volumes(lay_flat(edge_vectors(seeds, cells))).sum()
     if size is None:
@@ -96,9 +96,8 @@ def _triangles(
     ]
     exact = np.array(list(numbers))
     points = rounded(exact)
-    if len(np.unique(points, axis=0)) < len(points) or not all(
-        shapely.transform(face, rounded).is_valid for face in faces
-    ):
+    valid = (shapely.transform(face, rounded).is_valid for face in faces)
+    if len(np.unique(points, axis=0)) < len(points) or not all(valid):
         points = exact
     job = {"dim": 2, "points": points, "faces": loops, **size_options(sizes)}
     answer = run_mesher(job, sizes.nodes + len(points))

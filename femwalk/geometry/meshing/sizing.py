@@ -11,8 +11,7 @@ from femwalk.checks import as_positive, call_on_points, show
 from femwalk.errors import InputError
 from femwalk.geometry.frame import Chart
 from femwalk.geometry.shapes.shape import ON_THE_WALL, Shape
-from femwalk.limits import check_limit
-from femwalk.numerics.memory import require_memory
+from femwalk.limits import check_limit, require_memory
 
 Size = float | Callable[[np.ndarray], np.ndarray]
 
@@ -50,14 +49,9 @@ class Sizes:
     """
 
     def __init__(
-        self,
-        size: Size,
-        shape: Shape,
-        chart: Chart,
-        measure: float,
-        seeds: np.ndarray | None = None,
+        self, size: Size, shape: Shape, chart: Chart, measure: float, seeds: np.ndarray | None
     ) -> None:
-        self._shape, self._chart = shape, chart
+        self._shape, self._chart, self.nodes = shape, chart, 0.0
         self.boxes: tuple[np.ndarray, np.ndarray] | None = None
         if callable(size):
             self._function = size

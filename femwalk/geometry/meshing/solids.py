@@ -44,7 +44,7 @@ def mesh_solid(
     job = {"dim": shape.dim, **size_options(sizes)}
     body = recipes[0]["parts"][0] if recipes[0]["kind"] == "surface" else recipes[0]
     if body["kind"] == "shell" and not inner:
-        return _from_triangles(job, body, sizes)
+        return _from_shell(job, body, sizes)
     faces = sum(each.faces for each in (shape, *inner))
     fault = f"a surface of {faces:,} triangles can be filled, but not combined with another shape"
     check_limit("FEMWALK_MAX_FACES", faces, fault, "Simplify it first.")
@@ -88,9 +88,7 @@ def _leaves(recipes: Sequence[Recipe]) -> Iterator[Recipe]:
         yield from _leaves(recipe["parts"]) if "parts" in recipe else [recipe]
 
 
-def _from_triangles(
-    job: dict[str, Any], shell: Recipe, sizes: Sizes
-) -> tuple[np.ndarray, np.ndarray]:
+def _from_shell(job: dict[str, Any], shell: Recipe, sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
     """Mesh a triangle surface anew or, if that fails or loses detail, split its own triangles."""
     points, triangles = shell["points"], shell["triangles"]
     measure = _enclosed(shell) if job["dim"] == 3 else _measure(points, triangles)

@@ -78,12 +78,9 @@ def disk(center: np.ndarray, radius: float, frame: Frame) -> Outline:
         )
     latitude, arc = np.radians([center[1], reach])
     sine = np.sin(latitude) * np.cos(arc) + np.cos(latitude) * np.sin(arc) * north
-    turn = np.arctan2(
-        east * np.sin(arc), np.cos(latitude) * np.cos(arc) - np.sin(latitude) * np.sin(arc) * north
-    )
-    return Outline(
-        shapely.Polygon(np.c_[center[0] + np.degrees(turn), np.degrees(np.arcsin(sine))])
-    )
+    ahead = np.cos(latitude) * np.cos(arc) - np.sin(latitude) * np.sin(arc) * north
+    turn, latitudes = np.degrees([np.arctan2(east * np.sin(arc), ahead), np.arcsin(sine)])
+    return Outline(shapely.Polygon(np.c_[center[0] + turn, latitudes]))
 
 
 def polygons_in(given: Any, name: str) -> list[shapely.Polygon]:
@@ -105,9 +102,8 @@ def polygons_in(given: Any, name: str) -> list[shapely.Polygon]:
     others = sorted({part.geom_type for part in parts} - {"Polygon"})
     polygons = [shapely.force_2d(part) for part in parts if part.geom_type == "Polygon"]
     if not polygons:
-        raise InputError(
-            f"{name} holds no polygon" + (f", only {', '.join(others)}." if others else ".")
-        )
+        only = f", only {', '.join(others)}" * bool(others)
+        raise InputError(f"{name} holds no polygon{only}.")
     if others:
         warn(f"{name}: only polygons make a domain; its {', '.join(others)} features are left out.")
     if not np.isfinite(shapely.get_coordinates(polygons)).all():
@@ -202,9 +198,7 @@ def _across_the_date_line(polygons: list[shapely.Polygon]) -> list[shapely.Polyg
     for polygon in polygons:
         shell = unwrapped(polygon.exterior, None)
         middle = (shell[:, 0].min() + shell[:, 0].max()) / 2
-        whole.append(
-            shapely.Polygon(shell, [unwrapped(ring, middle) for ring in polygon.interiors])
-        )
+        whole.append(shapely.Polygon(shell, [unwrapped(r, middle) for r in polygon.interiors]))
     # The map is cut at the widest stretch of longitude that no polygon covers.
     bounds = shapely.bounds(whole)
     order = np.argsort(bounds[:, 0])

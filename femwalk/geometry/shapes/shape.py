@@ -10,7 +10,7 @@ import numpy as np
 from femwalk.errors import InputError
 
 Operation = Literal["union", "intersection", "difference"]
-Parts = tuple[dict[str, np.ndarray], dict[str, np.ndarray]]
+NamedParts = tuple[dict[str, np.ndarray], dict[str, np.ndarray]]
 
 # As a share of a shape's extent: a point this near a wall is on it. It covers single precision,
 # and the polygons that stand for circles.
@@ -71,7 +71,7 @@ class Shape(ABC):
 
     def numbered_parts(
         self, points: np.ndarray, cells: np.ndarray, walls: Callable[[], np.ndarray]
-    ) -> Parts:
+    ) -> NamedParts:
         """The facets on each numbered face of the shape, and the cells in each numbered solid."""
         return {}, {}
 
@@ -82,7 +82,4 @@ class Shape(ABC):
 
 
 def nothing_left(operation: str) -> InputError:
-    """The error for an empty result."""
-    return InputError(
-        f"the {operation} of these domains is empty. Check that they overlap as meant."
-    )
+    return InputError(f"the {operation} of these domains is empty. Check how they overlap.")

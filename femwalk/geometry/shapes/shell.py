@@ -1,7 +1,7 @@
 """Solids that are given by their surface: closed triangle meshes, and CAD parts."""
 
-import base64
 import zlib
+from base64 import b64encode
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from femwalk.geometry.cells.simplices import barycentric, centres, determinants,
 from femwalk.geometry.cells.topology import components, facets_of, row_labels, shared_facets
 from femwalk.geometry.frame import Chart, Frame
 from femwalk.geometry.mesher.process import MesherError, run_mesher
-from femwalk.geometry.shapes.shape import Parts
+from femwalk.geometry.shapes.shape import NamedParts
 from femwalk.geometry.shapes.solids import Recipe, Solid, Tracer
 
 # Rays run along the last of these axes, a direction that no designer's edge or face follows.
@@ -70,9 +70,8 @@ class Shell(Solid):
     def _shadows(self) -> tuple[np.ndarray, np.ndarray, shapely.STRtree]:
         """The triangles that a ray can cross, their corners on the ray's axes, and their tree."""
         turned = self._chart.forward(self.points) @ RAY_AXES
-        seen = np.flatnonzero(
-            np.abs(determinants(edge_vectors(turned[:, :2], self.triangles))) > 1e-18
-        )
+        areas = np.abs(determinants(edge_vectors(turned[:, :2], self.triangles)))
+        seen = np.flatnonzero(areas > 1e-18)
         corners = turned[self.triangles[seen]]
         return seen, corners, shapely.STRtree(shapely.polygons(corners[:, :, :2]))
 
@@ -96,10 +95,8 @@ class Shell(Solid):
         for rows in np.split(near, range(CHUNK, len(near), CHUNK)):
             inside[rows] = np.bincount(self._crossings(points[rows])[0], minlength=len(rows)) % 2
         if margin:
-            rows = near[inside[near] == (margin < 0)]
-            found = self._search.nearest(
-                self._chart.forward(points[rows]), abs(margin) + self.slack
-            )[0]
+            rows, reach = near[inside[near] == (margin < 0)], abs(margin) + self.slack
+            found = self._search.nearest(self._chart.forward(points[rows]), reach)[0]
             inside[rows[found >= 0]] = margin > 0
         return inside
 
@@ -122,9 +119,7 @@ class Shell(Solid):
 
     def state(self) -> dict[str, Any]:
         arrays = {"points": self.points.astype("<f8"), "triangles": self.triangles.astype("<i4")}
-        packed = {
-            k: base64.b64encode(zlib.compress(v.tobytes())).decode() for k, v in arrays.items()
-        }
+        packed = {k: b64encode(zlib.compress(v.tobytes())).decode() for k, v in arrays.items()}
         return {"kind": "shell", "slack": self.slack, **packed}
 
 
@@ -146,7 +141,7 @@ class Cad(Shell):
 
     def numbered_parts(
         self, points: np.ndarray, cells: np.ndarray, walls: Callable[[], np.ndarray]
-    ) -> Parts:
+    ) -> NamedParts:
         facets, charted = walls(), self._chart.forward(points)
         # A facet's corners lie on its face. Its centre may not, but is nearer to it than to others.
         nearest = self._search.nearest(charted[facets].reshape(-1, 3), 3 * CAD_SLACK)[0]

@@ -10,7 +10,7 @@ import numpy as np
 from femwalk.errors import InputError
 from femwalk.geometry.frame import Chart
 from femwalk.geometry.shapes.outline import Outline
-from femwalk.geometry.shapes.shape import Operation, Parts, Shape, nothing_left
+from femwalk.geometry.shapes.shape import NamedParts, Operation, Shape, nothing_left
 
 # Volumes only set default mesh sizes, for which this many probes are plenty.
 PROBES = 1 << 17
@@ -157,7 +157,7 @@ class Combined(Solid):
 
     def numbered_parts(
         self, points: np.ndarray, cells: np.ndarray, walls: Callable[[], np.ndarray]
-    ) -> Parts:
+    ) -> NamedParts:
         found = self.left.numbered_parts(points, cells, walls)
         if found[0] or self.operation == "difference":
             return found

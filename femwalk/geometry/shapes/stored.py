@@ -36,9 +36,7 @@ def restore_shape(state: dict[str, Any]) -> Any:
         case "skin":
             cuts = tuple((operation, restore_shape(solid)) for operation, solid in state["cuts"])
             return Surface(restore_shape(state["body"]), cuts)
-    raise InputError(
-        f"the mesh's outline is of an unknown kind, {state['kind']!r}. Upgrade femwalk."
-    )
+    raise InputError(f"the mesh's shape is of an unknown kind, {state['kind']!r}. Upgrade femwalk.")
 
 
 def _unpacked(text: str, dtype: str) -> np.ndarray:

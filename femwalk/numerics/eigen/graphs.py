@@ -40,10 +40,8 @@ def _by_blocks(system: System, count: int, tol: float) -> Modes | None:
     """Rows of data come in any order, and everything is quicker with neighbours side by side."""
     if not basis_fits(system, count):
         return None
-    order, stiffness = system.banded
-    banded = System(
-        system.mass.part(order), stiffness, system.leak[order], 3 if system.bulky else 2
-    )
+    (order, stiffness), dim = system.banded, 3 if system.bulky else 2
+    banded = System(system.mass.part(order), stiffness, system.leak[order], dim)
     found = block_modes(banded, banded.resolvent(STEP), count, tol)
     return found and (np.clip(found[0], 0, 2), found[1].take(np.argsort(order), axis=1))
 
@@ -60,14 +58,12 @@ def bounded_modes(system: System, count: int, tol: float) -> Modes:
     if size <= max(DENSE_NODES, 5 * count):
         rates, columns = eigh(laplacian.toarray() + 3 * np.outer(even, even))
         return in_order(np.clip(rates[:-1], 0, 2), columns.T[:-1], root)
-    if slender:
-        resolvent = system.resolvent(STEP)
-        vectors = largest_modes(
-            lambda x: root * resolvent.solve(system, root * x), system.mass, count
-        )
-    else:
-        vectors = largest_modes(
-            lambda x: 2 * (x - np.outer(x @ even, even)) - (laplacian @ x.T).T, system.mass, count
-        )
+
+    def step(rows: np.ndarray) -> np.ndarray:
+        if slender:
+            return root * system.resolvent(STEP).solve(system, root * rows)
+        return 2 * (rows - np.outer(rows @ even, even)) - (laplacian @ rows.T).T
+
+    vectors = largest_modes(step, system.mass, count)
     rates = np.einsum("kn,nk->k", vectors, laplacian @ vectors.T)
     return in_order(np.clip(rates, 0, 2), vectors, root)

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
+from femwalk.limits import require_memory
 from femwalk.numerics.eigen.blocks import SAME, basis_fits, block_modes, most_vectors
 from femwalk.numerics.linear.factor import SingularError, one_blas_thread
 from femwalk.numerics.linear.mass import Mass
 from femwalk.numerics.linear.sizes import check_factor, rate_of_mode
 from femwalk.numerics.linear.steady import long_step, too_stiff
 from femwalk.numerics.linear.system import Needs, System
-from femwalk.numerics.memory import require_memory
 
 NEEDS = (Needs.SYMMETRY,)
 # Below this many nodes a dense solver is faster.
@@ -30,15 +31,12 @@ LONG_ENOUGH = 300.0
 # Where the fastest rate is within this factor of the slowest, rounding leaves that seven digits.
 MILD = 1e9
 
-
 Modes = tuple[np.ndarray, np.ndarray]
+ModeSolver = Callable[[System, int, float], Modes]
 
 
 def slowest_modes(
-    system: System,
-    count: int,
-    solver: Callable[[System, int, float], Modes] | None = None,
-    tol: float = ACCURACY,
+    system: System, count: int, solver: ModeSolver | None = None, tol: float = ACCURACY
 ) -> Modes:
     """The `count` smallest eigenvalues, ascending, and their M-orthonormal vectors as rows.
 
@@ -137,12 +135,12 @@ def largest_modes(solve: Callable[[np.ndarray], np.ndarray], mass: Mass, count: 
 
     inverse = LinearOperator((size, size), lambda v: unseen(v.ravel()), dtype=float)
     overlap = LinearOperator((size, size), lambda v: mass.overlap(v.ravel()), dtype=float)
+    # With `OPinv` given, ARPACK takes only the shape of its first argument.
+    arpack = partial(eigsh, M=overlap, sigma=0, which="LA", OPinv=inverse)
     while True:
         asked, start = 1 if len(values) else count, unseen(random.standard_normal(size))
-        try:  # with `OPinv` given, ARPACK takes only the shape of its first argument
-            found, columns = eigsh(
-                inverse, asked, overlap, 0, "LA", start, None, RESTARTS, ACCURACY, OPinv=inverse
-            )
+        try:
+            found, columns = arpack(inverse, asked, v0=start, maxiter=RESTARTS, tol=ACCURACY)
         except ArpackError:
             raise too_stiff() from None
         if len(values) and 1 / found[0] < np.sort(values)[-count] * (1 - SAME):

@@ -2,7 +2,9 @@
 
 import logging
 import threading
+from contextlib import ExitStack
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import rslab
@@ -32,7 +34,7 @@ class _OneBlasThread:
     """
 
     def __init__(self) -> None:
-        self._lock, self._blocks = threading.Lock(), 0
+        self._lock, self._blocks, self._limit = threading.Lock(), 0, ExitStack()
 
     @cached_property
     def _controller(self) -> ThreadpoolController:
@@ -41,14 +43,14 @@ class _OneBlasThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._blocks:
-                self._limit = self._controller.limit(limits=1)
+                self._limit.enter_context(self._controller.limit(limits=1))
             self._blocks += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._blocks -= 1
             if not self._blocks:
-                self._limit.restore_original_limits()
+                self._limit.close()
 
 
 one_blas_thread = _OneBlasThread()
@@ -62,16 +64,16 @@ class Factor:
     """
 
     def __init__(self, matrix: sp.csr_array, trial: np.ndarray, bulky: bool = False) -> None:
-        self._ordering = "metis" if bulky else "amd"
         if not np.isfinite(matrix.data).all():  # rslab would accept it
             raise InputError(
                 "the equations overflow: the time, rate or density is too extreme for floating "
                 "point. Rescale it."
             )
         columns = matrix.T  # the same matrix, in the column format that both want
-        for attempt in (self._use_rslab, self._use_superlu):
+        for attempt in (_by_rslab, _by_superlu):
             try:
-                attempt(columns)
+                self._solve_columns, entries = attempt(columns, bulky)
+                self.nbytes = BYTES_PER_ENTRY * entries
                 self.trial_solution = self.solve(trial[None])[0]
             except (RuntimeError, ValueError) as error:
                 logger.debug("%s failed: %s", attempt.__name__, error)
@@ -83,18 +85,6 @@ class Factor:
             logger.debug("%s left a large residual", attempt.__name__)
         raise SingularError
 
-    def _use_rslab(self, matrix: sp.csc_array) -> None:
-        factor = rslab.ldlt(matrix, ordering=self._ordering)
-        self._solve_columns = factor.solve_many
-        self.nbytes = BYTES_PER_ENTRY * (factor.factor_nnz + matrix.nnz)
-
-    def _use_superlu(self, matrix: sp.csc_array) -> None:
-        factor = splu(
-            matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-        )
-        self._solve_columns = factor.solve
-        self.nbytes = BYTES_PER_ENTRY * factor.nnz
-
     def solve(self, rows: np.ndarray) -> np.ndarray:
         """Solve for each row of `rows`, `(count, n)`."""
         solutions = np.empty(rows.shape)
@@ -102,3 +92,13 @@ class Factor:
         for start in range(0, len(rows), width):
             solutions[start : start + width] = self._solve_columns(rows[start : start + width].T).T
         return solutions
+
+
+def _by_rslab(matrix: sp.csc_array, bulky: bool) -> tuple[Any, int]:
+    factor = rslab.ldlt(matrix, ordering="metis" if bulky else "amd")
+    return factor.solve_many, factor.factor_nnz + matrix.nnz
+
+
+def _by_superlu(matrix: sp.csc_array, _: bool) -> tuple[Any, int]:
+    factor = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    return factor.solve, factor.nnz

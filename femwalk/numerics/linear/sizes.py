@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from femwalk.limits import capacity, require_memory
 from femwalk.numerics.linear.system import System
-from femwalk.numerics.memory import capacity, require_memory
 
 # A node holds this many (λ / its rate)^(d/2) of the modes below λ.
 WEYL = 0.3

@@ -209,10 +209,10 @@ class System:
         with self._lock:
             kept = self._resolvents
             found = kept[step] = kept.pop(step) if step in kept else Resolvent(self, step)
-            while len(kept) > CACHE_ENTRIES or (
-                len(kept) > 1 and sum(each.factor.nbytes for each in kept.values()) > CACHE_BYTES
-            ):
-                del kept[next(iter(kept))]
+            for oldest in list(kept)[:-1]:
+                held = sum(each.factor.nbytes for each in kept.values())
+                if len(kept) > CACHE_ENTRIES or held > CACHE_BYTES:
+                    del kept[oldest]
             return found
 
 

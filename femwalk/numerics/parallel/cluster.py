@@ -48,12 +48,13 @@ def distribute(
     from distributed import KilledWorker, WorkerPlugin
 
     class Holder(WorkerPlugin):
-        content = None
+        def __init__(self, content: Any) -> None:
+            self.content = content
 
-    holder, name = Holder(), f"femwalk-{secrets.token_hex(8)}"
-    holder.content, running, ahead = shared, deque[Any](), AHEAD * threads_of(client)
+    name, ahead = f"femwalk-{secrets.token_hex(8)}", AHEAD * threads_of(client)
+    running = deque[Any]()
     try:
-        client.register_plugin(holder, name=name)
+        client.register_plugin(Holder(shared), name=name)
         calls = (delayed(_call, pure=False)(name, function, item) for item in items)
         running.extend(client.compute(list(calls)) if together else ())
         for call in calls:

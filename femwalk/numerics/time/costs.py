@@ -10,9 +10,9 @@ from types import ModuleType
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.limits import capacity
 from femwalk.numerics.linear.sizes import PEAK_BYTES, check_factor, factor_size, modes_below
 from femwalk.numerics.linear.system import System
-from femwalk.numerics.memory import capacity
 from femwalk.numerics.time import krylov, patches, products
 from femwalk.numerics.time.series import choose_step
 
@@ -34,13 +34,11 @@ def _may_run(method: ModuleType, system: System, tol: float) -> bool:
     return tol >= FINEST_TOL and not system.lacks(method.NEEDS)
 
 
-def products_cost(
-    system: System, count: int, times: np.ndarray, tol: float, fastest: float
-) -> float:
-    """The cost of the series with no factor, if no rate is above `fastest`."""
+def products_cost(system: System, count: int, times: np.ndarray, tol: float, bound: float) -> float:
+    """The cost of the series with no factor, if no rate is above `bound`."""
     entries = system.stiffness.nnz + system.size * len(times) / 2
     each = CALL + ENTRY * entries * (1 + (count - 1) * BLOCK_PRODUCT)
-    return each * products.expected_products(system, times[-1], tol, fastest)
+    return each * products.expected_products(system, times[-1], tol, bound)
 
 
 def whole_method(system: System, count: int, times: np.ndarray, tol: float) -> tuple[str, float]:
@@ -88,9 +86,8 @@ def methods(
         nodes = patches.expected_nodes(system, loads, times[-1], tol)
         near, far = everyone[np.isfinite(nodes)], everyone[np.isinf(nodes)]
         each = PATCH_CALLS + PATCH_NODE * system.size + 2e-6 * system.dim * nodes[near]
-        others, more = (
-            whole_method(system, len(far), times, tol) if 0 < len(far) < len(nodes) else (method, 0)
-        )
+        mixed = 0 < len(far) < len(nodes)
+        others, more = whole_method(system, len(far), times, tol) if mixed else (method, 0)
         if len(near) and each.sum() + more < cost:
             return {"patches": near, others: far}
     return {method: everyone}

@@ -25,16 +25,13 @@ def driven(
     again, more exactly, so that `tol` holds for their sum.
     """
     with one_blas_thread:
-        parts = _parts(system, start[None], force[None], times, max(tol / 4, SMALLEST_TOL))
+        start, force = start[None], force[None]
+        parts = _parts(system, start, force, times, max(tol / 4, SMALLEST_TOL))
         scaled = parts / max(np.abs(parts).max(), np.finfo(float).tiny)
         norms, whole = both_norms(system, scaled), both_norms(system, scaled.sum(axis=0))
-        kept = np.min(
-            whole / np.maximum(norms.sum(axis=1), 1e-300), where=norms.any(axis=1), initial=1
-        )
+        kept = (whole / np.maximum(norms.sum(1), 1e-300)).min(where=norms.any(axis=1), initial=1)
         if kept < 1 / 4:
-            parts = _parts(
-                system, start[None], force[None], times, max(tol * kept / 2, SMALLEST_TOL)
-            )
+            parts = _parts(system, start, force, times, max(tol * kept / 2, SMALLEST_TOL))
     return parts.sum(axis=0)
 
 
@@ -60,9 +57,8 @@ def _parts(
         if start.any():
             parts[0, rows] = propagate(system, start, times[rows], tol)[:, 0]
         if force.any():
-            parts[1, rows] = times[rows, None] * growth + _response(
-                system, system.deflated(force), times[rows], tol
-            )
+            response = _response(system, system.deflated(force), times[rows], tol)
+            parts[1, rows] = times[rows, None] * growth + response
     return parts
 
 
@@ -80,10 +76,8 @@ def _response(system: System, force: np.ndarray, times: np.ndarray, tol: float) 
         with suppress(SingularError):
             resolvent = system.resolvent(choose_step(system, times, tol, 1))
             refinements = resolvent.refinements(tol * resolvent.step / times[-1])
-            first = resolvent.solve(system, force, refinements)
-            states = sum_series(
-                system, resolvent, first, np.zeros((1, 1)), times, tol, refinements, integral=True
-            )
+            first, rest = resolvent.solve(system, force, refinements), np.zeros((1, 1))
+            states = sum_series(system, resolvent, first, rest, times, tol, refinements, True)
             if states is not None:
                 return scale * resolvent.step * states[:, 0]
     final = steady(system, force, tol)

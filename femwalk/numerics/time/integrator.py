@@ -38,9 +38,7 @@ class Integrator:
         if not isinstance(self.solver, str) or self.solver not in SOLVERS:
             raise InputError(f"unknown solver {self.solver!r}. Use one of: {', '.join(SOLVERS)}.")
         if not (isinstance(self.tol, Real) and SMALLEST_TOL <= float(self.tol) < 1):
-            raise InputError(
-                f"tol must be at least {SMALLEST_TOL:g} and below 1, not {self.tol!r}."
-            )
+            raise InputError(f"tol must be from {SMALLEST_TOL:g} to below 1, not {self.tol!r}.")
         if self.solver not in ORDERS:
             if self.time_steps is not None:
                 raise InputError(
@@ -70,9 +68,8 @@ class Integrator:
         """Yield `(times, sources, states, methods)` of the `Job` with these arguments."""
         if not system.size:
             return
-        job = Job(
-            system, loads, times, self.solver, float(self.tol), self.time_steps, decaying, finish
-        )
+        method = self.solver, float(self.tol), self.time_steps
+        job = Job(system, loads, times, *method, decaying, finish)
         if self.client is None:
             tasks = job.tasks()
             results = _locally(job, tasks)

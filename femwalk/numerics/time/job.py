@@ -80,14 +80,12 @@ class Job:
         """The states `(times, sources, n)` or their finish, and the methods that gave them."""
         ran: set[str] = set()
         with one_blas_thread:
-            states = self._states(task.method, self.loads[task.which], self.times[task.when], ran)
+            states = self._by(task.method, self.loads[task.which], self.times[task.when], ran)
         for state in states if self.decaying else ():
             self.system.deflate(state)
         return states if self.finish is None else self.finish(task.which, states), ran
 
-    def _states(
-        self, method: str, loads: sp.csr_array, times: np.ndarray, ran: set[str]
-    ) -> np.ndarray:
+    def _by(self, method: str, loads: sp.csr_array, times: np.ndarray, ran: set[str]) -> np.ndarray:
         system = self.system
         if method == "patches":
             solve = partial(_solved, None, times=times, tol=RIM_SHARE * self.tol / 10, ran=set())
@@ -98,15 +96,13 @@ class Job:
             for start in range(0, len(rows), width):
                 part = rows[start : start + width]
                 method = costs.whole_method(system, len(rows), times, self.tol)[0]
-                states[:, part] = self._states(method, loads[part], times, ran)
+                states[:, part] = self._by(method, loads[part], times, ran)
             return states
         block = system.deflated(loads.toarray()) if self.decaying else loads.toarray()
         if self.time_steps is None:
             return _solved(method, system, block, times, self.tol, ran)
         ran.add(method)
-        return stepping.step_to(system, block, times[0], self.time_steps, stepping.ORDERS[method])[
-            None
-        ]
+        return stepping.step_to(system, block, times[0], self.time_steps, method)[None]
 
 
 def _solved(
@@ -119,18 +115,16 @@ def _solved(
 ) -> np.ndarray:
     """By `method`, or the cheapest. The series takes over whatever another gives up."""
     method, states = method or costs.whole_method(system, len(loads), times, tol)[0], None
-    if method == "products" and np.isfinite(
-        cost := costs.products_cost(system, len(loads), times, tol, system.fastest)
-    ):
-        states = products.by_products(system, loads, times, tol)
-        system.spent(cost)
+    if method == "products":
+        if np.isfinite(cost := costs.products_cost(system, len(loads), times, tol, system.fastest)):
+            states = products.evolved(system, loads, times, tol)
+            system.spent(cost)
     elif method == "lanczos":
         best = float(np.sqrt(times[0]) * np.sqrt(times[-1]) / krylov.RATIO)
         near = [step for step in system.cached_steps() if best / NEAR <= step <= best * NEAR]
         with suppress(SingularError):
-            states = krylov.by_lanczos(
-                system, system.resolvent([best, *near][-1]), loads, times, tol
-            )
+            resolvent = system.resolvent([best, *near][-1])
+            states = krylov.evolved(system, resolvent, loads, times, tol)
     ran.add(method if states is not None else "chebyshev")
     if states is None:
         check_factor(system)

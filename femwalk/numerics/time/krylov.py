@@ -22,7 +22,7 @@ SAFETY = 0.7
 _X = np.sin(np.linspace(0, np.pi / 2, 33)) ** 2
 
 
-def by_lanczos(
+def evolved(
     system: System, resolvent: Resolvent, loads: np.ndarray, times: np.ndarray, tol: float
 ) -> np.ndarray | None:
     """The states `(times, count, n)`; None if they do not converge soon, or are tiny."""
@@ -89,9 +89,7 @@ def _error(values: np.ndarray, ratio: float, last: np.ndarray, weights: np.ndarr
 
 
 def _peaks(amounts: np.ndarray, rows: np.ndarray, root: np.ndarray) -> np.ndarray:
-    found = in_parts(
-        lambda at: np.abs(amounts @ (rows[:, at] / root[at])).max(axis=1), len(root), PART
-    )
+    found = in_parts(lambda at: abs(amounts @ (rows[:, at] / root[at])).max(1), len(root), PART)
     return np.max(found, axis=0)
 
 

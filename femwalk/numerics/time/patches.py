@@ -60,9 +60,7 @@ def on_patches(
         patch = System(system.mass.part(nodes), inner, inner.sum(axis=1) * rim, system.dim)
         found = solve(patch, load[:, nodes])[:, 0]
         kept = found @ patch.mass.totals / load.sum()
-        heights = np.abs(found[:, rim]).max(axis=1, initial=0) / np.maximum(
-            found.max(axis=1), 1e-300
-        )
+        heights = np.abs(found[:, rim]).max(axis=1, initial=0) / found.max(axis=1, initial=1e-300)
         if np.max(np.abs([1 - kept, heights])) <= RIM_SHARE * tol:
             states[:, row, nodes], missed[row] = found / kept[:, None], False
     return states, missed

@@ -38,9 +38,7 @@ def expected_products(system: System, time: float, tol: float, fastest: float) -
     return float(np.sqrt(time * fastest * np.log(system.size / 30 / tol + 2)) + 10)
 
 
-def by_products(
-    system: System, loads: np.ndarray, times: np.ndarray, tol: float
-) -> np.ndarray | None:
+def evolved(system: System, loads: np.ndarray, times: np.ndarray, tol: float) -> np.ndarray | None:
     """The states `(times, count, n)`; None if one is so small that rounding would exceed `tol`."""
     rest = system.equilibrium(loads)
     start = system.mass.solve(loads) - rest

@@ -107,9 +107,8 @@ def _faded(
 
 def _safe_step(system: System, states: np.ndarray, rest: np.ndarray) -> float:
     """A time within which no state can shrink by MAX_LOSS."""
-    exposed = system.mass.norm(states) > 0.5 * MAX_LOSS * system.mass.norm(
-        np.broadcast_to(rest, states.shape)
-    )
+    level = system.mass.norm(np.broadcast_to(rest, states.shape))
+    exposed = system.mass.norm(states) > 0.5 * MAX_LOSS * level
     fastest = system.decay_rates(states[exposed]).max(initial=0.0)
     return float(0.9 * np.log(MAX_LOSS) / fastest) if fastest > 0 else np.inf
 

@@ -14,9 +14,9 @@ ORDERS = {"backward-euler": 1, "bdf2": 2}
 ROUNDING = 1e-8
 
 
-def step_to(system: System, loads: np.ndarray, time: float, steps: int, order: int) -> np.ndarray:
+def step_to(system: System, loads: np.ndarray, time: float, steps: int, method: str) -> np.ndarray:
     """The states `(count, n)` after `steps` equal steps from M u(0) = `loads` to `time`."""
-    rest, loads = system.equilibrium(loads), system.deflated(loads)
+    rest, loads, order = system.equilibrium(loads), system.deflated(loads), ORDERS[method]
     try:
         resolvent = system.resolvent(time / steps * (1 if order == 1 else 2 / 3))
     except SingularError:

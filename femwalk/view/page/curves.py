@@ -86,8 +86,6 @@ def _chart(scene: Scene, panels: list[Panel], axes: Axes) -> None:
         axes.set_ylim(low, high)
     axes.spines[["top", "right"]].set_visible(False)
     if axes.get_legend_handles_labels()[0]:
-        anchor = (1 + 0.1 * bool(traced), 1)
-        beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": anchor}
-        axes.legend(
-            frameon=False, fontsize=9, **({"loc": "upper right"} if scene.moving else beside)
-        )
+        anchor = None if scene.moving else (1 + 0.1 * bool(traced), 1)
+        corner: Any = "upper right" if scene.moving else "upper left"
+        axes.legend(frameon=False, fontsize=9, loc=corner, bbox_to_anchor=anchor)

@@ -18,7 +18,6 @@ THINNEST = 20
 
 
 def compose_dots(dots: Dots, figure: Figure) -> None:
-    """Draw `dots` on an empty figure."""
     figure.set_size_inches(7.5, 5.6)
     figure.set_layout_engine("compressed", w_pad=0.15)
     axes, (x, y) = figure.add_subplot(), dots.points.T

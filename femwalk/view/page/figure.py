@@ -15,9 +15,8 @@ from femwalk.errors import InputError
 from femwalk.view.colours import SAMPLE_COLOUR, colour_map, shell_key
 from femwalk.view.page.curves import compose_curves, log_ticks
 from femwalk.view.page.dots import compose_dots
-from femwalk.view.page.flat import rasterise
 from femwalk.view.page.labels import draw_view
-from femwalk.view.page.plane import MARGIN, draw_map
+from femwalk.view.page.plane import MARGIN, draw_map, rasterise
 from femwalk.view.scene import Dots, Panel, Scene
 from femwalk.view.spatial.camera import reaches
 from femwalk.view.spatial.opengl import has_opengl
@@ -38,7 +37,7 @@ OVERSAMPLING = 1.5
 
 
 def compose(scene: Scene | Dots, figure: Figure) -> None:
-    """Draw a settled `scene` on an empty figure."""
+    """Draw a `scene`, which has its defaults, on an empty figure."""
     if isinstance(scene, Dots):
         figure.set_dpi(Style.dpi)
         compose_dots(scene, figure)

@@ -6,12 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from femwalk.view.colours import (
-    BORDER_COLOUR,
-    LABEL_STYLE,
-    PATH_COLOUR,
-    SOURCE_STYLE,
-)
+from femwalk.view.colours import BORDER_COLOUR, LABEL_STYLE, PATH_COLOUR, SOURCE_STYLE
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.camera import Camera, rulers
 
@@ -52,11 +47,9 @@ def _draw_rulers(scene: Scene, axes: Axes, camera: Camera, size: tuple[int, int]
         outward *= np.sign(outward @ (start - middle)) or 1
         axes.plot(*np.c_[start, end], color=BORDER_COLOUR, lw=0.6, clip_on=False)
         count = round(length * points_a_pixel / TICK_ROOM)
-        ticks = MaxNLocator(
-            count + 1, steps=[1, 2, 5, 10], min_n_ticks=min(count + 1, 2)
-        ).tick_values(low, high)
+        ruler = MaxNLocator(count + 1, steps=[1, 2, 5, 10], min_n_ticks=min(count + 1, 2))
         slack = 1e-6 * (high - low)
-        ticks = [tick for tick in ticks if low - slack <= tick <= high + slack]
+        ticks = [at for at in ruler.tick_values(low, high) if low - slack <= at <= high + slack]
         texts = [f"{tick + 0.0:.9g}".replace("-", "−") for tick in np.round(ticks, 14)]
         # Labels are boxes, which need more distance sideways than above or below.
         half = np.array([2.3 * max(map(len, texts), default=1), 4])
@@ -66,9 +59,7 @@ def _draw_rulers(scene: Scene, axes: Axes, camera: Camera, size: tuple[int, int]
             tip = spot + outward * TICK / points_a_pixel
             axes.plot(*np.c_[spot, tip], color=BORDER_COLOUR, lw=0.6, clip_on=False)
             place = tip + outward * (box + 1.5) / points_a_pixel
-            if any(
-                (abs(place - at) * points_a_pixel < half + more + 3).all() for at, more in taken
-            ):
+            if any((abs(place - at) * points_a_pixel < half + its + 3).all() for at, its in taken):
                 continue
             taken.append((place, half))
             axes.text(

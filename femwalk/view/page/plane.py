@@ -1,17 +1,26 @@
-"""What a page adds to a plane mesh's image: outlines, marks and axes."""
+"""A plane mesh on a page: outlines, markers and axes, and with no OpenGL the image too."""
+
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.tri import Triangulation
 
 from femwalk.view import colours
+from femwalk.view.colours import INK, MESH_COLOUR, NO_VALUE, colour_map
 from femwalk.view.scene import Panel, Scene
+from femwalk.view.spatial.layers import apart
 
 # Round a map, as a share of its longer side.
 MARGIN = 0.02
 # A map of fewer inches has fewer ticks.
 ROOMY = 3.5
+DPI = 100
 
 
 def draw_map(
@@ -19,36 +28,30 @@ def draw_map(
 ) -> None:
     """Put `image` on `axes`, with labels on the `left` and at the `bottom` if asked."""
     (west, south), (east, north) = scene.bounds
-    aspect = scene.scales[1] / scene.scales[0]
+
+    def lines(ends: np.ndarray, colour: Any, width: float, **look: Any) -> LineCollection:
+        axes.add_collection(drawn := LineCollection(list(ends), colors=colour, lw=width, **look))
+        return drawn
+
     if scene.cells.shape[1] == 3:
         axes.imshow(image, extent=(west, east, south, north), interpolation="hanning")
+        lines(scene.points[scene.walls], colours.INK, 0.6, snap=False)
+        for number, (name, facets) in enumerate(scene.names.items()):
+            lines(scene.points[facets], [colours.wall_colour(number)], 3, capstyle="round")
+            middles = scene.points[facets].mean(axis=1)
+            place = middles[np.square((middles - middles.mean(0)) * scene.scales).sum(1).argmin()]
+            axes.annotate(name, place, c=colours.INK, annotation_clip=False, **colours.LABEL_STYLE)
     else:  # a curve has no area for an image to fill
-        edge = LineCollection(list(scene.points[scene.cells]), colors=colours.BORDER_COLOUR, lw=4.2)
-        axes.add_collection(edge)
-        axes.add_collection(_curve(scene, panel))
-    axes.set_aspect(aspect)
-    if scene.cells.shape[1] == 3:
-        axes.add_collection(
-            LineCollection(
-                list(scene.points[scene.walls]), colors=colours.INK, linewidths=0.6, snap=False
-            )
-        )
-    for number, (name, facets) in enumerate(
-        scene.names.items() if scene.cells.shape[1] == 3 else ()
-    ):
-        lines = scene.points[facets]
-        colour = [colours.wall_colour(number)]
-        axes.add_collection(LineCollection(list(lines), colors=colour, lw=3, capstyle="round"))
-        middles = lines.mean(axis=1)
-        nearest = np.linalg.norm((middles - middles.mean(axis=0)) * scene.scales, axis=1).argmin()
-        axes.annotate(
-            name, middles[nearest], color=colours.INK, annotation_clip=False, **colours.LABEL_STYLE
-        )
+        lines(scene.points[scene.cells], colours.BORDER_COLOUR, 4.2)
+        curve = lines(scene.points[scene.cells], colours.INK, 3, capstyle="round")
+        if panel.values is not None:
+            tones = panel.scale.tones(panel.values)
+            corners = tones if scene.on_cells or tones.ndim == 2 else tones[scene.cells]
+            palette = colours.colour_map(scene, panel).with_extremes(bad=colours.NO_VALUE)
+            curve.set_color(palette(corners.reshape(len(scene.cells), -1).mean(axis=1)))
+    axes.set_aspect(scene.scales[1] / scene.scales[0])
     if scene.borders is not None and len(scene.borders):
-        borders = LineCollection(
-            list(scene.borders), colors=colours.BORDER_COLOUR, linewidths=0.5, label="regions"
-        )
-        axes.add_collection(borders)
+        lines(scene.borders, colours.BORDER_COLOUR, 0.5, label="regions")
     if panel.paths is not None:
         axes.add_collection(colours.path_lines(panel.paths))
     if panel.sources is not None:
@@ -59,9 +62,8 @@ def draw_map(
     margin = MARGIN * (np.ptp(scene.bounds, axis=0) * scene.scales).max() / scene.scales
     axes.set(xlim=(west - margin[0], east + margin[0]), ylim=(south - margin[1], north + margin[1]))
     room = min(1, max(axes.bbox.size) / axes.figure.dpi / ROOMY)
-    for axis, name, extent, shown in zip(
-        (axes.xaxis, axes.yaxis), scene.axis_names, scene.extents, (bottom, left), strict=True
-    ):
+    sides = (axes.xaxis, axes.yaxis), scene.axis_names, scene.extents, (bottom, left)
+    for axis, name, extent, shown in zip(*sides, strict=True):
         most = max(1, round((5 if axis is axes.xaxis else 7) * extent * room))
         fewest = 1 + (extent > 0.1)
         axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=fewest))
@@ -72,13 +74,24 @@ def draw_map(
     axes.axis(scene.boxed)
 
 
-def _curve(scene: Scene, panel: Panel) -> LineCollection:
-    lines = LineCollection(
-        list(scene.points[scene.cells]), colors=colours.INK, lw=3, capstyle="round"
-    )
-    if panel.values is not None:
-        tones = panel.scale.tones(panel.values)
-        corners = tones if scene.on_cells or tones.ndim == 2 else tones[scene.cells]
-        means = corners.reshape(len(scene.cells), -1).mean(axis=1)
-        lines.set_color(colours.colour_map(scene, panel).with_extremes(bad=colours.NO_VALUE)(means))
-    return lines
+def rasterise(scene: Scene, panel: Panel, size: tuple[int, int]) -> np.ndarray:
+    """The `size` pixels of the mesh's bounding box."""
+    figure = Figure(figsize=(size[0] / DPI, size[1] / DPI), dpi=DPI)
+    canvas, axes = FigureCanvasAgg(figure), figure.add_axes((0, 0, 1, 1))
+    points, cells = scene.placed_points[:, :2], scene.cells
+    values = None if panel.values is None else panel.scale.tones(panel.values)
+    colours = colour_map(scene, panel).with_extremes(bad=NO_VALUE)
+    if values is None:
+        bare = Triangulation(points[:, 0], points[:, 1], cells)
+        axes.tripcolor(bare, facecolors=np.zeros(len(cells)), cmap=ListedColormap([MESH_COLOUR]))
+        axes.triplot(bare, color=INK, linewidth=0.6)
+    else:
+        if scene.on_cells or values.ndim == 2:
+            points, cells, values = apart(points, cells, values)
+        triangles = Triangulation(points[:, 0], points[:, 1], cells)
+        axes.tripcolor(triangles, values, shading="gouraud", cmap=colours, clim=(0, 1))
+    (west, south), (east, north) = scene.placed(scene.bounds)[:, :2]
+    axes.set(xlim=(west, max(east, west + 1e-9)), ylim=(south, max(north, south + 1e-9)))
+    axes.set_axis_off()
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3]

@@ -68,9 +68,8 @@ def eye(scene: Scene, panel: Panel) -> np.ndarray:
     if scene.style.camera is not None:
         return panel.side * scene.style.camera * scene.signs
     # What is low and wide shows more from higher up.
-    oblique = OBLIQUE @ _upright(scene.up) + scene.up * 2 * max(
-        0.4 - abs(scene.up) @ scene.extents, 0
-    )
+    lift = 2 * max(0.4 - abs(scene.up) @ scene.extents, 0)
+    oblique = OBLIQUE @ _upright(scene.up) + lift * scene.up
     oblique /= np.linalg.norm(oblique)
     if scene.cells.shape[1] == 3 and panel.through is not None:
         normal = _open_side(scene, scene.placed(panel.through[None])[0], oblique)

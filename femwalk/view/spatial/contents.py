@@ -6,7 +6,7 @@ import numpy as np
 
 from femwalk.view import colours
 from femwalk.view.scene import Panel, Scene
-from femwalk.view.spatial.layers import Layer, apart, segments
+from femwalk.view.spatial.layers import Layer, apart, line_layer
 
 # Marks lie this far above a plane, so that it does not hide them.
 LIFT = np.array([0, 0, 0.01])
@@ -35,17 +35,17 @@ def body(scene: Scene, panel: Panel) -> Iterator[Layer]:
         yield Layer(points, cells, tones, width=6, lit=lit)
 
 
-def marks(scene: Scene, panel: Panel) -> Iterator[Layer]:
+def markers(scene: Scene, panel: Panel) -> Iterator[Layer]:
     """Outlines, samples and paths."""
     lift = LIFT * (len(scene.extents) < 3)
     if scene.cells.shape[1] == 3 and len(scene.extents) == 2:
-        yield segments(scene.placed_points[scene.walls] + lift)
+        yield line_layer(scene.placed_points[scene.walls] + lift)
         for number, facets in enumerate(scene.names.values()):
             lines = scene.placed_points[facets] + 2 * lift
-            yield segments(lines, colour=colours.wall_colour(number), width=4)
+            yield line_layer(lines, colour=colours.wall_colour(number), width=4)
         if scene.borders is not None and len(scene.borders):
             lines = scene.placed(scene.borders.reshape(-1, 2)).reshape(-1, 2, 3) + lift
-            yield segments(lines, colour=colours.BORDER_COLOUR, width=1)
+            yield line_layer(lines, colour=colours.BORDER_COLOUR, width=1)
     if scene.samples is not None and len(scene.samples):
         dots = scene.placed(scene.samples) + lift
         yield Layer(dots, np.arange(len(dots))[:, None], colour=colours.SAMPLE_COLOUR, width=2.5)
@@ -56,6 +56,5 @@ def marks(scene: Scene, panel: Panel) -> Iterator[Layer]:
         steps = np.c_[starts, starts + 1]
         steps = steps[np.isfinite(places[steps]).all(axis=(1, 2))]
         if len(steps):
-            yield Layer(
-                np.nan_to_num(places), steps, colour=colours.PATH_COLOUR, width=4 / count**0.3
-            )
+            places = np.nan_to_num(places)
+            yield Layer(places, steps, colour=colours.PATH_COLOUR, width=4 / count**0.3)

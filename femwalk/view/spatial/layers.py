@@ -25,14 +25,12 @@ class Layer(NamedTuple):
         return 1.0 if not self.lit else 0.35 if self.tones is None else 0.55
 
 
-def segments(lines: np.ndarray, **look: Any) -> Layer:
+def line_layer(lines: np.ndarray, **look: Any) -> Layer:
     """The layer of `(m, 2, 3)` lines."""
     return Layer(lines.reshape(-1, 3), np.arange(2 * len(lines)).reshape(-1, 2), **look)
 
 
-def apart(
-    points: np.ndarray, cells: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def apart(points: np.ndarray, cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each cell with corners of its own, for values that are given in cells or at their corners."""
     corners = np.broadcast_to(values.reshape(len(cells), -1), cells.shape).ravel()
     return points[cells.ravel()], np.arange(cells.size).reshape(cells.shape), corners

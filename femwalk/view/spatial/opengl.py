@@ -47,11 +47,8 @@ def _working_window(wanted: str | None, display: str | None) -> str | None:
 
 
 def has_opengl() -> bool:
-    """Whether PyVista can render."""
     with _LOCK:
-        return (
-            _working_window(os.environ.get(WINDOW_VARIABLE), os.environ.get("DISPLAY")) is not None
-        )
+        return _working_window(os.getenv(WINDOW_VARIABLE), os.getenv("DISPLAY")) is not None
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from femwalk.errors import InputError
 from femwalk.view.colours import INK, NO_VALUE, SOURCE_COLOUR, colour_map
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.camera import Camera, aim
-from femwalk.view.spatial.contents import body, marks
+from femwalk.view.spatial.contents import body, markers
 from femwalk.view.spatial.grid import to_grid
 from femwalk.view.spatial.layers import Layer
 from femwalk.view.spatial.opengl import opengl
@@ -38,13 +38,11 @@ def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
     """An image of each panel, of `size` pixels. That of a plane mesh is just its bounding box."""
     images, plane = [], len(scene.extents) == 2
     with opengl():
-        plotter = pv.Plotter(
-            off_screen=True, window_size=list(size), theme=pv.themes.DocumentTheme()
-        )
+        plotter = pv.Plotter(off_screen=True, window_size=[*size], theme=pv.themes.DocumentTheme())
         try:
             for panel in scene.panels:
                 plotter.clear_actors()
-                layers = [*body(scene, panel), *(() if plane else marks(scene, panel))]
+                layers = [*body(scene, panel), *(() if plane else markers(scene, panel))]
                 _add(plotter, scene, panel, layers, np.array, max(size) / NOMINAL_HEIGHT)
                 camera = aim(scene, panel, size[0] / size[1], scene.boxed)
                 if plane:
@@ -94,12 +92,10 @@ def add_to(plotter: Any, scene: Scene) -> None:
 def _add_annotated(
     plotter: Any, scene: Scene, panel: Panel, move: Callable[[np.ndarray], np.ndarray]
 ) -> None:
-    _add(plotter, scene, panel, [*body(scene, panel), *marks(scene, panel)], move, 1)
+    _add(plotter, scene, panel, [*body(scene, panel), *markers(scene, panel)], move, 1)
     if panel.values is not None and scene.style.mode != "shells":
-        scale = panel.scale
-        table = pv.LookupTable(
-            colour_map(scene, panel), scalar_range=(scale.low, scale.high), log_scale=scale.log
-        )
+        scale, colours = panel.scale, colour_map(scene, panel)
+        table = pv.LookupTable(colours, scalar_range=(scale.low, scale.high), log_scale=scale.log)
         mapper = pv.DataSetMapper(pv.PolyData())
         mapper.lookup_table = table
         title = panel.label.translate(SPELLED)

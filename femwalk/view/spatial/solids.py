@@ -10,7 +10,7 @@ from femwalk.view.colours import MESH_COLOUR, SHELLS, colour_map, wall_colour
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.camera import eye
 from femwalk.view.spatial.grid import surface_above, to_grid
-from femwalk.view.spatial.layers import Layer, apart, segments
+from femwalk.view.spatial.layers import Layer, apart, line_layer
 
 GHOST, CREASE = "#9aa7b4", "#606a74"
 # Faces that meet at more than this many degrees have a line between them.
@@ -37,13 +37,9 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
     elif mode != "volume":
         assert panel.through is not None
         spot, towards = scene.placed(panel.through[None])[0] * (1 - NUDGE), eye(scene, panel)
-        normals = (
-            np.eye(3) if scene.style.normal is None else scene.style.normal[None] * scene.signs
-        )
+        normals = np.eye(3) if (asked := scene.style.normal) is None else asked[None] * scene.signs
         if mode == "clip":  # along the widest face that shows
-            normal = normals[
-                (np.abs(normals @ towards) / (np.abs(normals) @ scene.extents)).argmax()
-            ]
+            normal = normals[(abs(normals @ towards) / (abs(normals) @ scene.extents)).argmax()]
             normals = normal[None] * (np.sign(normal @ towards) or 1)
         for normal in normals:
             heights = ((points - spot) @ normal)[scene.cells]
@@ -66,10 +62,8 @@ def named_faces(scene: Scene) -> list[tuple[int, np.ndarray]]:
     """The facets of a solid's border under each name's number, or −1. The smallest wall wins."""
     groups = list(scene.names.values())
     order = np.argsort(list(map(len, groups)), kind="stable")
-    facets = np.vstack([*(groups[number] for number in order), scene.walls])
-    numbers = np.r_[order, -1].repeat(
-        [*(len(groups[number]) for number in order), len(scene.walls)]
-    )
+    groups = [*(groups[number] for number in order), scene.walls]
+    facets, numbers = np.vstack(groups), np.r_[order, -1].repeat(list(map(len, groups)))
     first = np.unique(np.sort(facets, axis=1), axis=0, return_index=True)[1]
     return [(int(n), facets[first[numbers[first] == n]]) for n in np.unique(numbers[first])]
 
@@ -86,9 +80,7 @@ def voxels(scene: Scene, panel: Panel, side: int) -> pv.ImageData:
     counts = np.maximum(np.ceil(side * scene.extents), 8).astype(int)
     corners = scene.placed(scene.bounds)
     spacing = np.ptp(corners, axis=0) / counts
-    box = pv.ImageData(
-        dimensions=counts + 2, spacing=spacing, origin=corners.min(axis=0) - spacing / 2
-    )
+    box = pv.ImageData(dimensions=counts + 2, spacing=spacing, origin=corners.min(0) - spacing / 2)
     found = box.sample(_grid(scene, panel, slice(None)))
     tones = np.nan_to_num(panel.scale.tones(np.array(found["values"])), nan=-1)
     box.point_data["tones"] = np.where(found["vtkValidPointMask"], tones, -1)
@@ -119,8 +111,8 @@ def _ghost(scene: Scene) -> Iterator[Layer]:
     used, faces = np.unique(scene.walls, return_inverse=True)
     points, faces = scene.placed_points[used], faces.reshape(-1, 3)
     yield Layer(points, faces, colour=GHOST, opacity=0.12, lit=True)
-    skin = pv.PolyData.from_regular_faces(points, faces).compute_normals(cell_normals=False)
-    yield from _creases(skin, boundary_edges=False)
+    surface = pv.PolyData.from_regular_faces(points, faces).compute_normals(cell_normals=False)
+    yield from _creases(surface, boundary_edges=False)
 
 
 def _creases(surface: Any, boundary_edges: bool) -> Iterator[Layer]:
@@ -129,7 +121,7 @@ def _creases(surface: Any, boundary_edges: bool) -> Iterator[Layer]:
         non_manifold_edges=False, manifold_edges=False,
     )  # fmt: skip
     if creases.n_cells:
-        yield segments(creases.points[creases.lines.reshape(-1, 3)[:, 1:]], colour=CREASE)
+        yield line_layer(creases.points[creases.lines.reshape(-1, 3)[:, 1:]], colour=CREASE)
 
 
 def _shells(scene: Scene, panel: Panel) -> Iterator[Layer]:
