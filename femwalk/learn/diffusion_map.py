@@ -27,7 +27,7 @@ TRIED, NEAR = 2000, 0.02
 class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstimator):
     """The map in which distance is diffusion distance, cut to its slowest coordinates.
 
-    Modes that concern only a few outliers, or empty placement, are passed over.
+    Modes that concern only a few outliers, or empty space, are passed over.
 
     Parameters
     ----------

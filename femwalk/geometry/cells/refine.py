@@ -12,7 +12,7 @@ from femwalk.numerics.quadrature import subdivision
 # A tetrahedron's inner octahedron is cut from the middle of edge 02 to that of edge 13. These even
 # permutations put each of its three diagonals there.
 TURNS = np.array([[0, 1, 2, 3], [0, 2, 3, 1], [0, 3, 1, 2]])
-# Refinement edges of over this many sizes leaves them about one size long.
+# Halving edges of over this many sizes leaves them about one size long.
 LONG = 1.5
 
 
