@@ -8,7 +8,7 @@ demo: install
 
 test: install
 	@sh .ci/system-packages browser $(BIN)/python
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=worksteal
 
 lint: install
 	$(BIN)/ruff check .

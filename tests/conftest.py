@@ -1,18 +1,44 @@
 import json
+import multiprocessing
 import os
 import shutil
 import signal
 
+import meshing
 import pytest
 import shapely
 from reference import grid
 
 import femwalk as fw
+from femwalk.geometry.meshing.sizing import DEFAULT_NODES
 
 
 def pytest_configure():
     """A shell's background job ignores Ctrl-C, as would the children that tests send it to."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_mesher():
+    with pytest.MonkeyPatch.context() as patch:
+        if "forkserver" in multiprocessing.get_all_start_methods():
+            patch.setattr("femwalk.geometry.mesher.process.run_script", meshing.run_script)
+        yield
+
+
+@pytest.fixture
+def small(monkeypatch):
+    """Smaller default meshes and coarser pictures, for code that is run as users have it."""
+    monkeypatch.setitem(DEFAULT_NODES, 2, 3000)
+    monkeypatch.setitem(DEFAULT_NODES, 3, 3000)
+    monkeypatch.setattr("femwalk.view.page.figure.OVERSAMPLING", 0.5)
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Result folders get their numbers alone."""
+    for name in ("transition_pictures", "evolution_pictures"):
+        monkeypatch.setattr(f"femwalk.output.reports.{name}", lambda *_: {})
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,8 @@ BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 def readme(names):
-    np.testing.assert_allclose([*names["result"].mass, *fw.load("out/lake").mass], 1)
+    early, late = fw.load("out/lake").probability([7, 0])
+    assert 0 < early < late < names["result"].probability([-5, 1])[1] / 100
 
 
 def tutorial(names):
@@ -37,10 +38,21 @@ def scale(names):
     )
 
 
+def learning(names):
+    assert float(names["printed"]) > 0.97
+
+
+def pictures(_):
+    assert b"/Subtype /Image" in Path("out/figure.pdf").read_bytes()
+
+
+CHECKS = {check.__name__: check for check in (readme, tutorial, scale, learning, pictures)}
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_the_code_of_each_page_runs_without_a_warning(page, tmp_path, monkeypatch, capsys):
+def test_the_code_of_each_page_gives_its_answer(page, tmp_path, monkeypatch, capsys, small):
     (tmp_path / "meshes").symlink_to(ROOT / "meshes")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
@@ -50,8 +62,9 @@ def test_the_code_of_each_page_runs_without_a_warning(page, tmp_path, monkeypatc
         for line in re.findall(r"^femwalk (.*)", code, re.MULTILINE) if language == "sh" else ():
             words = shlex.split(line, comments=True)
             assert parse(words) if words[0] == "view" else main(words) == 0
-    assert "warning" not in capsys.readouterr().err
-    {"README": readme, "tutorial": tutorial, "scale": scale}.get(page.stem, len)(names)
+    printed, said = capsys.readouterr()
+    assert "warning" not in said
+    CHECKS[page.stem.lower()](names | {"printed": printed})
 
 
 def test_links_lead_to_files_and_the_readme_lists_every_page():

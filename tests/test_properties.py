@@ -46,7 +46,7 @@ def cases(draw):
     density = draw(st.sampled_from([1, 30, 1e4])) ** random.random(len(cells))
     picked = points[cells[random.integers(len(cells), size=6)]]
     sources = np.einsum("sk,skx->sx", random.dirichlet(np.ones(dim + 1), 6), picked)
-    if len(points) == len(cells):  # an array of that length would be taken for node values
+    if len(points) == len(cells):  # an array of that length would not say where it lies
         density = 2.0
     return Case(
         points, cells, density, draw(st.sampled_from(MODELS)), 10 ** draw(st.floats(-2, 3)), sources
@@ -55,11 +55,12 @@ def cases(draw):
 
 @quick
 @given(cases())
-def test_mass_is_kept_within_reflecting_walls_and_only_falls_within_leaky_ones(case):
-    result = case.walk().transition(case.sources, [case.time, 3 * case.time])
-    np.testing.assert_allclose(result.probability.integral(), 1, atol=1e-11)
-    left = case.walk(boundary=fw.Robin(0.01)).survival(case.sources, [0, case.time, 3 * case.time])
-    assert (np.diff(left) <= 1e-5).all() and (left >= 0).all()
+@pytest.mark.filterwarnings("ignore:no walker is left")
+def test_mass_falls_within_leaky_walls_as_the_backward_equation_says(case):
+    walk, times = case.walk(boundary=fw.Robin(0.01)), [case.time, 3 * case.time]
+    left = walk.transition(case.sources, times, tol=1e-9).mass
+    assert (np.diff(left) <= 1e-8).all() and (left >= 0).all()
+    np.testing.assert_allclose(walk.survival(case.sources, times), left, atol=1e-5)
 
 
 @quick

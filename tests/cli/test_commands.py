@@ -14,7 +14,7 @@ from femwalk.cli.main import main
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, geojson):
+def run(tmp_path, monkeypatch, capsys, geojson, small):
     """Runs a command beside lake.geojson and sightings.csv; gives its code and its messages."""
     monkeypatch.chdir(tmp_path)
     geojson(
@@ -38,12 +38,13 @@ def test_walk_goes_from_files_to_a_result(run, tmp_path):
     assert "100 points from columns Lon, Lat" in err
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert (summary["unit"], summary["sources"], summary["warnings"]) == ("km", [[-82.4, 44.6]], [])
-    np.testing.assert_allclose(summary["mass"], np.ones((1, 6)), atol=1e-9)
+    at_the_source = fw.load("out").probability([-82.4, 44.6])
+    assert len(at_the_source) == 6 and (np.diff(at_the_source) < 0).all()
     assert fw.load("out").walk.density.integral() == pytest.approx(100, rel=0.05)
     assert (tmp_path / "out/walk.png").exists()
 
 
-def test_every_option_reaches_the_walk(run, geojson):
+def test_every_option_reaches_the_walk(run, geojson, no_pictures):
     geojson(shapely.box(0, 0, 1, 1), name="square.geojson")
     code, err = run(
         "walk square.geojson --planar --source .5,.5 --source 0.25,0.5 --time 0.2 0.3 --time 0.4 "
@@ -66,7 +67,7 @@ def test_mesh_writes_a_file_that_meshio_reads(run, name):
     ).sum() == pytest.approx(0.96)
 
 
-def test_the_demo_spreads_along_the_band(run):
+def test_the_demo_spreads_along_the_band(run, no_pictures):
     assert run("demo")[0] == 0
     early, late = fw.load("out/demo").psi
     angle = 2 * np.pi + 0.3
@@ -125,8 +126,8 @@ def test_every_exported_name_loads():
     assert [getattr(fw, name).__name__ for name in fw.__all__] == fw.__all__
 
 
-def test_a_density_is_written_and_serves_a_walk(run, tmp_path):
-    assert run("density sightings.csv --domain lake.geojson --max-nodes 2000 -o seen")[0] == 0
+def test_a_density_is_written_and_serves_a_walk(run, tmp_path, no_pictures):
+    assert run("density sightings.csv --domain lake.geojson --max-nodes 800 -o seen")[0] == 0
     assert fw.Field.read("seen").integral() == pytest.approx(100)
     assert (tmp_path / "seen/density.png").exists()
     assert (
@@ -144,7 +145,7 @@ def test_a_density_needs_no_domain_and_takes_weights(run, tmp_path):
     assert density.mesh.measure < 400
 
 
-def test_a_mesh_file_brings_its_own_field_and_names(run):
+def test_a_mesh_file_brings_its_own_field_and_names(run, no_pictures):
     mesh = fw.Domain.box([0, 0], [1, 1]).mesh(0.05)
     fw.Field(mesh, np.full(len(mesh.cells), 4), location="cell", name="rho").save("a.msh")
     code, err = run(
@@ -164,7 +165,9 @@ def test_a_surface_stays_one_unless_it_is_filled(run):
 
 
 @pytest.mark.parametrize("classes", ["classes.csv", "1=40,2=0.4"])
-def test_a_habitat_map_ends_in_gis_files_and_a_table_of_stations(run, tmp_path, classes):
+def test_a_habitat_map_ends_in_gis_files_and_a_table_of_stations(
+    run, tmp_path, classes, no_pictures
+):
     (tmp_path / "a.asc").write_text(
         "ncols 2\nnrows 1\nxllcorner -83\nyllcorner 44\ndx .5\ndy 1\n1 2"
     )

@@ -79,9 +79,8 @@ BARE = {
 
 
 @pytest.fixture(autouse=True)
-def with_a_mesh_and_no_pictures(tmp_path, monkeypatch):
+def with_a_mesh_and_no_pictures(tmp_path, monkeypatch, no_pictures):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("femwalk.output.folders.transition_pictures", lambda *_: {})
     monkeypatch.setattr("femwalk.cli.learning.draw", lambda *_: None)
     points, cells = grid(2, 20)
     fw.Mesh(points + np.array([9, 45]), cells, geographic=True).save("area.vtu")

@@ -102,7 +102,7 @@ def test_a_click_moves_the_source_and_the_slider_moves_the_time(page, tmp_path):
 
 
 def test_in_a_solid_a_click_lands_on_the_plane_that_the_slider_moved(page, tmp_path):
-    fw.Mesh(*grid(3, 20)).save(tmp_path / "cube.vtu")
+    fw.Mesh(*grid(3, 14)).save(tmp_path / "cube.vtu")
     with served(tmp_path / "cube.vtu", "--source", "0.2,0.2,0.2") as port:
         page.goto(f"http://127.0.0.1:{port}/")
         canvas = page.locator(".canvas")

@@ -74,8 +74,7 @@ def test_a_table_has_a_row_for_each_station_and_a_column_for_each_time(square):
     assert (list(table.index), field[1].times) == (["weir", "far"], 30)
 
 
-@pytest.mark.parametrize("geographic", [False, True])
-@pytest.mark.parametrize("resolution", [None, 0.6])
+@pytest.mark.parametrize(("geographic", "resolution"), [(False, 0.6), (True, 0.6), (True, None)])
 def test_a_geotiff_has_its_crs_its_peak_and_its_mass(tmp_path, geographic, resolution):
     centre, source = (
         ([20, 60], [20.03, 60.01]) if geographic else ([5e5, 6e6], [501_700, 6_001_100])

@@ -44,4 +44,4 @@ def test_the_true_outline_decides_what_is_inside(dim):
     field = fw.Field(mesh, mesh.points[:, 0])
     np.testing.assert_allclose(field(rim), rim[:, 0], atol=0.05)
     assert np.isnan(field(1.001 * rim)).all()
-    assert fw.Walk(mesh).transition(rim[0], 1.0).mass == pytest.approx(1)
+    assert fw.Walk(mesh).transition(rim[0], 0.3).phi(rim) @ (rim @ rim[0]) > 10

@@ -7,7 +7,13 @@ import numpy as np
 import pytest
 
 import femwalk as fw
+from femwalk.formats.isolated import run_script
 from femwalk.geometry.mesher import process as mesher
+
+
+@pytest.fixture(autouse=True)
+def in_a_fresh_process(monkeypatch):
+    monkeypatch.setattr(mesher, "run_script", run_script)
 
 
 @pytest.mark.parametrize("dim", [2, 3])

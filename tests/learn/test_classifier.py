@@ -107,7 +107,9 @@ def test_points_that_no_label_reaches_get_the_class_priors_and_a_warning(weights
     y = np.full(80, -1)
     y[[0, 30, 35, 39]] = [0, 1, 1, 1]
     pieces = fw.Domain.box([0], [1]) | fw.Domain.box([5], [6])
-    model = fw.WalkClassifier(weights, method=on, domain=pieces if on == "mesh" else None)
+    model = fw.WalkClassifier(
+        weights, method=on, domain=pieces.mesh(0.01) if on == "mesh" else None
+    )
     with pytest.warns(fw.FemwalkWarning, match="no label reaches 40 of"):
         model.fit(rows, y)
     assert (model.transduction_[40:] == 1).all()

@@ -13,6 +13,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import femwalk as fw
 
 ESTIMATORS = [fw.DiffusionMap, fw.WalkClustering, fw.WalkClassifier, fw.WalkRegressor]
+# The checks fit about a hundred times, so they are spared the searches.
+GIVEN = {fw.WalkClassifier: {"balanced": False}, fw.WalkRegressor: {"nu": 1.5}}
 X, Y = make_blobs(90, centers=[[0, 0], [9, 0]], random_state=0)
 
 
@@ -27,7 +29,9 @@ def tells_the_blobs_apart(model, rows, truth=Y):
 @pytest.mark.filterwarnings("ignore::femwalk.FemwalkWarning")
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_scikit_learns_checks_pass(estimator):
-    results = check_estimator(estimator(), on_fail=None, on_skip=None)
+    results = check_estimator(
+        estimator(max_nodes=60, **GIVEN.get(estimator, {})), on_fail=None, on_skip=None
+    )
     failed = {each["check_name"] for each in results if each["status"] == "failed"}
     # That check uses −1 as a class, which here marks an unlabelled row.
     assert failed == ({"check_classifiers_classes"} if estimator is fw.WalkClassifier else set())
@@ -35,7 +39,7 @@ def test_scikit_learns_checks_pass(estimator):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_estimators_with_a_domain_work_in_a_search_over_a_pipeline_and_pickle(estimator):
-    domain = fw.Domain.box([-4, -4], [4, 4]).mesh(0.25)
+    domain = fw.Domain.box([-4, -4], [4, 4]).mesh(0.5)
     pipeline = make_pipeline(StandardScaler(), estimator(domain=domain, prior=lambda x: 1))
     pipeline.steps[1] = ("walk", pipeline[1])
     search = GridSearchCV(
@@ -66,7 +70,9 @@ AWKWARD = {
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_rows_give_the_same_groups(estimator, method, name):
     rows, truth = AWKWARD[name]
-    assert tells_the_blobs_apart(estimator(method=method).fit(rows, truth), rows, truth)
+    assert tells_the_blobs_apart(
+        estimator(method=method, max_nodes=300).fit(rows, truth), rows, truth
+    )
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -74,9 +80,11 @@ def test_awkward_rows_give_the_same_groups(estimator, method, name):
 def test_a_far_outlier_and_very_few_rows_do_no_harm(estimator, method):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*far from all the data")
-        model = estimator(method=method).fit(np.r_[X, [[1e7, 1e7]]], np.r_[Y, 1])
+        model = estimator(method=method, max_nodes=300).fit(np.r_[X, [[1e7, 1e7]]], np.r_[Y, 1])
     assert tells_the_blobs_apart(model, X)
-    assert np.isfinite(answer(estimator(method=method).fit(X[:4], Y[:4]), X[:4])).all()
+    assert np.isfinite(
+        answer(estimator(method=method, max_nodes=300).fit(X[:4], Y[:4]), X[:4])
+    ).all()
 
 
 def test_many_columns_take_the_graph_or_are_reduced_for_the_mesh():

@@ -72,7 +72,7 @@ def test_values_do_not_leak_across_a_slit_and_slopes_reach_the_walls():
     slit = fw.Domain.box([-1, -1], [1, 1]) - fw.Domain.box([0, -0.02], [2, 0.02])
     points = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
     points = points[slit.contains(points) & (np.linalg.norm(points, axis=1) > 0.2)]
-    truth, mesh, errors = np.arctan2(points[:, 1], -points[:, 0]), slit.mesh(0.05), {}
+    truth, mesh, errors = np.arctan2(points[:, 1], -points[:, 0]), slit.mesh(0.08), {}
     for name, options in {
         "walls": {"domain": mesh},
         "level": {"domain": mesh, "through_walls": False},

@@ -50,10 +50,12 @@ def test_a_gaussian_prior_needs_no_domain_and_maps_to_a_straight_line():
 def test_a_few_outliers_take_over_neither_the_map_nor_the_clusters(method):
     band = RANDOM.random((600, 2)) * [6, 1]
     outliers = [[-4, 5], [9, -4], [9.1, -4], [3, 7], [3, 7.1], [3.1, 7]]
-    found = fw.DiffusionMap(method=method).fit_transform(np.r_[band, outliers])[:600]
+    found = fw.DiffusionMap(method=method, max_nodes=2000).fit_transform(np.r_[band, outliers])[
+        :600
+    ]
     assert agreement(found[:, 0], band[:, 0]) > 0.99
     assert (
-        fw.WalkClustering(method=method)
+        fw.WalkClustering(method=method, max_nodes=2000)
         .fit(np.r_[band, band + np.array([0, 2]), outliers])
         .n_clusters_
         == 2

@@ -83,7 +83,7 @@ def test_a_dask_table_gives_the_density_of_its_rows(client, count):
             np.testing.assert_allclose(found, expected, atol=1e-6 * expected.max())
 
 
-def test_the_command_line_takes_a_scheduler(square, client, tmp_path, capsys):
+def test_the_command_line_takes_a_scheduler(square, client, tmp_path, capsys, no_pictures):
     square.save(tmp_path / "square.vtu")
     command = ["walk", str(tmp_path / "square.vtu"), "--source", "0.3,0.3", "--source", "0.6,0.5"]
     command += ["--time", "0.01", "-o", str(tmp_path / "out"), "--scheduler"]

@@ -11,6 +11,8 @@ from femwalk.front import unwrap
 from femwalk.numerics.eigen.blocks import block_modes
 from femwalk.numerics.linear.mass import DiagonalMass
 from femwalk.numerics.linear.system import System
+from femwalk.numerics.time.integrator import Integrator
+from femwalk.numerics.time.job import Job, Task
 
 
 def medium(dim, side, **options):
@@ -20,84 +22,94 @@ def medium(dim, side, **options):
     return fw.Walk.from_coefficients(mesh, capacity=np.where(slow, 30.0, 1.0), **options)
 
 
-def error(result, rows):
-    """Against the inverse Laplace transform along a parabola, in the worse of the two norms."""
-    operator = unwrap(result.walk).discrete
-    system, sources = operator.system, result.sources[rows]
-    loads = operator.restricted(operator.space.source_loads(sources))
-    worst, angles = 0, np.pi * np.arange(1, 28, 2) / 28
-    for step, time in enumerate(result.times):
-        exact = 0
-        for angle in angles:
-            place = 28 * (0.1309 - 0.1194 * angle**2 + 0.25j * angle)
-            matrix = (sp.diags_array(place * system.mass.totals) + time * system.stiffness).tocsc()
-            factor = splu(matrix, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-            slope = 2 * np.exp(place) * (0.25j - 0.2388 * angle)
-            exact += (slope * factor.solve(loads.toarray().T + 0j).T).imag
-        missed = result.phi.values[rows, step][:, operator.free] - exact
-        in_max = np.abs(missed).max(axis=1) / exact.max(axis=1)
-        worst = max(worst, in_max.max(), (system.mass.norm(missed) / system.mass.norm(exact)).max())
-    return worst
+def exact(system, loads, time):
+    """The inverse Laplace transform, along a parabola."""
+    total = 0
+    for angle in np.pi * np.arange(1, 28, 2) / 28:
+        place = 28 * (0.1309 - 0.1194 * angle**2 + 0.25j * angle)
+        matrix = (sp.diags_array(place * system.mass.totals) + time * system.stiffness).tocsc()
+        factor = splu(matrix, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        slope = 2 * np.exp(place) * (0.25j - 0.2388 * angle)
+        total += (slope * factor.solve(loads.toarray().T + 0j).T).imag
+    return total
 
 
-@pytest.mark.filterwarnings("ignore::femwalk.ResolutionWarning")
-@pytest.mark.parametrize("tol", [1e-3, 1e-8])
+def run(method, walk, sources, times, *tols):
+    """For each `tol`: the methods that ran, and the error as a share of it, in the worse norm."""
+    discrete, times = unwrap(walk).discrete, np.array(times)
+    system, loads = (
+        discrete.system,
+        discrete.restricted(discrete.space.source_loads(np.array(sources))),
+    )
+    expected = np.array([exact(system, loads[:3], time) for time in times])
+    for tol in tols:
+        job = Job(system, loads, times, "auto", tol, None, False, None)
+        states, ran = job.run(Task(method, slice(None), np.arange(len(sources))))
+        missed = states[:, :3] - expected
+        in_max = np.abs(missed).max(axis=2) / expected.max(axis=2)
+        yield ran, np.max([in_max, system.mass.norm(missed) / system.mass.norm(expected)]) / tol
+
+
 @pytest.mark.parametrize(
     ("method", "dim", "side", "count", "times", "walls"),
     [
-        ("lanczos", 2, 72, 64, [0.25, 0.4], "reflecting"),
-        ("lanczos", 2, 72, 64, [0.3], fw.Robin(2.0)),
-        ("products", 3, 17, 2, [0.003, 0.05], "reflecting"),
-        ("products", 3, 19, 1, [0.1], "absorbing"),
-        ("patches", 2, 120, 3, [0.0002, 0.0008], "reflecting"),
+        ("lanczos", 2, 40, 64, [0.25, 0.4], "reflecting"),
+        ("lanczos", 2, 40, 64, [0.3], fw.Robin(2.0)),
+        ("products", 3, 8, 2, [0.003, 0.05], "reflecting"),
+        ("products", 3, 9, 1, [0.1], "absorbing"),
+        ("patches", 2, 120, 3, [0.0008], "reflecting"),
     ],
 )
-def test_the_cheapest_method_runs_and_meets_tol(
-    method, dim, side, count, times, walls, tol, monkeypatch
-):
+def test_each_method_meets_tol(method, dim, side, count, times, walls, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    monkeypatch.setattr("femwalk.numerics.time.products.SHARED", 1000)
-    monkeypatch.setattr("femwalk.numerics.time.costs.PATCH_CALLS", -1)
+    monkeypatch.setattr("femwalk.numerics.time.products.SHARED", 100)
     sources = np.random.default_rng(0).uniform(0.1, 0.9, (count, dim))
     sources = 0.5 + (sources - 0.5) / 4 if method == "patches" else sources
-    sources[-1] = sources[0]
-    result = medium(dim, side, boundary=walls).transition(sources, times, tol=tol)
-    assert result.settings["solver"] == method
-    assert error(result, [0, count // 2]) < tol
-    np.testing.assert_allclose(
-        result.phi.values[-1], result.phi.values[0], atol=tol * result.phi.values[0].max()
-    )
-    assert walls != "reflecting" or np.abs(result.mass - 1).max() < 1e-13
+    sources[-1] = sources[0]  # which makes a block singular
+    for ran, error in run(method, medium(dim, side, boundary=walls), sources, times, 1e-3, 1e-8):
+        assert ran == {method} and error < 1
+
+
+@pytest.mark.parametrize(
+    ("sides", "count", "time", "method"),
+    [
+        ((100, 100), 1, 3e3, "chebyshev"),
+        ((100, 100), 64, 3e3, "lanczos"),
+        ((30, 30, 30), 1, 20, "products"),
+        ((500, 500), 8, 3, "patches"),
+    ],
+)
+def test_the_costs_pick_the_method_that_the_manual_names_for_a_job(sides, count, time, method):
+    system = lattice(*sides)[0]
+    loads = sp.eye_array(system.size, format="csr")[
+        np.linspace(0, system.size - 1, count, dtype=int)
+    ]
+    blocks = Integrator().blocks(system, loads, np.array([time], float))
+    assert {name for *_, ran in blocks for name in ran} == {method}
 
 
 def test_walks_that_leave_their_patches_are_solved_whole(monkeypatch):
-    monkeypatch.setattr("femwalk.numerics.time.costs.PATCH_CALLS", -1)
-    walk = medium(2, 150, boundary="absorbing")
-    result = walk.transition([[0.5, 0.5], [0.84, 0.5], [0.05, 0.5]], [0.004], tol=1e-3)
-    assert "patches" in result.settings["solver"] and "+" in result.settings["solver"]
-    assert error(result, [0, 1, 2]) < 1e-3
-    monkeypatch.setattr(
-        "femwalk.numerics.time.patches.DETOUR", 0.3
-    )  # so that only the rim can tell
-    result = walk.transition([[0.5, 0.5]], [0.004], tol=1e-3)
-    assert "patches" not in result.settings["solver"] and error(result, [0]) < 1e-3
+    walk, sources = medium(2, 90, boundary="absorbing"), [[0.5, 0.5], [0.84, 0.5], [0.05, 0.5]]
+    ((ran, error),) = run("patches", walk, sources, [0.002], 1e-3)
+    assert "patches" in ran and len(ran) == 2 and error < 1
+    monkeypatch.setattr("femwalk.numerics.time.patches.DETOUR", 0.3)  # only the rim can tell
+    ((ran, error),) = run("patches", walk, sources[:1], [0.002], 1e-3)
+    assert "patches" not in ran and error < 1
 
 
-def test_a_patch_is_round_the_node_that_has_the_load(monkeypatch):
-    monkeypatch.setattr("femwalk.numerics.time.costs.PATCH_CALLS", -1)
+def test_a_patch_is_round_the_node_that_has_the_load():
     mesh = fw.Mesh(*grid(2, 120))
     walk = fw.Walk.from_coefficients(mesh, conductivity=lambda x: np.where(x[:, 0] < 0.5, 1e-6, 1))
-    with pytest.warns(fw.ResolutionWarning):
-        assert error(walk.transition([[0.5, 0.5]], [2e-5]), [0]) < 1e-6
+    ((_, error),) = run("patches", walk, [[0.5, 0.5]], [2e-5], 1e-6)
+    assert error < 1
 
 
 def test_products_leave_a_result_that_rounding_would_drown_to_the_factor():
     walk = fw.Walk(fw.Mesh(*grid(1, 60)), boundary="absorbing")
     result = walk.transition([0.5], 4.0, solver="products")
     assert result.settings["solver"] == "chebyshev"
-    assert fw.Walk(walk.mesh).transition(
-        [0.5], 1e6, tol=1e-3, solver="products"
-    ).mass == pytest.approx(1)
+    late = fw.Walk(walk.mesh).transition([0.5], 1e6, tol=1e-3, solver="products")
+    np.testing.assert_allclose(late.phi.values, 1, rtol=1e-3)
     rate = 2 * 60**2 * (1 - np.cos(np.pi / 60))
     assert result.phi([0.5]) == pytest.approx(2 * np.exp(-4 * rate), rel=1e-5)
 
@@ -106,7 +118,7 @@ def test_the_number_of_cores_does_not_change_the_answer(monkeypatch):
     def solved(cores):
         monkeypatch.setenv("OMP_NUM_THREADS", cores)
         sources = np.linspace([0.1, 0.1], [0.9, 0.8], 40)
-        return medium(2, 100).transition(sources, 0.02).phi.values
+        return medium(2, 72).transition(sources, 0.02).phi.values
 
     np.testing.assert_allclose(solved("1"), solved("3"), rtol=0, atol=1e-10)
 

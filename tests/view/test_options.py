@@ -19,7 +19,7 @@ def flat(square):
 
 @pytest.fixture(scope="module")
 def solid():
-    return fw.Walk(fw.Mesh(*grid(3, 24))).transition([0.35, 0.5, 0.6], 0.008)
+    return fw.Walk(fw.Mesh(*grid(3, 21))).transition([0.35, 0.5, 0.6], 0.008)
 
 
 @pytest.fixture
@@ -162,12 +162,13 @@ def test_an_mp4_with_no_encoder_names_the_extra(flat, tmp_path, monkeypatch):
         flat.animate(tmp_path / "a.mp4")
 
 
-def test_the_command_line_adds_a_film_of_the_field_that_it_names(tmp_path):
+def test_the_command_line_adds_a_film_of_the_field_that_it_names(tmp_path, monkeypatch):
+    monkeypatch.setattr("femwalk.walk.transition.FRAMES", 3)
     fw.Mesh(*grid(1, 100)).save(tmp_path / "rod.vtu")
     options = ["--source", "0.3", "--field", "density,phi", "--animate", "gif"]
     assert main(["walk", str(tmp_path / "rod.vtu"), *options, "-o", str(tmp_path / "out")]) == 0
     with Image.open(tmp_path / "out" / "walk.gif") as film:
-        assert film.n_frames == 36 and len(markers(film)) == 4  # two charts, and their legends
+        assert film.n_frames == 3 and len(markers(film)) == 4  # two charts, and their legends
 
 
 @pytest.mark.parametrize(

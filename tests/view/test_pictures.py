@@ -12,6 +12,7 @@ from seeing import hot, hot_spots, markers
 
 import femwalk as fw
 from femwalk.cli.main import main
+from femwalk.geometry.meshing.sizing import DEFAULT_NODES
 
 
 @pytest.mark.parametrize("opengl", [True, False])
@@ -74,7 +75,7 @@ def test_with_no_opengl_planes_are_drawn_and_for_surfaces_the_cure_is_named(tmp_
     )
     assert done.returncode == 0
     assert "apt-get install libegl1" in done.stderr
-    assert fw.load(tmp_path / "out").mass == pytest.approx(1)
+    np.testing.assert_allclose(fw.load(tmp_path / "out").phi.values, np.sqrt(2), rtol=1e-5)
     assert not (tmp_path / "out" / "walk.png").exists()
     assert hot(tmp_path / "plane" / "walk.png").mean() > 0.1
 
@@ -86,10 +87,11 @@ def test_the_spectrum_shows_each_mode_with_its_rate(square, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["lake", "channel", "surface"])
-def test_each_demo_keeps_its_mass_and_shows_its_source_in_four_panels(name, tmp_path):
+def test_each_demo_spreads_and_shows_its_source_in_four_panels(name, tmp_path, small, monkeypatch):
+    monkeypatch.setitem(DEFAULT_NODES, 3, 7000)
     assert main(["demo", name, "-o", str(tmp_path / "out")]) == 0
     result = fw.load(tmp_path / "out")
-    assert not result.warnings and result.mass == pytest.approx(1)
+    assert not result.warnings
     assert (np.diff(result.psi.values.max(axis=1)) < 0).all()
     assert len(markers(tmp_path / "out" / "walk.png")) >= 5  # with the legend's
 

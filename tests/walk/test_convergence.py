@@ -12,7 +12,7 @@ def order(meshes, errors):
 
 @pytest.mark.parametrize(
     ("dim", "sizes"),
-    [(1, [0.04, 0.02, 0.01]), (2, [0.08, 0.04, 0.02, 0.01]), (3, [0.16, 0.08, 0.04])],
+    [(1, [0.04, 0.02, 0.01]), (2, [0.08, 0.04, 0.02]), (3, [0.16, 0.08, 0.05])],
 )
 def test_the_heat_kernel_of_a_box_converges_at_order_two(dim, sizes):
     meshes = [fw.Domain.box([0] * dim, [1] * dim).mesh(size) for size in sizes]

@@ -19,8 +19,8 @@ def solved(dim, scale, shift):
         domain -= fw.Domain.ball(place([7.3, 3.2, 2.1]), 1.3 * scale)
     dense = fw.Domain.ball(place([2.9, 3.7, 2.5]), 1.7 * scale)
     random = np.random.default_rng(0)
-    samples = place(random.normal([4, 3.5, 2.5], 0.6, (150, 3)))
-    mesh = domain.mesh([0.05, 0.25, 0.55][dim - 1] * scale, conform=dense)
+    samples = place(random.normal([4, 3.5, 2.5], 0.6, (60, 3)))
+    mesh = domain.mesh([0.05, 0.4, 0.9][dim - 1] * scale, conform=dense)
     walk = fw.Walk(
         mesh,
         fw.Samples(samples) + (0.5 + fw.Region(dense, 20)) / scale**dim,

@@ -97,13 +97,12 @@ def test_the_kernel_matches_the_method_of_images(square, rows, columns):
     assert worst(fw.Walk(square).kernel(x, y, t=0.05), expected) < 0.01
 
 
-def test_the_kernel_is_symmetric_and_semidefinite(plate):
+def test_the_kernel_is_the_same_from_either_end_and_semidefinite(plate):
     x = np.random.default_rng(1).uniform(0, 0.9, (70, 2))
     walk = fw.Walk(plate, bump, boundary="absorbing")
-    gram = walk.kernel(x, t=2.0)
-    assert (gram == gram.T).all()
-    assert np.linalg.eigvalsh(gram).min() > -1e-5 * gram.max()
-    assert worst(walk.transition(x[:3], 2.0).phi(x), gram[:3]) < 1e-5
+    forth = walk.transition(x, 2.0).phi(x)  # each row is solved for by itself
+    assert worst(forth, forth.T) < 1e-5 and worst(walk.kernel(x, t=2.0), forth) < 1e-5
+    assert np.linalg.eigvalsh(forth).min() > -1e-5 * forth.max()
 
 
 def test_the_size_that_a_resolution_warning_names_is_enough():

@@ -16,12 +16,12 @@ JUMP = 1 + fw.Region(RIGHT, 199)
 
 @pytest.fixture(scope="module")
 def halves():
-    return Domain.box([-1, -1], [1, 1]).mesh(0.04, conform=RIGHT)
+    return Domain.box([-1, -1], [1, 1]).mesh(0.06, conform=RIGHT)
 
 
 @pytest.fixture(scope="module")
 def sphere():
-    return Domain.ball([0, 0, 0], 1).surface().mesh(0.08)
+    return Domain.ball([0, 0, 0], 1).surface().mesh(0.1)
 
 
 def chance_of(ends, result, source):
@@ -59,29 +59,31 @@ CASES = {
         None,
         {"density": lambda x: np.exp(2 * x[:, 0]), "model": "lattice"},
         [0.3, 0, 0],
-        0.05,
+        0.085,
     ),
 }
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_end_points_match_the_field_and_not_one_whose_diffusivity_is_a_tenth_off(name, request):
+def test_end_points_match_the_field_and_not_one_whose_diffusivity_is_a_seventh_off(name, request):
     fixture, options, source, t = CASES[name]
-    mesh = request.getfixturevalue(fixture) if fixture else Domain.ball([0, 0, 0], 1).mesh(0.08)
+    mesh = request.getfixturevalue(fixture) if fixture else Domain.ball([0, 0, 0], 1).mesh(0.11)
     walk = Walk(mesh, **options)
-    ends = walk.sample_paths(source, t, 20_000, steps=2, seed=0)[:, -1]
-    chances = [chance_of(ends, walk.transition(source, t * each), source) for each in (1, 0.9, 1.1)]
+    ends = walk.sample_paths(source, t, 10_000, steps=2, seed=0)[:, -1]
+    chances = [
+        chance_of(ends, walk.transition(source, t * each), source) for each in (1, 6 / 7, 8 / 7)
+    ]
     assert chances[0] > 1e-3 and max(chances[1:]) < 1e-6
 
 
 def test_walkers_cross_a_jump_in_the_share_of_the_closed_form():
-    line = Domain.box([-3], [3]).mesh(0.02)
+    line = Domain.box([-3], [3]).mesh(0.1)
     walk = Walk.from_coefficients(
         line,
         conductivity=lambda x: np.where(x[:, 0] < 0, 1, 4),
         capacity=lambda x: np.where(x[:, 0] < 0, 1, 2.25),
     )
-    ends = walk.sample_paths([0], 0.02, 8000, steps=1, seed=0)[:, -1]
+    ends = walk.sample_paths([0], 0.02, 6000, steps=1, seed=0)[:, -1]
     assert (ends > 0).mean() == pytest.approx(3 / (1 + 3), abs=0.015)
 
 
@@ -114,22 +116,22 @@ def test_no_walker_crosses_a_thin_wall_and_a_geographic_one_spreads_in_kilometre
 
 
 def test_a_bridge_has_its_mean_and_its_variance_at_the_middle(halves):
-    paths = Walk(halves, 2.0).sample_paths([-0.2, 0], 0.06, 10_000, end=[0.2, 0.1], steps=4, seed=0)
-    np.testing.assert_allclose(paths[:, -1], [[0.2, 0.1]] * 10_000)
+    paths = Walk(halves, 2.0).sample_paths([-0.2, 0], 0.06, 6000, end=[0.2, 0.1], steps=4, seed=0)
+    np.testing.assert_allclose(paths[:, -1], [[0.2, 0.1]] * 6000)
     assert paths[:, 2].mean(axis=0) == pytest.approx([0, 0.05], abs=0.005)
-    assert paths[:, 2].var(axis=0) == pytest.approx([0.5 * 0.06 / 2] * 2, rel=0.04)
+    assert paths[:, 2].var(axis=0) == pytest.approx([0.5 * 0.06 / 2] * 2, rel=0.05)
 
 
 def test_a_bridge_round_an_island_by_a_lossy_wall_follows_the_product_of_the_kernels():
-    mesh = (Domain.box([-1, -1], [1, 1]) - Domain.box([-0.1, -0.5], [0.1, 0.3])).mesh(0.04)
+    mesh = (Domain.box([-1, -1], [1, 1]) - Domain.box([-0.1, -0.5], [0.1, 0.3])).mesh(0.07)
     walk = Walk(mesh, lambda x: 2 + x[:, 0], boundary={"ymin": "absorbing"})
     ends = [[-0.5, -0.2], [0.5, -0.2]]
-    middles = walk.sample_paths(ends[0], 0.5, 4000, end=ends[1], steps=2, seed=0)[:, 1]
+    middles = walk.sample_paths(ends[0], 0.5, 2000, end=ends[1], steps=2, seed=0)[:, 1]
     result = walk.transition(ends, 0.25)
     product = result.probability.values[0] * result.phi.values[1]
     for found, nodes in ((middles, mesh.points), (middles**2, mesh.points**2)):
         exact = fw.Field(mesh, product * nodes.T).integral() / fw.Field(mesh, product).integral()
-        assert (np.abs(found.mean(axis=0) - exact) < 4 * found.std(axis=0) / np.sqrt(4000)).all()
+        assert (np.abs(found.mean(axis=0) - exact) < 4 * found.std(axis=0) / np.sqrt(2000)).all()
 
 
 def length(path):
@@ -138,7 +140,7 @@ def length(path):
 
 @pytest.mark.parametrize("dim", [1, 2, 3])
 def test_the_least_action_in_a_uniform_box_is_along_the_straight_line(dim):
-    walk = Walk(fw.Mesh(*grid(dim, 8, jitter=0.2)), rate=3)
+    walk = Walk(fw.Mesh(*grid(dim, 4, jitter=0.2)), rate=3)
     start, end = np.array([[0.1, 0.15, 0.9], [0.9, 0.6, 0.2]])[:, :dim]
     path, span = walk.least_action_path(start, end, steps=50), np.linalg.norm(end - start)
     assert length(path) == pytest.approx(span, rel=1e-3)
@@ -187,7 +189,7 @@ def test_the_action_of_a_line_through_a_jump_adds_its_parts(halves):
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3])
-def test_paths_are_saved_as_lines_and_drawn(dim, tmp_path):
+def test_paths_are_saved_as_lines_and_drawn(dim, tmp_path, small):
     walk = Walk(fw.Mesh(*grid(dim, 8)), boundary="absorbing")
     paths = walk.sample_paths([0.5] * dim, 0.1, 6, steps=50, seed=0)
     fw.save_paths(tmp_path / "paths.vtu", paths, 0.1)

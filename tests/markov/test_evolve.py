@@ -75,7 +75,7 @@ class Manufactured:
         )
 
 
-@pytest.mark.parametrize(("dim", "sizes"), [(2, [0.1, 0.05, 0.025]), (3, [0.2, 0.1, 0.05])])
+@pytest.mark.parametrize(("dim", "sizes"), [(2, [0.1, 0.05, 0.025]), (3, [0.2, 0.13, 0.08])])
 def test_a_manufactured_solution_converges_at_order_two(dim, sizes):
     problem, errors, cells = Manufactured(), [], []
     for size in sizes:
@@ -224,7 +224,7 @@ def test_bad_arguments_are_named(square, make, message):
         make(square)
 
 
-def test_a_series_is_saved_with_its_units_its_books_and_its_walls(tmp_path):
+def test_a_series_is_saved_with_its_units_its_books_and_its_walls(tmp_path, small):
     mesh = fw.Domain.box([0, 0], [2, 1], unit="m").mesh(0.1)
     walls = {
         "xmin": fw.Fixed(lambda x: x[:, 1]),

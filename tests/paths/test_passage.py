@@ -12,7 +12,7 @@ Domain, Walk = fw.Domain, fw.Walk
 ROD = Domain.box([0], [1]).mesh(0.005)
 
 
-@pytest.mark.parametrize(("dim", "size"), [(1, 0.02), (2, 0.06), (3, 0.12)])
+@pytest.mark.parametrize(("dim", "size"), [(1, 0.02), (2, 0.06), (3, 0.2)])
 def test_the_mean_exit_time_from_a_ball(dim, size):
     walk = Walk(Domain.ball([0] * dim, 2).mesh(size), rate=3)
     radii = np.array([0, 0.7, 1.4])
@@ -99,7 +99,7 @@ def test_avoiding_the_boundary_on_the_way_to_a_wall_means_the_other_walls():
     assert Walk(ROD).hitting_probability("xmax", "boundary")([0.3]) == pytest.approx(0.3)
 
 
-def test_the_command_writes_paths_and_the_passage_to_a_target(tmp_path, monkeypatch):
+def test_the_command_writes_paths_and_the_passage_to_a_target(tmp_path, monkeypatch, small):
     monkeypatch.chdir(tmp_path)
     Domain.ball([0, 0], 1).mesh(0.05).save("disk.vtu")
     line = "walk disk.vtu --source 0.6,0 --time 0.05 --absorbing boundary --paths 4 -o out"
