@@ -21,9 +21,11 @@ def density(x):
 def differences(start):
     """Eq. 30. The node on the jump takes the harmonic mean of the two diffusivities."""
     rates = 0.4 / np.r_[np.full(1000, 1e4), 1.01e6 / 2, np.full(1000, 1e6)] / 0.001**2
-    phi = 1.0 * np.isclose(grid, start)
+    padded, gains = np.pad(1.0 * np.isclose(grid, start), 1), 0.01 * rates
+    phi = padded[1:-1]
     for _ in range(100 * steps):  # 0.01 of a step each; the limit of stability is 0.0125
-        phi += 0.01 * rates * np.diff(np.pad(phi, 1, "reflect"), 2)
+        padded[0], padded[-1] = phi[1], phi[-2]
+        phi += gains * np.correlate(padded, [1.0, -2.0, 1.0])
     return np.interp(sites, grid, phi)
 
 

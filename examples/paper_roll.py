@@ -11,6 +11,7 @@ import femwalk as fw
 turn = np.linspace(0.5 * np.pi, 2.6 * np.pi, 1500)
 arm = 0.52 * turn[:, None] * np.c_[np.cos(turn), np.sin(turn)]
 bands = shapely.MultiLineString([arm, -arm]).buffer(0.35, quad_segs=32)
+shapely.prepare(bands)
 rate, source, times = 3e-3, np.array([3.267, 0]), [3333, 20_000]
 box, density = fw.Domain.box([-4.5, -5.5], [4.5, 5.5]), 1 + fw.Region(fw.Domain.polygon(bands), 199)
 result = fw.Walk(box, density, rate=rate, boundary=fw.Robin(rate), focus=source).transition(

@@ -19,18 +19,20 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def warm_mesher():
+def quick_starts_and_renders():
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("femwalk.view.page.figure.OVERSAMPLING", 1)
         if "forkserver" in multiprocessing.get_all_start_methods():
-            patch.setattr("femwalk.geometry.mesher.process.run_script", meshing.run_script)
+            patch.setattr("femwalk.geometry.mesher.process.run_script", meshing.run_gmsh)
+            patch.setattr("femwalk.formats.meshes.sources.run_script", meshing.run_vtk)
         yield
 
 
 @pytest.fixture
 def small(monkeypatch):
     """Smaller default meshes and coarser pictures, for code that is run as users have it."""
-    monkeypatch.setitem(DEFAULT_NODES, 2, 3000)
-    monkeypatch.setitem(DEFAULT_NODES, 3, 3000)
+    monkeypatch.setitem(DEFAULT_NODES, 2, 2000)
+    monkeypatch.setitem(DEFAULT_NODES, 3, 2000)
     monkeypatch.setattr("femwalk.view.page.figure.OVERSAMPLING", 0.5)
 
 

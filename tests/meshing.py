@@ -1,30 +1,43 @@
-"""The mesher's script in forks of a warm process, since a fresh one takes longer than most jobs."""
+"""The isolated scripts in forks of a warm process, as a fresh one takes longer than most jobs."""
 
 import multiprocessing
 import pickle
 import runpy
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import cache
 from types import ModuleType
 
 import pytest
 
+from femwalk.formats.isolated import CrashError
 
-def answer(script, job):
-    return pickle.dumps(runpy.run_path(script)["run"](pickle.loads(job)))
+WARM = ["gmsh", "pygmsh", "pyvista", "pytest", "concurrent.futures.process"]
 
 
-@cache
-def forked(script, job):
+def answer(script, function, job):
+    return pickle.dumps(runpy.run_path(str(script))[function](pickle.loads(job)))
+
+
+def forked(*arguments):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["gmsh", "pygmsh", "concurrent.futures.process", "pytest"])
+    context.set_forkserver_preload(WARM)
     with pytest.MonkeyPatch.context() as patch, ProcessPoolExecutor(1, context) as child:
         # The child would first run the main script, which may be an example.
         patch.setitem(sys.modules, "__main__", ModuleType("main"))
-        return child.submit(answer, script, job).result()
+        try:
+            return child.submit(answer, *arguments).result()
+        except (SystemExit, BrokenExecutor) as error:
+            raise CrashError(str(error)) from None
 
 
-def run_script(script, job, seconds):
-    """In place of `formats.isolated.run_script`. Tests that ask for the same mesh share it."""
-    return pickle.loads(forked(str(script), pickle.dumps(job)))
+shared = cache(forked)
+
+
+def run_gmsh(script, job, seconds):
+    """In place of `run_script`. Tests that ask for the same mesh share it."""
+    return pickle.loads(shared(script, "run", pickle.dumps(job)))
+
+
+def run_vtk(script, path, seconds):
+    return pickle.loads(forked(script, "contents", pickle.dumps(path)))

@@ -12,7 +12,9 @@ def pixels(source):
     """The red, green and blue of a file, its bytes or an image, from 0 to 1."""
     source = io.BytesIO(source) if isinstance(source, bytes) else source
     image = source if isinstance(source, Image.Image) else Image.open(source)
-    return np.asarray(image.convert("RGB")).transpose(2, 0, 1) / 255
+    return np.ascontiguousarray(np.asarray(image.convert("RGB")).transpose(2, 0, 1)) / np.float32(
+        255
+    )
 
 
 def centres(mask):
@@ -34,8 +36,12 @@ def hot(source):
 
 def hot_spots(source, least=8):
     """The middle of each hot patch that is thicker than a colour bar."""
-    whole = ndimage.binary_fill_holes(ndimage.binary_closing(hot(source), iterations=3))
-    return centres(ndimage.binary_opening(whole, iterations=least))
+    if not (mask := hot(source)).any():
+        return np.empty((0, 2))
+    (box,) = ndimage.find_objects(mask.astype(np.int8))  # which saves time, and nothing else
+    whole = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(mask[box], 4), iterations=3))
+    corner = np.array([box[1].start, box[0].start]) - 4
+    return centres(ndimage.binary_opening(whole, iterations=least)) + corner
 
 
 def eventually(check, seconds=30):

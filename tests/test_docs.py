@@ -52,7 +52,9 @@ CHECKS = {check.__name__: check for check in (readme, tutorial, scale, learning,
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_the_code_of_each_page_gives_its_answer(page, tmp_path, monkeypatch, capsys, small):
+def test_the_code_of_each_page_gives_its_answer(
+    page, tmp_path, monkeypatch, capsys, small, no_pictures
+):
     (tmp_path / "meshes").symlink_to(ROOT / "meshes")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}

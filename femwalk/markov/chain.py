@@ -104,7 +104,8 @@ class MeshChain(Chain):
         # Walkers that hurry through empty space have no slow modes there.
         lighter = discrete.capacity * np.where(self._empty, LIGHTER, 1)
         mass = mass_matrix(discrete.space, lighter).part(discrete.free)
-        return MeshChain(discrete, System(mass, system.stiffness, system.leak, system.dim))
+        rest = system.stiffness, system.leak, system.dim, system.symmetric
+        return MeshChain(discrete, System(mass, *rest))
 
     @cached_property
     def links(self) -> sp.coo_array:

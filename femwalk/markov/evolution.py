@@ -18,6 +18,9 @@ from femwalk.numerics.time.forcing import driven
 from femwalk.numerics.time.integrator import SMALLEST_TOL
 from femwalk.results.evolution import EvolutionResult, MassBalance
 
+# At a wall that leaks this many times faster than nodes exchange, φ − outside is lost in rounding.
+DROWNED = 1e8
+
 
 def evolve(
     discrete: DiscreteProblem,
@@ -91,6 +94,9 @@ class DrivenEquation:
         """
         phi = self.states(start, times, SMALLEST_TOL)
         discrete, free = self._discrete, self._discrete.free
+        for leak in discrete.leaks.values():
+            if (leak.diagonal() > DROWNED * discrete.system.rate * discrete.mass.diagonal).any():
+                warn("Robin's h is so large that flows through its wall are noise. Use Fixed.")
         spent = np.where(np.isinf(times), 0, times)[:, None]
         # The equation, integrated over time, gives ∫ φ dt from one solve. Closed pieces are left
         # with a wrong constant, which nothing below depends on.

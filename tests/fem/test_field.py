@@ -60,3 +60,9 @@ def test_a_field_goes_out_under_its_name(square, tmp_path, name):
     )
     if name.isascii():
         assert field.to_pyvista().integrate_data()[name] == pytest.approx([0.5])
+
+
+def test_a_field_that_is_given_another_mesh_is_measured_on_it(square):
+    field = fw.Field(square, np.ones(len(square.points)))
+    field.mesh = fw.Mesh(2 * square.points, square.cells)
+    assert [field.integral(), field([1.5, 1.5])] == pytest.approx([4, 1])

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import pyvista as pv
 
 import femwalk as fw
 from femwalk.formats.isolated import run_script
@@ -83,3 +84,12 @@ def test_a_gmsh_that_cannot_start_is_given_its_cure(tmp_path, monkeypatch, fault
     monkeypatch.setattr(sys, "path", [sys.path[0], str(tmp_path), *sys.path[1:]])
     with pytest.raises(fw.FemwalkError, match=cure):
         fw.Domain.ball([0, 0], 1).mesh(0.2)
+
+
+def test_pyvistas_readers_run_in_a_process_of_their_own_too(tmp_path, monkeypatch):
+    monkeypatch.setattr("femwalk.formats.meshes.sources.run_script", run_script)
+    pv.Cube().triangulate().save(tmp_path / "cube.vtp")
+    assert fw.Mesh.read(tmp_path / "cube.vtp").measure == pytest.approx(6)
+    (tmp_path / "cut.vtp").write_bytes((tmp_path / "cube.vtp").read_bytes()[:700])
+    with pytest.raises(fw.InputError, match=r"cut\.vtp"):
+        fw.Mesh.read(tmp_path / "cut.vtp")

@@ -70,7 +70,7 @@ def test_the_answer_survives_a_worker_that_is_stopped_in_mid_run(square, doomed)
     np.testing.assert_allclose(found, walk.transition(sources, 0.02).phi.values, atol=1e-4)
 
 
-@pytest.mark.parametrize("count", [2000, 600_000])
+@pytest.mark.parametrize("count", [2000, 270_000])
 def test_a_dask_table_gives_the_density_of_its_rows(client, count):
     mesh, random = fw.Mesh(*grid(2, 12)), np.random.default_rng(0)
     rows = pd.DataFrame(random.beta(2, 4, (count, 3)), columns=["x", "y", "w"])

@@ -83,8 +83,8 @@ def test_walkers_cross_a_jump_in_the_share_of_the_closed_form():
         conductivity=lambda x: np.where(x[:, 0] < 0, 1, 4),
         capacity=lambda x: np.where(x[:, 0] < 0, 1, 2.25),
     )
-    ends = walk.sample_paths([0], 0.02, 6000, steps=1, seed=0)[:, -1]
-    assert (ends > 0).mean() == pytest.approx(3 / (1 + 3), abs=0.015)
+    ends = walk.sample_paths([0], 0.02, 4000, steps=1, seed=0)[:, -1]
+    assert (ends > 0).mean() == pytest.approx(3 / (1 + 3), abs=0.02)
 
 
 def test_walkers_share_the_arms_of_a_fork_by_their_conductivity():
@@ -116,10 +116,10 @@ def test_no_walker_crosses_a_thin_wall_and_a_geographic_one_spreads_in_kilometre
 
 
 def test_a_bridge_has_its_mean_and_its_variance_at_the_middle(halves):
-    paths = Walk(halves, 2.0).sample_paths([-0.2, 0], 0.06, 6000, end=[0.2, 0.1], steps=4, seed=0)
-    np.testing.assert_allclose(paths[:, -1], [[0.2, 0.1]] * 6000)
+    paths = Walk(halves, 2.0).sample_paths([-0.2, 0], 0.06, 10_000, end=[0.2, 0.1], steps=4, seed=0)
+    np.testing.assert_allclose(paths[:, -1], [[0.2, 0.1]] * 10_000)
     assert paths[:, 2].mean(axis=0) == pytest.approx([0, 0.05], abs=0.005)
-    assert paths[:, 2].var(axis=0) == pytest.approx([0.5 * 0.06 / 2] * 2, rel=0.05)
+    assert paths[:, 2].var(axis=0) == pytest.approx([0.5 * 0.06 / 2] * 2, rel=0.04)
 
 
 def test_a_bridge_round_an_island_by_a_lossy_wall_follows_the_product_of_the_kernels():

@@ -53,7 +53,9 @@ class Field:
     @property
     def _inner(self) -> GridFunction:
         labels: dict[str, Any] = {key: getattr(self, key) for key in LABELS}
-        return replace(self._function, values=self.values, **labels)
+        space = self._function.space
+        space = space if space.front is self.mesh else replace(space, front=self.mesh)
+        return replace(self._function, space=space, values=self.values, **labels)
 
     @classmethod
     def read(cls, path: PathLike, name: str | None = None) -> "Field":
@@ -82,7 +84,7 @@ class Field:
 
     def __call__(self, points: ArrayLike) -> np.ndarray:
         """The values `(..., m)` at `(m, D)` points, or `(...)` at one point `(D,)`. NaN outside."""
-        space = self._function.space
+        space = self._inner.space
         rows = as_points(points, "points", space.mesh.width, finite=False)
         result = space.evaluate(self.values, rows)
         return result[..., 0][()] if np.ndim(points) < 2 and len(rows) == 1 else result
@@ -92,7 +94,7 @@ class Field:
 
         A zone is a `Domain`, a polygon, a region's name, or a function that picks points.
         """
-        space = self._function.space
+        space = self._inner.space
         if over is None:
             return self.values @ space.weights
         weights = corner_weights(space.mesh, over)

@@ -33,7 +33,7 @@ SOLID_ROW, SHEET_WIDTH = 10, 9
 
 
 class Needs(Enum):
-    """What a solver may rest on. Each solver's module lists its own, as `NEEDS`."""
+    """What a solver may rest on. Each method that can be chosen lists its `NEEDS`."""
 
     SYMMETRY = "a symmetric stiffness matrix"
     LUMPING = "a diagonal mass matrix"
