@@ -32,7 +32,7 @@ def quick_starts_and_renders():
 def small(monkeypatch):
     """Smaller default meshes and coarser pictures, for code that is run as users have it."""
     monkeypatch.setitem(DEFAULT_NODES, 2, 2000)
-    monkeypatch.setitem(DEFAULT_NODES, 3, 2000)
+    monkeypatch.setitem(DEFAULT_NODES, 3, 3000)
     monkeypatch.setattr("femwalk.view.page.figure.OVERSAMPLING", 0.5)
 
 

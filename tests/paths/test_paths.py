@@ -115,8 +115,9 @@ def test_no_walker_crosses_a_thin_wall_and_a_geographic_one_spreads_in_kilometre
     assert ends.std(axis=0) * [55.6, 111.2] == pytest.approx([np.sqrt(200)] * 2, rel=0.04)
 
 
-def test_a_bridge_has_its_mean_and_its_variance_at_the_middle(halves):
-    paths = Walk(halves, 2.0).sample_paths([-0.2, 0], 0.06, 10_000, end=[0.2, 0.1], steps=4, seed=0)
+def test_a_bridge_has_its_mean_and_its_variance_at_the_middle():
+    walk = Walk(Domain.box([-1, -1], [1, 1]).mesh(0.04), 2.0)
+    paths = walk.sample_paths([-0.2, 0], 0.06, 10_000, end=[0.2, 0.1], steps=4, seed=0)
     np.testing.assert_allclose(paths[:, -1], [[0.2, 0.1]] * 10_000)
     assert paths[:, 2].mean(axis=0) == pytest.approx([0, 0.05], abs=0.005)
     assert paths[:, 2].var(axis=0) == pytest.approx([0.5 * 0.06 / 2] * 2, rel=0.04)
