@@ -78,3 +78,10 @@ def test_a_walk_that_has_lost_its_function_still_estimates_its_error(square):
         for each in (walk, pickle.loads(pickle.dumps(walk)))
     )
     assert second == pytest.approx(first, rel=0.1)
+
+
+def test_the_finer_mesh_of_an_error_estimate_keeps_a_floor_of_zero():
+    mesh, density = fw.Mesh(*grid(1, 400)), fw.Gaussians([[0.5]], 0.01)
+    walks = (fw.Walk(mesh, density, floor=floor) for floor in (0, 1e-300))
+    none, tiny = (walk.transition([0.1], 1e-8, estimate_error=True).mesh_error for walk in walks)
+    assert none == pytest.approx(tiny) and none < 0.01

@@ -123,7 +123,7 @@ class DensityMedium(Medium):
             conductivity = self.rate * means[b]
         settings = {"floor": floor, "share_raised": raised, **choices_of(bound)}
         slopes = partial(projection.slopes, floor)
-        medium = replace(self, density=pinned, floor=floor or None)
+        medium = replace(self, density=pinned, floor=floor or self.floor)
         return Coefficients(means[1.0], means[a], conductivity, settings, slopes, medium)
 
     def _floor(self, bound: Expression, projection: Projection) -> float:
