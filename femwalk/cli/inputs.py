@@ -1,8 +1,7 @@
-"""The shapes and densities that a command's arguments name, kept safe from its output."""
+"""The shapes and densities that a command's arguments name."""
 
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,6 @@ from femwalk.fem.fields.field import Field
 from femwalk.fem.problem.medium import MODELS
 from femwalk.formats import cad, outlines, rasters
 from femwalk.formats.crs import describe_crs
-from femwalk.formats.folder import SUMMARY, read_summary
 from femwalk.formats.tables.names import are_angles
 from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
@@ -28,8 +26,6 @@ if TYPE_CHECKING:
     from femwalk.formats.tables.points import TablePoints, Wanted
     from femwalk.formats.tables.reading import Reading
     from femwalk.formats.tables.sheet import Sheet
-
-READ = ("domain", "points", "table", "density", "diffusivity", "classes", "at", "prior")
 
 
 def read_shape(options: Namespace) -> Domain | Mesh:
@@ -205,26 +201,3 @@ def _read_classes(text: str, options: Namespace) -> dict[Any, float]:
     if len(dict(pairs)) < len(pairs):
         raise InputError(f"--classes {text} names a class twice.")
     return dict(pairs)
-
-
-def check_inputs_survive(options: Namespace) -> None:
-    """Refuse an output that would take the place of one of the inputs."""
-    if getattr(options, "output", None) is None:
-        return
-    output = Path(options.output).expanduser()
-    written = [output, Path(f"{output}.png")]
-    with suppress(ValueError):  # a folder such as "." has no name to put a suffix on
-        written += [output.with_suffix(".png"), output.with_suffix(".h5")] * (not output.is_dir())
-    with suppress(InputError):
-        written += [output / str(name) for name in (SUMMARY, *read_summary(output)["files"])]
-    given = [*(getattr(options, name, None) for name in READ), *getattr(options, "target", ())]
-    for name in filter(None, given):
-        if any(_same(path, Path(name).expanduser()) for path in written):
-            raise InputError(f"{name} is the input, and would be replaced. Write somewhere else.")
-
-
-def _same(first: Path, second: Path) -> bool:
-    try:
-        return first.samefile(second)
-    except (OSError, ValueError):
-        return False

@@ -20,9 +20,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit code."""
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
-        from femwalk.cli import console, inputs  # these are too slow to import for --help
+        from femwalk.cli import console, guard  # these are too slow to import for --help
 
-        inputs.check_inputs_survive(options)
+        guard.check_inputs_survive(options)
         commands = import_module(f"femwalk.cli.{HOMES.get(options.command, 'commands')}")
         with console.reporting(options.quiet), recording(), _cluster(options) as client:
             getattr(commands, options.command)(Namespace(**vars(options), client=client))

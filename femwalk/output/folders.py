@@ -53,8 +53,9 @@ def save_transition(result: TransitionResult, to: Destination, extras: Extras) -
     with drawn_folder(folder, summary, pictures) as draft:
         _write_series(draft, discrete, times, partial(_arrays, result), format)
         if format == "tif":
-            save_function(result.function("probability"), draft / "probability.tif", resolution)
-            save_function(result.function("probability"), draft / "contours.geojson")
+            probability = result.function("probability")
+            save_function(probability, draft / "probability.tif", resolution)
+            save_function(probability, draft / "contours.geojson")
         if extras.paths is not None:
             save_paths(draft / "paths.vtu", extras.paths, times.max())
         for name, write in extras.files.items():

@@ -122,7 +122,7 @@ class Passage:
         gained = np.maximum(np.bincount(links.row, -links.data / shares, count) - plain, 0)
         stiffness = sp.csr_array(rows[:, going] + sp.diags_array(gained, dtype=float))
         leak = system.leak[going] + plain + gained
-        self.system = System(system.mass.part(going), stiffness, leak, system.dim)
+        self.system = System(system.mass.part(going), stiffness, leak, system.dim, system.symmetric)
         shape = (count, len(stopped))
         extra = np.abs(links.data) * (1 / shares - 1)
         extra *= (gained / np.maximum(np.bincount(links.row, extra, count), 1e-300))[links.row]

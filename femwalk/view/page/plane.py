@@ -12,7 +12,6 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
 from femwalk.view import colours
-from femwalk.view.colours import INK, MESH_COLOUR, NO_VALUE, colour_map
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.layers import apart
 
@@ -80,16 +79,17 @@ def rasterise(scene: Scene, panel: Panel, size: tuple[int, int]) -> np.ndarray:
     canvas, axes = FigureCanvasAgg(figure), figure.add_axes((0, 0, 1, 1))
     points, cells = scene.placed_points[:, :2], scene.cells
     values = None if panel.values is None else panel.scale.tones(panel.values)
-    colours = colour_map(scene, panel).with_extremes(bad=NO_VALUE)
+    palette = colours.colour_map(scene, panel).with_extremes(bad=colours.NO_VALUE)
     if values is None:
         bare = Triangulation(points[:, 0], points[:, 1], cells)
-        axes.tripcolor(bare, facecolors=np.zeros(len(cells)), cmap=ListedColormap([MESH_COLOUR]))
-        axes.triplot(bare, color=INK, linewidth=0.6)
+        plain = ListedColormap([colours.MESH_COLOUR])
+        axes.tripcolor(bare, facecolors=np.zeros(len(cells)), cmap=plain)
+        axes.triplot(bare, color=colours.INK, linewidth=0.6)
     else:
         if scene.on_cells or values.ndim == 2:
             points, cells, values = apart(points, cells, values)
         triangles = Triangulation(points[:, 0], points[:, 1], cells)
-        axes.tripcolor(triangles, values, shading="gouraud", cmap=colours, clim=(0, 1))
+        axes.tripcolor(triangles, values, shading="gouraud", cmap=palette, clim=(0, 1))
     (west, south), (east, north) = scene.placed(scene.bounds)[:, :2]
     axes.set(xlim=(west, max(east, west + 1e-9)), ylim=(south, max(north, south + 1e-9)))
     axes.set_axis_off()
