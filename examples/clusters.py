@@ -14,7 +14,7 @@ print(f"eigenvalues of P: {eigenvalues.round(3)}; clusters counted: {counted}")
 mesh = fw.Domain.box([0, 0], [2, 1]).mesh(0.03)
 rates = fw.Walk(mesh, lambda x: 1 + x[:, 0], model="diffusion-map").spectrum(5).eigenvalues[1:]
 random, errors = np.random.default_rng(0), []
-for count in (250, 2000, 16000):
+for count in (250, 1500, 8000):
     points = np.c_[np.sqrt(1 + 8 * random.random(count)) - 1, random.random(count)]
     epsilon = 3 / count**0.8
     graph = fw.GraphWalk.from_points(points, epsilon=epsilon, neighbors=int(12 * count * epsilon))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import scipy.sparse as sp
 import shapely
 
 import femwalk as fw
@@ -29,16 +30,18 @@ def differences(h):
     shares = np.maximum(1 - np.abs(x - source[0]) / h, 0) * np.maximum(
         1 - np.abs(y - source[1]) / h, 0
     )
-    phi, found, beyond = np.pad(shares / (rho * h * h), 1), [], (2 - h) / (2 + h)
+    phi, found, end = (shares / (rho * h * h)).ravel(), [], (2 - h) / (2 + h) - 2
+    middles = [np.r_[end, np.full(count - 2, -2), end] for count in rho.shape[::-1]]
+    laplacian = sp.kronsum(
+        *(sp.diags_array([1, m, 1], offsets=[-1, 0, 1], shape=m.shape * 2) for m in middles)
+    )
     for span in np.diff([0, *times]):
         steps = int(span * rate / (0.24 * h * h)) + 1
-        gain, inner = span / steps * rate / (rho * h * h), phi[1:-1, 1:-1]
+        change = sp.diags_array(span / steps * rate / (rho.ravel() * h * h)) @ laplacian
+        step = (sp.eye_array(rho.size) + change).todia()
         for _ in range(steps):
-            phi[[0, -1]], phi[:, [0, -1]] = beyond * phi[[1, -2]], beyond * phi[:, [1, -2]]
-            inner += gain * (
-                phi[2:, 1:-1] + phi[:-2, 1:-1] + phi[1:-1, 2:] + phi[1:-1, :-2] - 4 * inner
-            )
-        found.append(inner.copy())
+            phi = step @ phi
+        found.append(phi.reshape(rho.shape))
     return np.c_[x.ravel(), y.ravel()], rho, np.array(found)
 
 

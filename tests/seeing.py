@@ -53,4 +53,4 @@ def eventually(check, seconds=30):
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
-            time.sleep(0.1)
+            time.sleep(0.4)

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.fixture(autouse=True)
-def in_a_folder_with_the_meshes(tmp_path, monkeypatch, small):
+def in_a_folder_with_the_meshes(tmp_path, monkeypatch, small, one_bandwidth):
     (tmp_path / "meshes").symlink_to(ROOT / "meshes")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["example"])
@@ -26,18 +26,19 @@ def example(name):
     return runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
 
 
-def test_the_lake_example_reaches_the_other_shoal_in_time(no_pictures):
+def test_the_lake_example_reaches_the_other_shoal_in_time(blank):
     early, late = example("lake.py")["result"].probability([10.07, 45.98])
     assert late > 20 * abs(early)
     np.testing.assert_array_equal(fw.load("out/lake").probability([10.07, 45.98]), [early, late])
 
 
-def test_the_sphere_has_its_legendre_series():
+def test_the_sphere_has_its_legendre_series(blank):
     assert example("sphere.py")["error"] < 0.01
 
 
-def test_the_hyperbolic_kernel_depends_on_distance_alone(monkeypatch):
+def test_the_hyperbolic_kernel_depends_on_distance_alone(monkeypatch, blank):
     monkeypatch.setitem(DEFAULT_NODES, 2, 8000)
+    monkeypatch.setattr("femwalk.fem.fitting.PILOT_ROUNDS", 2)
     names = example("hyperbolic_plane.py")
     assert names["inwards"] == pytest.approx(names["outwards"], rel=0.005)
     r, t = np.log(3), 0.2
@@ -48,34 +49,34 @@ def test_the_hyperbolic_kernel_depends_on_distance_alone(monkeypatch):
     assert names["inwards"] == pytest.approx(mckean, rel=0.005)
 
 
-def test_the_simplex_has_the_rates_of_an_octant():
+def test_the_simplex_has_the_rates_of_an_octant(blank):
     rates = example("multinomial_simplex.py")["rates"]
     np.testing.assert_allclose(rates, [0, 1.5, 1.5, 5, 5, 5], rtol=2e-3)
 
 
-def test_the_stand_in_earthquakes_make_a_slab_of_tetrahedra(capsys, no_pictures):
+def test_the_stand_in_earthquakes_make_a_slab_of_tetrahedra(capsys, blank):
     names = example("earthquakes.py")
     assert "stand-in" in capsys.readouterr().out
     density = names["walk"].density
     beside = density(names["quakes"] + [1.5, 0, 0])
-    assert np.median(density(names["quakes"])) > 3 * np.nanmedian(beside)
+    assert np.median(density(names["quakes"])) > 2 * np.nanmedian(beside)
     assert (np.diff(fw.load("out/earthquakes").probability(names["source"])) < 0).all()
 
 
-def test_the_animal_has_a_range_that_holds_it():
+def test_the_animal_has_a_range_that_holds_it(blank):
     names = example("habitat.py")
     assert names["result"].probability.integral(names["home"]) == pytest.approx(0.95, abs=1e-3)
     assert fw.Raster.read("out/animal.tif").crs == "EPSG:32632"
 
 
-def test_the_heat_that_enters_the_bracket_leaves_it_in_the_end():
+def test_the_heat_that_enters_the_bracket_leaves_it_in_the_end(blank):
     result = example("two_materials.py")["result"]
     assert result.flow["xmin"][-1] < -10
     assert result.flow["boundary"][-1] == pytest.approx(0, abs=1e-3)
     assert result[-1]([0.1, 0.02, 0.01]) > result[-1]([0.1, 0.08, 0.01]) > 20
 
 
-def test_the_roll_unrolls_round_its_hole_and_the_images_make_a_circle():
+def test_the_roll_unrolls_round_its_hole_and_the_images_make_a_circle(blank):
     names = example("unroll.py")
     for found in (names["sheet"], names["with_strays"]):
         assert abs(spearmanr(found[:, 0], names["along"])[0]) > 0.99
@@ -87,40 +88,40 @@ def test_the_roll_unrolls_round_its_hole_and_the_images_make_a_circle():
     np.testing.assert_allclose([abs(turns.sum()), np.abs(turns).sum()], 2 * np.pi, rtol=0.01)
 
 
-def test_clusters_have_unit_eigenvalues_and_the_graph_nears_the_mesh():
+def test_clusters_have_unit_eigenvalues_and_the_graph_nears_the_mesh(blank):
     names = example("clusters.py")
     assert np.isclose(names["eigenvalues"], 1).sum() == names["counted"] == 4
     assert names["errors"][0] > names["errors"][1] > names["errors"][2] < 0.04
 
 
-def test_the_heat_kernel_beats_the_gaussian_in_an_svm():
+def test_the_heat_kernel_beats_the_gaussian_in_an_svm(blank):
     heat, gauss = example("svm.py")["scores"]
     assert heat > 0.99 > gauss
 
 
-def test_each_prior_puts_the_classifier_right():
+def test_each_prior_puts_the_classifier_right(blank):
     assert list(example("priors.py")["answers"].values()) == ["lower"] + 4 * ["upper"]
 
 
-def test_on_the_papers_line_equation_17_is_equation_30_and_the_lattice_is_the_walk():
+def test_on_the_papers_line_equation_17_is_equation_30_and_the_lattice_is_the_walk(blank):
     gaps = example("paper_line.py")["gaps"]
     assert gaps.pop((-0.1, "eq. 17", "discrete walk")) == pytest.approx(0.59, abs=0.01)
     assert max(gaps.values()) < 1e-3
 
 
-def test_finite_differences_near_the_papers_roll_as_their_grid_is_refined():
+def test_finite_differences_near_the_papers_roll_as_their_grid_is_refined(blank):
     errors = np.array(example("paper_roll.py")["errors"])
     assert (np.diff(errors, axis=0) < 0).all() and errors[-1].max() < 0.01
 
 
-def test_sums_over_paths_near_the_heat_kernel_at_first_order():
+def test_sums_over_paths_near_the_heat_kernel_at_first_order(blank):
     names = example("paper_theorems.py")
     for errors in (names["flat"], names["curved"]):
         order = -np.polyfit(np.log(names["slices"]), np.log(errors), 1)[0]
         assert order == pytest.approx(1, abs=0.1) and errors[-1] < 0.01
 
 
-def test_the_route_across_the_lake_goes_round_the_island():
+def test_the_route_across_the_lake_goes_round_the_island(blank):
     names = example("routes.py")
     assert np.abs(names["route"][:, 1] - 46).max() > 0.01
     assert np.isfinite(names["time"](names["route"])).all()

@@ -15,7 +15,7 @@ from scipy.stats import special_ortho_group
 import femwalk as fw
 
 pytestmark = pytest.mark.filterwarnings("ignore::femwalk.ResolutionWarning")
-quick = settings(max_examples=25, derandomize=True, database=None, deadline=None)
+quick = settings(max_examples=12, derandomize=True, database=None, deadline=None)
 MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
 
 

@@ -118,7 +118,7 @@ class Walk:
         given, walls = Given(as_expression(D), "diffusivity"), as_conditions(boundary)
         w, kappa = (ONE, given) if model == "fick" else (given._replace(power=-1), ONE)
         medium = GivenMedium(model, w, kappa)
-        return cls(Problem(where, medium, walls, metric, focus, max_nodes, time_unit))
+        return _as(cls, Problem(where, medium, walls, metric, focus, max_nodes, time_unit))
 
     @classmethod
     def from_coefficients(
@@ -141,7 +141,7 @@ class Walk:
         w = Given(as_expression(capacity), "capacity")
         kappa = Given(as_expression(conductivity), "conductivity")
         medium, walls = GivenMedium("coefficients", w, kappa), as_conditions(boundary)
-        return cls(Problem(where, medium, walls, metric, focus, max_nodes, time_unit))
+        return _as(cls, Problem(where, medium, walls, metric, focus, max_nodes, time_unit))
 
     def __repr__(self) -> str:
         return f"<Walk, {self._discrete.problem.medium.name}, on {repr(self.mesh)[1:]}"
@@ -431,6 +431,13 @@ class Walk:
     def _levels(self, values: np.ndarray, name: str) -> Field:
         space, unit, display = self._discrete.space, self.time_unit, Display(levelled=True)
         return field_of(GridFunction(space, values, name, time_unit=unit, display=display))
+
+
+def _as(kind: type[Walk], problem: Problem) -> Walk:
+    """A walk of a user's subclass, whose own constructor may take other arguments."""
+    walk = Walk(problem)
+    walk.__class__ = kind
+    return walk
 
 
 def load(folder: PathLike) -> Any:

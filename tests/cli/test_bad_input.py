@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 import pyvista as pv
 import shapely
 from reference import grid
+from seeing import eventually
 
 import femwalk as fw
 from femwalk.cli.main import main
@@ -183,8 +185,12 @@ def test_a_run_that_is_stopped_leaves_the_earlier_result_and_no_mesher(good, blo
         time.sleep(0.1 if blow != signal.SIGINT else 1)
         run.send_signal(blow)
         assert run.communicate()[1] == "femwalk: error: interrupted.\n" * (blow == signal.SIGINT)
-    alive = psutil.wait_procs(meshers, timeout=8)[1]
-    assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+
+    def ended():
+        with suppress(psutil.NoSuchProcess):
+            assert all(each.status() == psutil.STATUS_ZOMBIE for each in meshers)
+
+    eventually(ended, 8)
     assert contents("out") == before
 
 
@@ -201,6 +207,7 @@ def test_a_full_disk_or_a_kill_while_saving_leaves_the_earlier_result(fault, cod
     before = contents("out")
     script = (
         f"import os, resource, sys, femwalk.cli.main, femwalk.formats.folder\n{fault}\n"
+        "import femwalk.output.reports as drawn; drawn.transition_pictures = lambda *_: {}\n"
         f"sys.exit(femwalk.cli.main.main({[*WALK.split(), '--time', '1', '-q']}))"
     )
     done = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)

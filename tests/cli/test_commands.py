@@ -14,7 +14,7 @@ from femwalk.cli.main import main
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, geojson, small):
+def run(tmp_path, monkeypatch, capsys, geojson, small, one_bandwidth):
     """Runs a command beside lake.geojson and sightings.csv; gives its code and its messages."""
     monkeypatch.chdir(tmp_path)
     geojson(
@@ -158,7 +158,7 @@ def test_a_mesh_file_brings_its_own_field_and_names(run, no_pictures):
     assert "is the input" in run("mesh a.msh -o a.msh")[1]
 
 
-def test_a_surface_stays_one_unless_it_is_filled(run):
+def test_a_surface_stays_one_unless_it_is_filled(run, blank):
     pv.Cube().triangulate().save("cube.stl")
     assert "12 triangles, area 6" in run("mesh cube.stl -o a.vtu")[1]
     assert "tetrahedra, volume 1" in run("mesh cube.stl --fill --size 0.3 -o a.vtu")[1]

@@ -1,6 +1,7 @@
 """One table, saved in every way, gives one result through each command."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -101,12 +102,17 @@ def learnt(command, name):
     )
 
 
+@cache
+def clean(run, *command):
+    return run(*command, "clean.csv")
+
+
 @pytest.mark.parametrize("name", [*SAVED, *BARE])
 def test_each_command_gives_what_it_gives_for_a_clean_file(name, capsys):
     (SAVED | BARE)[name](Path(name))
-    np.testing.assert_array_equal(walked(name), walked("clean.csv"))
+    np.testing.assert_array_equal(walked(name), clean(walked))
     for command in ("classify", "embed") * (name in SAVED):
-        pd.testing.assert_frame_equal(learnt(command, name), learnt(command, "clean.csv"))
+        pd.testing.assert_frame_equal(learnt(command, name), clean(learnt, command))
     assert f"{name}: 40 points from columns" in capsys.readouterr().err
 
 

@@ -14,7 +14,7 @@ X, Y = make_blobs(120, 5, centers=8 * np.eye(2, 5), random_state=0)
 
 
 @pytest.fixture(autouse=True)
-def tables(tmp_path, monkeypatch):
+def tables(tmp_path, monkeypatch, small, one_bandwidth):
     monkeypatch.chdir(tmp_path)
     table = pd.DataFrame(X, columns=list("abcde")).assign(code="007", value=X[:, 0] - X[:, 1])
     table["kind"] = np.where(np.arange(120) < 6, np.array(["=sum", "01"])[Y], "")

@@ -97,7 +97,7 @@ def test_bad_samples_are_named(square, arguments, message):
 
 
 def test_dense_places_are_smoothed_less():
-    mesh, random = fw.Mesh(*grid(2, 80)), np.random.default_rng(0)
+    mesh, random = fw.Mesh(*grid(2, 60)), np.random.default_rng(0)
     points = np.r_[random.normal(0.25, 0.02, (300, 2)), random.normal(0.6, 0.11, (300, 2))]
     truth = sum(
         reflected_gaussian(mesh.points, np.full(2, m), s**2 / 2)

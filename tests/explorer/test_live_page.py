@@ -42,8 +42,8 @@ def source_of(page):
 
 def hot_under(canvas, place):
     picture = canvas.screenshot()
-    assert hot_spots(picture, 4).shape == markers(picture).shape == (1, 2)
-    np.testing.assert_allclose([hot_spots(picture, 4)[0], markers(picture)[0]], [place] * 2, atol=5)
+    np.testing.assert_allclose(markers(picture), [place], atol=5, strict=True)
+    np.testing.assert_allclose(hot_spots(picture, 4), [place], atol=5, strict=True)
 
 
 def test_a_click_moves_the_source_and_the_slider_moves_the_time(page, tmp_path):
@@ -76,7 +76,7 @@ def test_a_click_moves_the_source_and_the_slider_moves_the_time(page, tmp_path):
         level = slider["y"] + slider["height"] / 2
         page.mouse.move(slider["x"] + 10, level)
         page.mouse.down()
-        page.mouse.move(slider["x"] + 0.5 * slider["width"], level, steps=8)
+        page.mouse.move(slider["x"] + 0.5 * slider["width"], level, steps=3)
         page.mouse.up()
 
         def spread():
@@ -101,42 +101,45 @@ def test_a_click_moves_the_source_and_the_slider_moves_the_time(page, tmp_path):
         expect(page.locator(".warning")).to_contain_text("Click on the shape")
 
 
-def test_in_a_solid_a_click_lands_on_the_plane_that_the_slider_moved(page, tmp_path):
-    fw.Mesh(*grid(3, 14)).save(tmp_path / "cube.vtu")
-    with served(tmp_path / "cube.vtu", "--source", "0.2,0.2,0.2") as port:
-        page.goto(f"http://127.0.0.1:{port}/")
-        canvas = page.locator(".canvas")
-        page.select_option("#axis", "y")
-        page.locator("#offset").fill("50")
-        page.locator("#time").fill("0")
-        box = canvas.bounding_box()
-        middle = [box["width"] / 2, box["height"] / 2]
-
-        expect(page.locator("#cut")).to_have_text("Cut at y = 0.5")
-        canvas.click(position={"x": middle[0], "y": middle[1]})
-        eventually(lambda: hot_under(canvas, middle))
-        np.testing.assert_allclose(source_of(page), 0.5, atol=0.01)
-        page.select_option("#mode", "shells")
-        expect(page.locator(".key")).to_contain_text("50% of ψ")
+@pytest.fixture(scope="module")
+def port(tmp_path_factory):
+    """That of the page of a cube."""
+    path = tmp_path_factory.mktemp("served") / "cube.vtu"
+    fw.Mesh(*grid(3, 14)).save(path)
+    with served(path, "--source", "0.2,0.2,0.2") as port:
+        yield port
 
 
-def test_the_server_answers_only_its_own_page_on_loopback(tmp_path):
-    fw.Mesh(*grid(1, 50)).save(tmp_path / "line.vtu")
-    with served(tmp_path / "line.vtu") as port:
+def test_in_a_solid_a_click_lands_on_the_plane_that_the_slider_moved(page, port):
+    page.goto(f"http://127.0.0.1:{port}/")
+    canvas = page.locator(".canvas")
+    page.select_option("#axis", "y")
+    page.locator("#offset").fill("50")
+    page.locator("#time").fill("0")
+    box = canvas.bounding_box()
+    middle = [box["width"] / 2, box["height"] / 2]
 
-        def status(**headers):
-            connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
-            connection.request("GET", "/index.html", headers=headers)
-            return connection.getresponse().status
+    expect(page.locator("#cut")).to_have_text("Cut at y = 0.5")
+    canvas.click(position={"x": middle[0], "y": middle[1]})
+    eventually(lambda: hot_under(canvas, middle))
+    np.testing.assert_allclose(source_of(page), 0.5, atol=0.01)
+    page.select_option("#mode", "shells")
+    expect(page.locator(".key")).to_contain_text("50% of ψ")
 
-        assert status() == 200
-        assert status(Origin="http://site.invalid") == status(Host="site.invalid") == 403
-        if sys.platform == "linux":
-            with open("/proc/net/tcp") as table:
-                bound = {row.split()[1] for row in table if row.split()[3] == "0A"}
-            assert {each for each in bound if each.endswith(f":{port:04X}")} == {
-                f"0100007F:{port:04X}"
-            }
+
+def test_the_server_answers_only_its_own_page_on_loopback(port):
+
+    def status(**headers):
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+        connection.request("GET", "/index.html", headers=headers)
+        return connection.getresponse().status
+
+    assert status() == 200
+    assert status(Origin="http://site.invalid") == status(Host="site.invalid") == 403
+    if sys.platform == "linux":
+        with open("/proc/net/tcp") as table:
+            bound = {row.split()[1] for row in table if row.split()[3] == "0A"}
+        assert {each for each in bound if each.endswith(f":{port:04X}")} == {f"0100007F:{port:04X}"}
 
 
 def test_a_port_in_use_and_options_that_do_not_apply_are_named(tmp_path, capsys):

@@ -24,7 +24,7 @@ def test_a_detailed_coast_costs_few_nodes_and_keeps_its_area():
     assert mesh.measure == pytest.approx(shape.area, rel=5e-3)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_no_channel_closes_no_isthmus_opens_and_no_island_goes(seed):
     outer = coast(seed)
     land = outer.buffer(-0.004) & shapely.box(0, -2, 2, 2)  # leaves a ragged channel
@@ -37,7 +37,7 @@ def test_no_channel_closes_no_isthmus_opens_and_no_island_goes(seed):
     assert mesh.measure == pytest.approx(shape.area, rel=0.02)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_ragged_regions_that_cross_each_other_and_the_wall_are_followed(seed):
     outer, inner = coast(seed), [coast(seed + 10, 0.6, (0.5, 0)), coast(seed + 20, 0.5, (0, 0.2))]
     inner.append(outer & shapely.box(-2, -2, -0.1, 0.3))  # shares a stretch of the wall

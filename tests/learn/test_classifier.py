@@ -46,7 +46,7 @@ def test_em_reaches_the_likelihood_of_plain_iteration():
 
 
 @pytest.mark.parametrize("weights", ["margin", "labels", "em"])
-def test_one_label_a_class_finds_two_moons_and_new_points_on_them(weights):
+def test_one_label_a_class_finds_two_moons_and_new_points_on_them(weights, one_bandwidth):
     rows, truth = make_moons(900, noise=0.07, random_state=3)
     y = np.full(500, None)
     tips = [rows[:500, 0].argmin(), rows[:500, 0].argmax()]
@@ -71,7 +71,8 @@ def test_many_noisy_labels_come_near_the_bayes_rule_for_unequal_classes():
     rows = random.normal(size=(6000, 1)) + 1.5 * y[:, None]
     bayes = ((rows[:, 0] > 0.75 + np.log(4) / 1.5) == y)[1000:].mean()
     assert (
-        fw.WalkClassifier().fit(rows[:1000], y[:1000]).score(rows[1000:], y[1000:]) > bayes - 0.015
+        fw.WalkClassifier(max_nodes=400).fit(rows[:1000], y[:1000]).score(rows[1000:], y[1000:])
+        > bayes - 0.015
     )
 
 

@@ -12,9 +12,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import femwalk as fw
 
+pytestmark = pytest.mark.usefixtures("one_bandwidth")
 ESTIMATORS = [fw.DiffusionMap, fw.WalkClustering, fw.WalkClassifier, fw.WalkRegressor]
 # The checks fit about a hundred times, so they are spared the searches.
-GIVEN = {fw.WalkClassifier: {"balanced": False}, fw.WalkRegressor: {"nu": 1.5}}
+GIVEN = {fw.WalkClassifier: {"balanced": False, "t": 1.0}, fw.WalkRegressor: {"nu": 1.5, "t": 1.0}}
 X, Y = make_blobs(90, centers=[[0, 0], [9, 0]], random_state=0)
 
 
@@ -30,7 +31,7 @@ def tells_the_blobs_apart(model, rows, truth=Y):
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_scikit_learns_checks_pass(estimator):
     results = check_estimator(
-        estimator(max_nodes=60, **GIVEN.get(estimator, {})), on_fail=None, on_skip=None
+        estimator(max_nodes=40, **GIVEN.get(estimator, {})), on_fail=None, on_skip=None
     )
     failed = {each["check_name"] for each in results if each["status"] == "failed"}
     # That check uses −1 as a class, which here marks an unlabelled row.
@@ -71,7 +72,7 @@ AWKWARD = {
 def test_awkward_rows_give_the_same_groups(estimator, method, name):
     rows, truth = AWKWARD[name]
     assert tells_the_blobs_apart(
-        estimator(method=method, max_nodes=300).fit(rows, truth), rows, truth
+        estimator(method=method, max_nodes=150).fit(rows, truth), rows, truth
     )
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import femwalk as fw
 
-LINE = fw.Domain.box([0], [1]).mesh(0.001)
+LINE = fw.Domain.box([0], [1]).mesh(0.002)
 RANDOM = np.random.default_rng(0)
 X = RANDOM.random((40, 1))
 Y = np.sin(7 * X[:, 0]) + RANDOM.normal(0, 0.1, 40) + 100
@@ -68,25 +68,25 @@ def test_the_time_and_noise_of_a_drawn_process_are_found_and_its_errors_are_as_s
     assert np.std(scores) == pytest.approx(1, abs=0.15)
 
 
-def test_values_do_not_leak_across_a_slit_and_slopes_reach_the_walls():
+def test_values_do_not_leak_across_a_slit_and_slopes_reach_the_walls(one_bandwidth):
     slit = fw.Domain.box([-1, -1], [1, 1]) - fw.Domain.box([0, -0.02], [2, 0.02])
     points = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
     points = points[slit.contains(points) & (np.linalg.norm(points, axis=1) > 0.2)]
-    truth, mesh, errors = np.arctan2(points[:, 1], -points[:, 0]), slit.mesh(0.08), {}
+    truth, mesh, errors = np.arctan2(points[:, 1], -points[:, 0]), slit.mesh(0.11), {}
     for name, options in {
         "walls": {"domain": mesh},
         "level": {"domain": mesh, "through_walls": False},
-        "box": {},
+        "box": {"max_nodes": 400},
     }.items():
         model = fw.WalkRegressor(**options).fit(points[:60], truth[:60])
         errors[name] = np.std(model.predict(points) - truth)
     assert errors["walls"] < errors["level"] < errors["box"] / 5
 
 
-def test_a_harmonic_is_recovered_on_a_sphere():
+def test_a_harmonic_is_recovered_on_a_sphere(one_bandwidth):
     points = np.random.default_rng(0).normal(size=(400, 3))
     points /= np.linalg.norm(points, axis=1, keepdims=True)
-    truth, sphere = points[:, 0] * points[:, 2], fw.Domain.ball([0, 0, 0], 1).surface().mesh(0.1)
+    truth, sphere = points[:, 0] * points[:, 2], fw.Domain.ball([0, 0, 0], 1).surface().mesh(0.14)
     model = fw.WalkRegressor(domain=sphere).fit(points[:50], truth[:50])
     np.testing.assert_allclose(model.predict(points), truth, atol=0.01)
 

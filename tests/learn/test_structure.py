@@ -63,7 +63,7 @@ def test_a_few_outliers_take_over_neither_the_map_nor_the_clusters(method):
 
 
 @pytest.mark.parametrize(("count", "dim"), [(1, 2), (1, 8), (3, 1), (5, 2), (25, 30)])
-def test_separate_clusters_are_counted_and_new_points_join_them(count, dim):
+def test_separate_clusters_are_counted_and_new_points_join_them(count, dim, one_bandwidth):
     centres = 14 * np.eye(count, dim) if dim >= count else 9 * np.c_[:count] ** np.r_[1, 0.5][:dim]
     rows, truth = make_blobs(120 * count, centers=centres, random_state=1)
     model = fw.WalkClustering().fit(rows[::2])
@@ -89,7 +89,7 @@ def test_the_heat_kernel_is_gaussian_far_from_walls_and_positive_on_a_graph():
     assert np.linalg.eigvalsh(gram).min() > -1e-12
 
 
-@pytest.mark.parametrize("sizes", [[3000, 100, 100, 20], [1500] + [14] * 25, [30] * 110])
+@pytest.mark.parametrize("sizes", [[1500, 100, 100, 20], [1500] + [14] * 25, [30] * 110])
 def test_small_separate_groups_are_clusters_of_their_own(sizes):
     rows, truth = make_blobs(sizes, 10, center_box=(-30, 30), random_state=0)
     for count in ("auto", len(sizes)):

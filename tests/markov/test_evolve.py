@@ -75,7 +75,7 @@ class Manufactured:
         )
 
 
-@pytest.mark.parametrize(("dim", "sizes"), [(2, [0.1, 0.05, 0.025]), (3, [0.2, 0.13, 0.08])])
+@pytest.mark.parametrize(("dim", "sizes"), [(2, [0.1, 0.05, 0.025]), (3, [0.22, 0.15, 0.1])])
 def test_a_manufactured_solution_converges_at_order_two(dim, sizes):
     problem, errors, cells = Manufactured(), [], []
     for size in sizes:

@@ -43,7 +43,7 @@ def test_the_posterior_of_two_starts_is_logistic_and_is_the_prior_out_of_reach()
 @pytest.mark.parametrize("boundary", ["reflecting", "absorbing"])
 @pytest.mark.parametrize("tol", [1e-3, 1e-8])
 def test_many_points_take_the_spectrum_and_meet_tol(boundary, tol, caplog):
-    mesh = fw.Mesh(*grid(2, 24, jitter=0.2))
+    mesh = fw.Mesh(*grid(2, 20, jitter=0.2))
     walk = fw.Walk(mesh, lambda x: np.where(x[:, 0] < 0.5, 200, 1), boundary=boundary)
     points = mesh.points[(np.abs(mesh.points - 0.5) < 0.49).all(axis=1)]
     exact = walk.kernel(points, t=4, tol=1e-12, solver="chebyshev")

@@ -12,17 +12,14 @@ from femwalk.front import unwrap
 SOURCES = np.random.default_rng(0).uniform(0.1, 0.9, (100, 2))
 
 
-def connected():
+@pytest.fixture(scope="module")
+def client():
     cluster = LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, silence_logs=50,
     )  # fmt: skip
     with cluster, Client(cluster, set_as_default=False) as client:
         yield client
-
-
-client = pytest.fixture(connected, name="client", scope="module")
-doomed = pytest.fixture(connected, name="doomed")
 
 
 def test_each_worker_factors_once_and_the_answer_is_that_of_one_machine(square, client):
@@ -46,30 +43,6 @@ def test_each_worker_factors_once_and_the_answer_is_that_of_one_machine(square, 
     assert "femwalk" not in str(client.run(lambda dask_worker: list(dask_worker.plugins)))
 
 
-def test_the_answer_survives_a_worker_that_is_stopped_in_mid_run(square, doomed):
-    class Fuse(WorkerPlugin):
-        """Ends the first worker as it begins its second task."""
-
-        begun = 0
-
-        def setup(self, worker):
-            self.lit = worker.address == victim
-
-        def transition(self, key, start, finish, **_):
-            self.begun += finish == "executing"
-            if self.lit and self.begun == 2:
-                import os
-
-                os._exit(1)
-
-    victim, walk = min(doomed.nthreads()), fw.Walk(square)
-    doomed.register_plugin(Fuse())
-    sources = np.tile(SOURCES, (4, 1))
-    found = walk.transition(sources, 0.02, client=doomed).phi.values
-    assert victim not in doomed.nthreads()
-    np.testing.assert_allclose(found, walk.transition(sources, 0.02).phi.values, atol=1e-4)
-
-
 @pytest.mark.parametrize("count", [2000, 270_000])
 def test_a_dask_table_gives_the_density_of_its_rows(client, count):
     mesh, random = fw.Mesh(*grid(2, 12)), np.random.default_rng(0)
@@ -77,9 +50,9 @@ def test_a_dask_table_gives_the_density_of_its_rows(client, count):
     rows.loc[7, "x"] = 5
     table = dd.from_pandas(rows, npartitions=5)
     with pytest.warns(fw.FemwalkWarning, match=rf"1 of {count:,} samples are outside.*\(5, "):
-        expected = fw.Samples(rows[["x", "y"]], rows["w"]).on(mesh).values
+        expected = fw.Samples(rows[["x", "y"]], rows["w"], adaptive=count < 1e4).on(mesh).values
         for where in (client, None):
-            found = fw.Samples(table, "w", client=where).on(mesh).values
+            found = fw.Samples(table, "w", adaptive=count < 1e4, client=where).on(mesh).values
             np.testing.assert_allclose(found, expected, atol=1e-6 * expected.max())
 
 
@@ -95,3 +68,29 @@ def test_the_command_line_takes_a_scheduler(square, client, tmp_path, capsys, no
     assert "no Dask scheduler answers" in capsys.readouterr().err
     with pytest.raises(fw.InputError, match="must be a dask"):
         fw.Walk(square).transition([0.5, 0.5], 0.1, client=client.scheduler.address)
+
+
+def test_the_answer_survives_a_worker_that_is_stopped_in_mid_run(square, client):
+    """It comes last, as it leaves its mark on the cluster."""
+
+    class Fuse(WorkerPlugin):
+        """Ends the first worker as it begins its second task."""
+
+        begun = 0
+
+        def setup(self, worker):
+            self.lit = worker.address == victim
+
+        def transition(self, key, start, finish, **_):
+            self.begun += finish == "executing"
+            if self.lit and self.begun == 2:
+                import os
+
+                os._exit(1)
+
+    victim, walk = min(client.nthreads()), fw.Walk(square)
+    client.register_plugin(Fuse())
+    sources = np.tile(SOURCES, (2, 1))
+    found = walk.transition(sources, 0.02, client=client).phi.values
+    assert victim not in client.nthreads()
+    np.testing.assert_allclose(found, walk.transition(sources, 0.02).phi.values, atol=1e-4)

@@ -57,7 +57,7 @@ def run(method, walk, sources, times, *tols):
         ("lanczos", 2, 40, 64, [0.3], fw.Robin(2.0)),
         ("products", 3, 8, 2, [0.003, 0.05], "reflecting"),
         ("products", 3, 9, 1, [0.1], "absorbing"),
-        ("patches", 2, 120, 3, [0.0008], "reflecting"),
+        ("patches", 2, 90, 3, [0.0008], "reflecting"),
     ],
 )
 def test_each_method_meets_tol(method, dim, side, count, times, walls, monkeypatch):
@@ -98,7 +98,7 @@ def test_walks_that_leave_their_patches_are_solved_whole(monkeypatch):
 
 
 def test_a_patch_is_round_the_node_that_has_the_load():
-    mesh = fw.Mesh(*grid(2, 120))
+    mesh = fw.Mesh(*grid(2, 80))
     walk = fw.Walk.from_coefficients(mesh, conductivity=lambda x: np.where(x[:, 0] < 0.5, 1e-6, 1))
     ((_, error),) = run("patches", walk, [[0.5, 0.5]], [2e-5], 1e-6)
     assert error < 1

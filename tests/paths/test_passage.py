@@ -32,7 +32,7 @@ def test_the_inner_wall_of_an_annulus_comes_first_by_the_logarithm_under_any_den
 
 
 def test_a_ball_that_cuts_through_tetrahedra_is_hit_as_often_as_it_should_be():
-    walk = Walk(Domain.ball([0, 0, 0], 1).mesh(0.07), boundary="absorbing")
+    walk = Walk(Domain.ball([0, 0, 0], 1).mesh(0.08), boundary="absorbing")
     got = walk.hitting_probability(Domain.ball([0, 0, 0], 0.35))([[0.6, 0, 0], [0, 0, -0.6]])
     np.testing.assert_allclose(got, (1 / 0.6 - 1) / (1 / 0.35 - 1), rtol=0.02)
 

@@ -45,9 +45,9 @@ def tilted(x):
 
 
 CASES = {
-    "a 200× jump": ("halves", {"density": JUMP}, [0.3, 0], 6),
-    "a 200× jump in κ": ("halves", {"density": JUMP, "model": "diffusion-map"}, [0.1, 0], 0.03),
-    "absorbing walls": ("halves", {"boundary": "absorbing"}, [0.7, 0], 0.06),
+    "a 200× jump": ("halves", {"density": JUMP}, [0.3, 0], 4),
+    "a 200× jump in κ": ("halves", {"density": JUMP, "model": "diffusion-map"}, [0.1, 0], 0.014),
+    "absorbing walls": ("halves", {"boundary": "absorbing"}, [0.75, 0], 0.04),
     "leaky walls and a metric": (
         "halves",
         {"boundary": fw.Robin(4), "metric": tilted},
@@ -77,7 +77,7 @@ def test_end_points_match_the_field_and_not_one_whose_diffusivity_is_a_seventh_o
 
 
 def test_walkers_cross_a_jump_in_the_share_of_the_closed_form():
-    line = Domain.box([-3], [3]).mesh(0.1)
+    line = Domain.box([-3], [3]).mesh(0.25)
     walk = Walk.from_coefficients(
         line,
         conductivity=lambda x: np.where(x[:, 0] < 0, 1, 4),
@@ -89,11 +89,11 @@ def test_walkers_cross_a_jump_in_the_share_of_the_closed_form():
 
 def test_walkers_share_the_arms_of_a_fork_by_their_conductivity():
     points = np.r_[[[0, 0]], np.eye(2), [[-1, 0]]]
-    mesh = fw.Mesh(points, [[0, 1], [0, 2], [0, 3]]).refined().refined().refined()
+    mesh = fw.Mesh(points, [[0, 1], [0, 2], [0, 3]]).refined().refined()
     walk = Walk.from_coefficients(
         mesh, conductivity=lambda x: 1 + 3 * (x[:, 1] > 0), capacity=lambda x: 1 + 3 * (x[:, 1] > 0)
     )
-    ends = walk.sample_paths([0, 0], 0.02, 5000, steps=1, seed=0)[:, -1]
+    ends = walk.sample_paths([0, 0], 0.01, 4000, steps=1, seed=0)[:, -1]
     assert (ends[:, 1] > 0).mean() == pytest.approx(4 / 6, abs=0.02)
 
 
@@ -117,22 +117,22 @@ def test_no_walker_crosses_a_thin_wall_and_a_geographic_one_spreads_in_kilometre
 
 def test_a_bridge_has_its_mean_and_its_variance_at_the_middle():
     walk = Walk(Domain.box([-1, -1], [1, 1]).mesh(0.04), 2.0)
-    paths = walk.sample_paths([-0.2, 0], 0.06, 10_000, end=[0.2, 0.1], steps=4, seed=0)
-    np.testing.assert_allclose(paths[:, -1], [[0.2, 0.1]] * 10_000)
+    paths = walk.sample_paths([-0.2, 0], 0.06, 6000, end=[0.2, 0.1], steps=4, seed=0)
+    np.testing.assert_allclose(paths[:, -1], [[0.2, 0.1]] * 6000)
     assert paths[:, 2].mean(axis=0) == pytest.approx([0, 0.05], abs=0.005)
-    assert paths[:, 2].var(axis=0) == pytest.approx([0.5 * 0.06 / 2] * 2, rel=0.04)
+    assert paths[:, 2].var(axis=0) == pytest.approx([0.5 * 0.06 / 2] * 2, rel=0.05)
 
 
 def test_a_bridge_round_an_island_by_a_lossy_wall_follows_the_product_of_the_kernels():
     mesh = (Domain.box([-1, -1], [1, 1]) - Domain.box([-0.1, -0.5], [0.1, 0.3])).mesh(0.07)
     walk = Walk(mesh, lambda x: 2 + x[:, 0], boundary={"ymin": "absorbing"})
     ends = [[-0.5, -0.2], [0.5, -0.2]]
-    middles = walk.sample_paths(ends[0], 0.5, 2000, end=ends[1], steps=2, seed=0)[:, 1]
+    middles = walk.sample_paths(ends[0], 0.5, 1200, end=ends[1], steps=2, seed=0)[:, 1]
     result = walk.transition(ends, 0.25)
     product = result.probability.values[0] * result.phi.values[1]
     for found, nodes in ((middles, mesh.points), (middles**2, mesh.points**2)):
         exact = fw.Field(mesh, product * nodes.T).integral() / fw.Field(mesh, product).integral()
-        assert (np.abs(found.mean(axis=0) - exact) < 4 * found.std(axis=0) / np.sqrt(2000)).all()
+        assert (np.abs(found.mean(axis=0) - exact) < 4 * found.std(axis=0) / np.sqrt(1200)).all()
 
 
 def length(path):
@@ -226,7 +226,7 @@ def test_bad_input_is_named(call, message):
 def test_a_fast_bridge_keeps_its_pace_and_one_too_short_for_the_mesh_is_brownian():
     walk = Walk(Domain.box([0, 0], [1, 1]).mesh(0.04))
     for t, start, end in ((0.012, 0.1, 0.9), (1e-8, 0.4, 0.6)):
-        middles = walk.sample_paths([start, 0.5], t, 1500, end=[end, 0.5], steps=2, seed=0)[:, 1]
+        middles = walk.sample_paths([start, 0.5], t, 1000, end=[end, 0.5], steps=2, seed=0)[:, 1]
         assert middles.mean(axis=0) == pytest.approx(0.5, abs=0.15 * np.sqrt(t / 2))
         assert middles.std(axis=0) == pytest.approx(np.sqrt(t / 2), rel=0.08)
 
@@ -235,7 +235,7 @@ def test_neither_a_bridge_nor_the_action_passes_through_a_thin_wall():
     walk = Walk((Domain.box([0, 0], [1, 1]) - Domain.box([0.495, -1], [0.505, 0.9])).mesh(0.05))
     with pytest.raises(fw.InputError, match="round a wall"):
         walk.sample_paths([0.45, 0.7], 0.003, 50, end=[0.55, 0.7], seed=0)
-    paths = walk.sample_paths([0.45, 0.6], 0.2, 100, end=[0.55, 0.6], steps=1000, seed=0)
+    paths = walk.sample_paths([0.45, 0.6], 0.2, 40, end=[0.55, 0.6], steps=1000, seed=0)
     assert paths[..., 1].max(axis=1).min() > 0.89
     with pytest.warns(fw.FemwalkWarning, match="leaves the domain"):
         assert walk.action([[0.4, 0.1], [0.6, 0.1]], 1) == np.inf

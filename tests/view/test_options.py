@@ -33,7 +33,7 @@ def coloured(file):
     return (red > green + 0.1)[:, : int(0.8 * red.shape[1])].sum()
 
 
-def test_a_log_scale_shows_the_tail_down_to_the_noise_and_no_further(square, flat, file):
+def test_a_log_scale_shows_the_tail_down_to_the_noise_and_no_further(square, flat, file, small):
     flat.plot(file)
     linear = coloured(file)
     flat.plot(file, log=True)
@@ -44,28 +44,28 @@ def test_a_log_scale_shows_the_tail_down_to_the_noise_and_no_further(square, fla
 
 
 def test_limits_size_and_words_are_as_asked(square, flat, file):
-    flat.plot(file, size=(4, 3), dpi=200)
-    assert Image.open(file).size == (800, 600)
+    flat.plot(file, size=(4, 3), dpi=100)
+    assert Image.open(file).size == (400, 300)
     own = hot(file).sum()
-    flat.plot(file, size=(4, 3), dpi=200, limits=(0, 1))
+    flat.plot(file, size=(4, 3), dpi=100, limits=(0, 1))
     assert hot(file).sum() > 5 * own
     words = {"title": "$a", "label": "b_b", "captions": ["ccc"], "axis_labels": ["east", "north"]}
     flat.plot(file.with_suffix(".svg"), **words)
     text = file.with_suffix(".svg").read_text()
     assert all(f"<!-- {word} -->" in text for word in ("$a", "b_b", "ccc", "east", "north"))
     both = fw.Walk(square).transition([0.5, 0.5], [0.004, 0.02])
-    both.plot(file)
+    both.plot(file, dpi=75)
     assert len(hot_spots(file)) == 2
-    both.plot(file, limits="shared")
+    both.plot(file, dpi=75, limits="shared")
     assert len(hot_spots(file)) == 1
 
 
-def test_density_phi_and_psi_stand_side_by_side(square, file):
+def test_density_phi_and_psi_stand_side_by_side(square, file, small):
     walk = fw.Walk(square, lambda x: 1 + 30 * np.exp(-((x - [0.75, 0.5]) ** 2).sum(axis=1) / 0.01))
     walk.transition([0.3, 0.5], 0.03).plot(file, field=["density", "phi"])
     spots, sources = (each[np.argsort(each[:, 0])] for each in (hot_spots(file), markers(file)))
     sources = sources[sources[:, 1] < sources[:, 1].max()]  # not the legend's
-    assert spots[0, 0] > sources[0, 0] + 200 and spots[1, 0] < sources[1, 0]
+    assert spots[0, 0] > sources[0, 0] + 100 and spots[1, 0] < sources[1, 0]
 
 
 @pytest.mark.parametrize(("low", "high"), [(-3, 22), (-20, -18), (1e5, 1e5 + 50)])
@@ -82,18 +82,18 @@ def test_a_straight_curve_in_the_plane_shows_its_field(file):
     assert np.median(np.nonzero(hot(file))[1]) == pytest.approx(markers(file)[0, 0], abs=40)
 
 
-def test_a_field_of_a_result_still_shows_its_source(square, file):
+def test_a_field_of_a_result_still_shows_its_source(square, file, small):
     fw.Walk(square).transition([[0.2, 0.3], [0.7, 0.6]], [0.004, 0.008]).phi[1, 0].plot(file)
     np.testing.assert_allclose(hot_spots(file), markers(file)[:1], atol=3)
 
 
 @pytest.mark.parametrize("mode", ["shells", "slices", "clip", "volume"])
-def test_each_way_into_a_solid_shows_the_peak_round_the_source(solid, file, mode):
+def test_each_way_into_a_solid_shows_the_peak_round_the_source(solid, file, mode, small):
     solid.plot(file, mode=mode, camera="-y")
     red, green, _ = pixels(file)
-    rows, columns = np.nonzero((red > green + 0.2)[:-70, : int(0.8 * red.shape[1])])
-    assert len(rows) > 5000
-    np.testing.assert_allclose([columns.mean(), rows.mean()], markers(file)[0], atol=8)
+    rows, columns = np.nonzero((red > green + 0.2)[:-35, : int(0.8 * red.shape[1])])
+    assert len(rows) > 1250
+    np.testing.assert_allclose([columns.mean(), rows.mean()], markers(file)[0], atol=4)
 
 
 def test_the_camera_and_up_turn_the_picture(solid, file):
@@ -114,7 +114,7 @@ def test_a_depth_is_drawn_downwards_under_a_map_that_is_not_mirrored(file):
     assert np.sign(markers(file)[0] - 250).tolist() == [-1, 1]  # from the south, west is left
 
 
-def test_a_solid_is_cut_open_if_its_skin_hides_the_extreme(solid, file):
+def test_a_solid_is_cut_open_if_its_skin_hides_the_extreme(solid, file, small):
     solid.walk.hitting_time("boundary").plot(file)
     assert len(hot_spots(file)) == 1
     solid.walk.hitting_time("boundary").plot(file, mode="skin")
@@ -138,20 +138,20 @@ def test_a_users_plotter_gets_shells_that_hold_their_shares_in_its_own_coordinat
 
 
 @pytest.mark.parametrize("start", ["point", "density"])
-def test_in_a_film_the_hot_spot_grows_in_step_with_time(square, tmp_path, start):
+def test_in_a_film_the_hot_spot_grows_in_step_with_time(square, tmp_path, start, small):
     source = [0.5, 0.5] if start == "point" else fw.Gaussians([[0.5, 0.5]], 1e-5)
     fw.Walk(square).transition(source, [0.004, 0.016]).animate(tmp_path / "a.gif", frames=3)
     with Image.open(tmp_path / "a.gif") as film:
-        areas = [hot(frame)[:, :-120].sum() for frame in ImageSequence.Iterator(film)]
+        areas = [hot(frame)[:, :-60].sum() for frame in ImageSequence.Iterator(film)]
     np.testing.assert_allclose(np.diff(np.log2(areas)), [1, 1], atol=0.2)
 
 
-def test_a_turntable_takes_the_source_round_in_an_mp4(solid, tmp_path):
+def test_a_turntable_takes_the_source_round_in_an_mp4(solid, tmp_path, small):
     solid.turntable(tmp_path / "a.mp4", frames=4, fps=5, camera="-y")
     frames = imageio_ffmpeg.read_frames(tmp_path / "a.mp4")
     about = next(frames)
     across = [markers(Image.frombytes("RGB", about["size"], frame))[0, 0] for frame in frames]
-    assert about["fps"] == 5 and across[0] + 50 < across[1] < across[2] - 50
+    assert about["fps"] == 5 and across[0] + 25 < across[1] < across[2] - 25
     assert across[3] == pytest.approx(across[1], abs=2)
 
 
@@ -162,7 +162,7 @@ def test_an_mp4_with_no_encoder_names_the_extra(flat, tmp_path, monkeypatch):
         flat.animate(tmp_path / "a.mp4")
 
 
-def test_the_command_line_adds_a_film_of_the_field_that_it_names(tmp_path, monkeypatch):
+def test_the_command_line_adds_a_film_of_the_field_that_it_names(tmp_path, monkeypatch, small):
     monkeypatch.setattr("femwalk.walk.transition.FRAMES", 3)
     fw.Mesh(*grid(1, 100)).save(tmp_path / "rod.vtu")
     options = ["--source", "0.3", "--field", "density,phi", "--animate", "gif"]

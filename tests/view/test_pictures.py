@@ -27,7 +27,7 @@ def test_the_hot_spot_is_under_the_source_in_each_panel(tmp_path, monkeypatch, o
 
 
 @pytest.mark.parametrize("kind", ["line", "surface", "solid"])
-def test_other_dimensions_show_the_source_and_change_with_time(tmp_path, kind):
+def test_other_dimensions_show_the_source_and_change_with_time(tmp_path, kind, small):
     sphere = pv.Icosphere(nsub=3)
     mesh, source = {
         "line": (fw.Mesh(*grid(1, 50)), [0.3]),
@@ -87,7 +87,9 @@ def test_the_spectrum_shows_each_mode_with_its_rate(square, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["lake", "channel", "surface"])
-def test_each_demo_spreads_and_shows_its_source_in_four_panels(name, tmp_path, small, monkeypatch):
+def test_each_demo_spreads_and_shows_its_source_in_four_panels(
+    name, tmp_path, small, one_bandwidth, monkeypatch
+):
     monkeypatch.setitem(DEFAULT_NODES, 3, 7000)
     assert main(["demo", name, "-o", str(tmp_path / "out")]) == 0
     result = fw.load(tmp_path / "out")

@@ -21,7 +21,7 @@ def open_offline(page, folder):
     return asked
 
 
-def test_the_scene_steps_through_time_and_turns_with_no_network(page, tmp_path):
+def test_the_scene_steps_through_time_and_turns_with_no_network(page, tmp_path, small):
     sphere = pv.Icosphere(nsub=4)
     walk = fw.Walk(fw.Mesh(sphere.points, sphere.regular_faces))
     walk.transition([0, -0.6, 0.8], [0.1, 0.02]).save(tmp_path / "out")
@@ -57,6 +57,7 @@ def test_the_scene_steps_through_time_and_turns_with_no_network(page, tmp_path):
 
 @pytest.mark.parametrize("extra", [True, False])
 def test_names_stay_text_and_without_the_extra_there_are_frames(page, tmp_path, monkeypatch, extra):
+    monkeypatch.setattr("femwalk.view.report.FRAME_DPI", 70)
     if not extra:
         monkeypatch.setattr("femwalk.view.web.find_spec", lambda _: None)
     mesh = fw.Mesh(*grid(2, 20), unit=MARKUP).with_boundaries(**{MARKUP: lambda x: x[:, 0] == 0})
@@ -71,7 +72,7 @@ def test_names_stay_text_and_without_the_extra_there_are_frames(page, tmp_path, 
     assert page.locator("#scene canvas").count() == extra
 
     def place():
-        found = hot_spots(page.locator("#scene").screenshot(), 7)
+        found = hot_spots(page.locator("#scene").screenshot(), 7 if extra else 5)
         assert len(found) == 1
         return found[0, 0]
 
@@ -79,7 +80,7 @@ def test_names_stay_text_and_without_the_extra_there_are_frames(page, tmp_path, 
     page.select_option("#series", index=1)
 
     def moved():
-        assert place() > first + 100
+        assert place() > first + 60
 
     eventually(moved)
 

@@ -12,11 +12,11 @@ def order(meshes, errors):
 
 @pytest.mark.parametrize(
     ("dim", "sizes"),
-    [(1, [0.04, 0.02, 0.01]), (2, [0.08, 0.04, 0.02]), (3, [0.16, 0.08, 0.04])],
+    [(1, [0.04, 0.02, 0.01]), (2, [0.08, 0.04, 0.02]), (3, [0.16, 0.08, 0.05])],
 )
 def test_the_heat_kernel_of_a_box_converges_at_order_two(dim, sizes):
     meshes = [fw.Domain.box([0] * dim, [1] * dim).mesh(size) for size in sizes]
-    sources, t = np.random.default_rng(0).uniform(0.1, 0.9, ([200, 16, 8][dim - 1], dim)), 0.12
+    sources, t = np.random.default_rng(0).uniform(0.1, 0.9, ([200, 16, 4][dim - 1], dim)), 0.12
     errors = []
     for mesh in meshes:
         exact = [reflected_gaussian(mesh.points, source, t) for source in sources]

@@ -20,10 +20,10 @@ def solved(dim, scale, shift):
     dense = fw.Domain.ball(place([2.9, 3.7, 2.5]), 1.7 * scale)
     random = np.random.default_rng(0)
     samples = place(random.normal([4, 3.5, 2.5], 0.6, (60, 3)))
-    mesh = domain.mesh([0.05, 0.4, 0.9][dim - 1] * scale, conform=dense)
+    mesh = domain.mesh([0.05, 0.5, 1.2][dim - 1] * scale, conform=dense)
     walk = fw.Walk(
         mesh,
-        fw.Samples(samples) + (0.5 + fw.Region(dense, 20)) / scale**dim,
+        fw.Samples(samples, adaptive=dim < 3) + (0.5 + fw.Region(dense, 20)) / scale**dim,
         boundary={"xmin": "absorbing", "xmax": fw.Robin(0.4 / scale)},
     )
     result = walk.transition(place([5.1, 4.2, 2.2]), 200.0 if dim == 1 else 12.0)

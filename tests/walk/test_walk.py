@@ -161,3 +161,13 @@ def test_bad_arguments_to_transition_are_named(square, arguments, message):
 def test_bad_arguments_to_walk_are_named(square, arguments, message):
     with pytest.raises(fw.InputError, match=message):
         fw.Walk(**{"where": square} | arguments)
+
+
+def test_the_makers_give_a_subclass_without_calling_its_own_constructor(square):
+    class Named(fw.Walk):
+        def __init__(self, name, where):
+            super().__init__(where)
+
+    for walk in (Named.from_diffusivity(square, 2), Named.from_coefficients(square, capacity=0.5)):
+        assert type(walk) is Named
+        assert walk.spectrum(2).eigenvalues[1] == pytest.approx(2 * np.pi**2, rel=1e-2)
