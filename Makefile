@@ -7,10 +7,9 @@ demo: install
 	$(BIN)/femwalk demo
 
 # Each child process would compile the package again, if bytecode were not kept.
-# A third worker takes up the time in which the others wait for theirs.
 test: install
 	@sh .ci/system-packages browser $(BIN)/python
-	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=3 --dist=worksteal
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=worksteal
 
 lint: install
 	$(BIN)/ruff check .

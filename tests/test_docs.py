@@ -1,6 +1,7 @@
 import re
 import runpy
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,7 @@ def test_the_code_of_each_page_gives_its_answer(
 ):
     (tmp_path / "meshes").symlink_to(ROOT / "meshes")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("distributed.Client", lambda **_: nullcontext())  # see test_cluster.py
     names = {"__name__": "__main__"}
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":

@@ -127,7 +127,9 @@ def test_the_route_across_the_lake_goes_round_the_island(blank):
     assert np.isfinite(names["time"](names["route"])).all()
 
 
-def test_the_gallery_has_the_manuals_pictures_and_each_shows_its_source():
+def test_the_gallery_has_the_manuals_pictures_and_each_shows_its_source(monkeypatch):
+    film = fw.Transition.animate
+    monkeypatch.setattr(fw.Transition, "animate", lambda *a, **k: film(*a, **k | {"frames": 2}))
     example("gallery.py")
     made = sorted(Path("out/gallery").iterdir())
     assert [path.name for path in made] == sorted(os.listdir(ROOT / "docs" / "gallery"))

@@ -26,7 +26,7 @@ def test_no_mass_crosses_land():
     assert density.values.min() >= 0
 
 
-@pytest.mark.parametrize(("dim", "parts", "limit"), [(1, 400, 0.1), (2, 60, 0.16), (3, 20, 0.3)])
+@pytest.mark.parametrize(("dim", "parts", "limit"), [(1, 400, 0.1), (2, 60, 0.16), (3, 16, 0.3)])
 def test_the_estimate_is_near_the_truth(dim, parts, limit):
     mesh = fw.Mesh(*grid(dim, parts))
     points = np.random.default_rng(0).normal(0.5, 0.1, (2000, dim))

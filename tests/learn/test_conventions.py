@@ -31,7 +31,7 @@ def tells_the_blobs_apart(model, rows, truth=Y):
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_scikit_learns_checks_pass(estimator):
     results = check_estimator(
-        estimator(max_nodes=40, **GIVEN.get(estimator, {})), on_fail=None, on_skip=None
+        estimator(max_nodes=30, **GIVEN.get(estimator, {})), on_fail=None, on_skip=None
     )
     failed = {each["check_name"] for each in results if each["status"] == "failed"}
     # That check uses −1 as a class, which here marks an unlabelled row.

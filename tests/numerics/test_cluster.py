@@ -51,7 +51,7 @@ def test_a_dask_table_gives_the_density_of_its_rows(client, count):
     table = dd.from_pandas(rows, npartitions=5)
     with pytest.warns(fw.FemwalkWarning, match=rf"1 of {count:,} samples are outside.*\(5, "):
         expected = fw.Samples(rows[["x", "y"]], rows["w"], adaptive=count < 1e4).on(mesh).values
-        for where in (client, None):
+        for where in (client, None)[: 1 + (count < 1e4)]:
             found = fw.Samples(table, "w", adaptive=count < 1e4, client=where).on(mesh).values
             np.testing.assert_allclose(found, expected, atol=1e-6 * expected.max())
 

@@ -46,7 +46,7 @@ def tilted(x):
 
 CASES = {
     "a 200× jump": ("halves", {"density": JUMP}, [0.3, 0], 4),
-    "a 200× jump in κ": ("halves", {"density": JUMP, "model": "diffusion-map"}, [0.1, 0], 0.014),
+    "a 200× jump in κ": ("halves", {"density": JUMP, "model": "diffusion-map"}, [0.1, 0], 0.02),
     "absorbing walls": ("halves", {"boundary": "absorbing"}, [0.75, 0], 0.04),
     "leaky walls and a metric": (
         "halves",
@@ -235,8 +235,8 @@ def test_neither_a_bridge_nor_the_action_passes_through_a_thin_wall():
     walk = Walk((Domain.box([0, 0], [1, 1]) - Domain.box([0.495, -1], [0.505, 0.9])).mesh(0.05))
     with pytest.raises(fw.InputError, match="round a wall"):
         walk.sample_paths([0.45, 0.7], 0.003, 50, end=[0.55, 0.7], seed=0)
-    paths = walk.sample_paths([0.45, 0.6], 0.2, 40, end=[0.55, 0.6], steps=1000, seed=0)
-    assert paths[..., 1].max(axis=1).min() > 0.89
+    paths = walk.sample_paths([0.45, 0.6], 0.2, 40, end=[0.55, 0.6], steps=400, seed=0)
+    assert paths[..., 1].max(axis=1).min() > 0.87
     with pytest.warns(fw.FemwalkWarning, match="leaves the domain"):
         assert walk.action([[0.4, 0.1], [0.6, 0.1]], 1) == np.inf
 

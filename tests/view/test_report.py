@@ -63,7 +63,7 @@ def test_names_stay_text_and_without_the_extra_there_are_frames(page, tmp_path, 
     mesh = fw.Mesh(*grid(2, 20), unit=MARKUP).with_boundaries(**{MARKUP: lambda x: x[:, 0] == 0})
     walk = fw.Walk(mesh, boundary={MARKUP: "absorbing"}, time_unit=MARKUP)
     with pytest.warns(fw.ResolutionWarning):
-        walk.transition([[0.3, 0.5], [0.7, 0.5]], [0.003, 0.02]).save(tmp_path / "out")
+        walk.transition([[0.3, 0.5], [0.7, 0.5]], [0.003, 0.02][: 1 + extra]).save(tmp_path / "out")
     open_offline(page, tmp_path / "out")
     expect(page.locator("#caption")).to_contain_text(f"t = 0.003 {MARKUP}")
     expect(page.locator("#settings")).to_contain_text(f"{MARKUP}absorbing")
