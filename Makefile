@@ -1,15 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Each child process would compile the package again, if bytecode were not kept.
+tests = PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(1)/pytest --numprocesses=2 --dist=worksteal
 
-.PHONY: demo test lint bench install
+.PHONY: demo test lowest lint bench install
 
 demo: install
 	$(BIN)/femwalk demo
 
-# Each child process would compile the package again, if bytecode were not kept.
 test: install
 	@sh .ci/system-packages browser $(BIN)/python
-	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=worksteal
+	$(call tests,$(BIN))
+
+# The tests on the lowest version of each dependency that pyproject.toml allows.
+lowest: install
+	$(PYTHON) -m venv .lowest
+	.lowest/bin/pip install --quiet uv
+	.lowest/bin/uv pip install --quiet --python .lowest/bin/python --resolution lowest-direct \
+		--compile-bytecode --all-extras --requirements pyproject.toml --editable .
+	$(call tests,.lowest/bin)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,11 +1,13 @@
 """Checks on the coordinates and numbers that users give."""
 
+import inspect
+import re
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 
 
 def as_numbers(given: Any, name: str) -> np.ndarray:
@@ -26,7 +28,9 @@ def as_numbers(given: Any, name: str) -> np.ndarray:
 def as_points(given: Any, name: str, dim: int | None = None, *, finite: bool = True) -> np.ndarray:
     """`given` as rows `(m, dim)`. A flat list is one point, or in one dimension many."""
     points = as_numbers(given, name)
-    shape = points.shape
+    shape, columns = points.shape, [str(each) for each in getattr(given, "columns", [])[:2]]
+    if re.fullmatch(r"(?i)y x|lat\w* l(on|ng)\w*|north(ing)? east(ing)?", " ".join(columns)):
+        warn(f"{name}: columns are taken in their order, so {columns[0]} is the first coordinate.")
     if points.ndim < 2:
         points = points.reshape((-1, 1) if dim in (1, None) else (1, -1))
     if points.ndim != 2 or points.shape[1] not in ((dim,) if dim else (1, 2, 3)):
@@ -75,13 +79,51 @@ def as_finite(given: Any, name: str) -> float:
 
 def call_on_points(function: Any, points: np.ndarray, name: str) -> np.ndarray:
     """One number for each point, from a user's function of `(m, D)` points."""
-    values = as_numbers(function(points), f"the values of {name}")
+    try:
+        given = function(points)
+    except TypeError:
+        if len(needed := _parameters(function)) in (1, 0) and _parameters(function, False):
+            raise
+        raise InputError(
+            f"{name} takes ({', '.join(needed)}), but is given one argument: the points, (m, D). "
+            "It cannot depend on time."
+        ) from None
+    values = as_numbers(given, f"the values of {name}")
     if values.shape not in ((), (len(points),), (len(points), 1)):
         raise InputError(
             f"{name} must return one value for each row of its {points.shape} argument; "
             f"it returned shape {values.shape}. The first coordinate is x[:, 0]."
         )
     return np.broadcast_to(values.reshape(-1), len(points))
+
+
+def _parameters(function: Any, required: bool = True) -> list[str]:
+    """The names of a function's parameters: all, or those that are `required`."""
+    try:
+        found = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return ["points"]
+    needed = [p for p in found if p.default is p.empty and "VAR" not in p.kind.name]
+    return [each.name for each in (needed if required else found)]
+
+
+def check_not_of_time(function: Any, name: str) -> None:
+    """Warn of a function of points that was surely meant to be one of time."""
+    if _parameters(function) in (["t"], ["time"]):
+        warn(f"{name} is given positions, and never the time, though its argument is so named.")
+
+
+class ByName(dict[str, Any]):
+    """Values by the name of a wall or a region, which may be given as a number."""
+
+    def __getitem__(self, name: Any) -> Any:
+        return super().__getitem__(str(name))
+
+    def __contains__(self, name: Any) -> bool:
+        return super().__contains__(str(name))
+
+    def get(self, name: Any, default: Any = None) -> Any:
+        return super().get(str(name), default)
 
 
 def show(point: np.ndarray, digits: int = 9) -> str:

@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -74,6 +75,25 @@ def writing(path: Path, fault: type[FemwalkError] = FemwalkError) -> Iterator[No
         raise fault(f"cannot write {path}: {error.strerror or error}.") from error
 
 
+def check_unprotected(path: Path) -> None:
+    """Refuse what is marked read-only. A rename would replace it, and so would root."""
+    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise InputError(
+            f"{path} is write-protected. Write somewhere else, or allow writing to it."
+        )
+
+
+def check_writable(path: Path) -> None:
+    """Refuse, before the work, a `path` that could not be made or replaced after it."""
+    with writing(path, InputError):
+        nearest = next(each for each in path.absolute().parents if each.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is a file. Give the name of a folder.")
+        for each in (path, nearest):
+            check_unprotected(each)
+        os.rmdir(tempfile.mkdtemp(prefix=".", dir=nearest))
+
+
 @contextmanager
 def replacing(path: PathLike, fault: type[FemwalkError] = FemwalkError) -> Iterator[Path]:
     """A draft that takes the place of `path` once the block has finished writing it."""
@@ -82,6 +102,7 @@ def replacing(path: PathLike, fault: type[FemwalkError] = FemwalkError) -> Itera
         raise InputError(f"{path} is a folder. Give the name of a file.")
     draft = sibling(path, "draft")
     with writing(path, fault):
+        check_unprotected(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft

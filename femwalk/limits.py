@@ -15,6 +15,8 @@ DEFAULTS = {
     "FEMWALK_MAX_PIXELS": 2e8,
     # So many moves of one walker take about a quarter of an hour.
     "FEMWALK_MAX_MOVES": 3e6,
+    # So many moves of all walkers together take some hours.
+    "FEMWALK_MAX_ALL_MOVES": 3e10,
     # The CAD kernel needs about 10 ms for each triangle of a surface in a boolean operation.
     "FEMWALK_MAX_FACES": 1e4,
     # A longer walk on a graph would take over a quarter of a million products.
@@ -37,9 +39,19 @@ def limit(variable: str, default: float | None = None) -> float:
 
 
 def check_limit(variable: str, needed: float, fault: str, cure: str) -> None:
-    """Refuse what has `needed` more than its limit."""
+    """Refuse what has `needed` more than its limit. That figure stands for {} in `fault`."""
     if not needed <= limit(variable):
-        raise InputError(f"{fault}; the limit is {limit(variable):,.0f} ({variable}). {cure}")
+        figure, most = _apart(needed, limit(variable))
+        raise InputError(f"{fault.replace('{}', figure)}; the limit is {most} ({variable}). {cure}")
+
+
+def _apart(needed: float, most: float) -> tuple[str, str]:
+    """Two figures, with as many digits as it takes to tell them apart. Counts are written out."""
+    needed, most = float(needed), float(most)
+    digits = next((n for n in range(3, 17) if f"{needed:.{n}g}" != f"{most:.{n}g}"), 17)
+    rounded = (each if each % 1 == 0 else float(f"{each:.{digits}g}") for each in (needed, most))
+    first, second = (f"{each:,.15g}" if each < 1e12 else f"{each:.{digits}g}" for each in rounded)
+    return first, second
 
 
 def capacity() -> float:
@@ -60,7 +72,8 @@ def _installed() -> float:
 def require_memory(needed: float, what: str, cure: str) -> None:
     """Refuse `what`, if it needs more bytes than there are."""
     if needed > capacity():
+        figure, most = _apart(needed / 1e9, capacity() / 1e9)
         raise InputError(
-            f"{what} would need about {needed / 1e9:.3g} GB, and there are "
-            f"{capacity() / 1e9:.3g} GB. {cure} To try anyway, set {MEMORY} higher."
+            f"{what} would need about {figure} GB, and there are {most} GB. {cure} To try anyway, "
+            f"set {MEMORY} higher."
         )

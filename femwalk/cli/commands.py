@@ -9,6 +9,7 @@ import numpy as np
 
 from femwalk.checks import show
 from femwalk.cli import demos, inputs, passage
+from femwalk.cli.guard import draw_beside
 from femwalk.density.base import tabulated
 from femwalk.errors import FemwalkError, InputError, note, recording, warn
 from femwalk.fem.fields.function import Display
@@ -16,6 +17,7 @@ from femwalk.fem.fitting import space_for
 from femwalk.fem.problem.medium import DensityMedium, as_model, choices_of
 from femwalk.fem.problem.problem import Problem, overlay_of
 from femwalk.fem.space.space import Space
+from femwalk.files import check_writable
 from femwalk.formats.folder import check_destination
 from femwalk.formats.meshes.writer import check_mesh_path
 from femwalk.formats.tables.names import stem
@@ -108,6 +110,7 @@ def _save(result: Transition, options: Namespace, extras: Extras, to: Destinatio
 def mesh(options: Namespace) -> None:
     shape = inputs.read_shape(options)
     check_mesh_path(options.output, shape.dim)
+    check_writable(Path(options.output).expanduser())
     result = shape.mesh(options.size) if isinstance(shape, Domain) else shape
     _describe(result)
     result.save(options.output)
@@ -119,12 +122,12 @@ def mesh(options: Namespace) -> None:
         note(f"region {name}: {len(cells):,} {CELL_NAMES[result.dim]}")
     if result.fields:
         note(f"fields: {', '.join(result.fields)}")
-    picture = Path(f"{options.output}.png")
+    picture = None
     try:
-        result.plot(picture)
+        picture = draw_beside(Path(f"{options.output}.png"), result.plot)
     except FemwalkError as error:
         warn(f"the mesh is saved, but not its picture: {error}")
-    note(f"wrote {options.output}" + f"; the picture is {picture}" * picture.exists())
+    note(f"wrote {options.output}" + f"; the picture is {picture}" * bool(picture))
 
 
 def density(options: Namespace) -> None:

@@ -133,8 +133,11 @@ def wanted(options: Namespace, shape: Domain | Mesh | None) -> "Wanted":
     from femwalk.formats.tables.points import Wanted  # pandas is slow to import
 
     if shape is None:
-        return Wanted(column_names(options), crs=options.crs and describe_crs(options.crs).name)
-    return Wanted(column_names(options), coordinates(shape), shape.geographic, shape.crs)
+        crs = options.crs and describe_crs(options.crs).name
+        return Wanted(column_names(options), crs=crs, unit=options.unit)
+    return Wanted(
+        column_names(options), coordinates(shape), shape.geographic, shape.crs, shape.unit
+    )
 
 
 def reading(options: Namespace, main: bool = True) -> "Reading":

@@ -3,23 +3,25 @@
 import re
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from femwalk.cli import inputs
+from femwalk.cli.guard import draw_beside
 from femwalk.errors import InputError, muted, note, recording, warn
 from femwalk.fem.fields.field import Field
 from femwalk.fem.fields.pictures import panels_of
 from femwalk.fem.problem.problem import SHOWN_SAMPLES
-from femwalk.files import replacing
+from femwalk.files import check_writable, replacing
+from femwalk.formats.crs import EARTH_RADIUS
 from femwalk.formats.folder import check_destination
 from femwalk.formats.tables.names import are_angles
 from femwalk.formats.tables.reading import read_table
 from femwalk.formats.tables.sheet import Sheet
 from femwalk.front import unwrap
-from femwalk.geometry.frame import DEGREE
 from femwalk.geometry.mesh.pictures import scene_on
 from femwalk.learn.classifier import WalkClassifier
 from femwalk.learn.clustering import WalkClustering
@@ -102,21 +104,22 @@ class TableJob:
         output = Path(self._options.output)
         with replacing(output) as draft:
             self.sheet.write(draft, added)
-        draw(dots, output.with_suffix(".png"))
-        note(f"wrote {output}; the picture is {output.with_suffix('.png')}")
+        picture = draw_beside(output.with_suffix(".png"), partial(draw, dots))
+        note(f"wrote {output}; the picture is {picture}")
 
 
 def _on_the_globe(rows: np.ndarray) -> np.ndarray:
     """Longitudes and latitudes as places in space, in km, before any other columns."""
     east, north = np.radians(rows[:, :2].T)
     places = np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
-    return np.c_[np.degrees(DEGREE) / 1000 * places, rows[:, 2:]]
+    return np.c_[EARTH_RADIUS / 1000 * places, rows[:, 2:]]
 
 
 def _check_table(options: Namespace) -> None:
     output = Path(options.output).expanduser()
     if output.suffix.lower() != ".csv" or output.is_dir():
         raise InputError(f"the output is a table, so name a .csv file; got {options.output}.")
+    check_writable(output)
 
 
 def _classes(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -61,7 +61,7 @@ def with_passage(extras: Extras, result: Transition, targets: list[Any]) -> Extr
     time, chance = walk.hitting_time(targets), walk.hitting_probability(targets)
     arrived = np.zeros(len(sources), bool)
     for zone in (target for target in targets if isinstance(target, Domain)):
-        arrived |= zone.contains(sources)
+        arrived |= unwrap(zone).on(unwrap(walk.mesh), "the target").contains(sources)
     means, chances = np.where(arrived, 0, time(sources)), np.where(arrived, 1, chance(sources))
     for source, mean, share in zip(sources, means, chances, strict=True):
         lost = " to that or to absorption" * bool(np.isfinite(mean) and share < 1 - 1e-6)

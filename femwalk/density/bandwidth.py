@@ -53,7 +53,8 @@ def estimate(folds: Folds, bandwidth: float | None, adaptive: bool) -> tuple[np.
     if pilot is not None:
         walk = _slowed_by(folds.space, smoothed(walk, load, pilot))
     settings = {
-        "bandwidth": bandwidth or float(np.sqrt(2 * time)),
+        # However long a walk goes on, it ends on its pilot, and so spreads no further than that.
+        "bandwidth": bandwidth or float(np.sqrt(2 * min(time, pilot or time))),
         "pilot_bandwidth": pilot and float(np.sqrt(2 * pilot)),
     }
     return smoothed(walk, load, time), settings

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_positive
@@ -12,12 +13,13 @@ from femwalk.density.base import Density
 from femwalk.density.folds import Folds
 from femwalk.density.observations import check_width, report_outside
 from femwalk.density.parts import Partitions
-from femwalk.errors import InputError, note
+from femwalk.errors import InputError, muted, note
 from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.space import Space
 from femwalk.files import PathLike
+from femwalk.geometry.mesh.triangulation import Triangulation
 
 
 class Samples(Density):
@@ -41,6 +43,10 @@ class Samples(Density):
         adaptive: bool = True,
         client: Any = None,
     ) -> None:
+        self._file, self._client = points if hasattr(points, "spare") else None, client
+        if self._file is not None:
+            points, weights = self._file.coordinates, self._file.weights
+            points = points[:, :2] if np.isnan(points).any() else points
         self._rows = Partitions(points, weights, client)
         self.points, self.weights = self._rows.whole or self._rows.some
         if not (isinstance(bandwidth, str) and bandwidth == "auto"):
@@ -63,8 +69,9 @@ class Samples(Density):
     ) -> "Samples":
         """The points of a table: text, xlsx, Parquet, `.npy`, GeoJSON or a shapefile.
 
-        They are its `columns`, or those with the usual names, in the file's own coordinates. A
-        large file is read in chunks. `sheet` and `decimal` settle what a file leaves in doubt.
+        They are its `columns`, or those with the usual names. A file that states a CRS is
+        reprojected to that of the mesh, and on a plane any heights are left out. A large
+        file is read in chunks. `sheet` and `decimal` settle what a file leaves in doubt.
         """
         from femwalk.formats.tables.points import Wanted, read_points  # pandas is slow to import
         from femwalk.formats.tables.reading import Reading
@@ -72,24 +79,40 @@ class Samples(Density):
         if decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ','; got {decimal!r}.")
         names = columns.split(",") if isinstance(columns, str) else columns and [*map(str, columns)]
-        found = read_points(path, Wanted(names), weights, Reading(sheet, decimal))
-        rows = found.coordinates, found.weights
+        found = read_points(path, Wanted(names), weights, Reading(sheet, decimal), raw=True)
+        rows = (found, None) if found.crs or found.spare else (found.coordinates, found.weights)
         return cls(*rows, bandwidth=bandwidth, adaptive=adaptive, client=client)
 
     @property
     def _inner(self) -> Expression:
         rough = Deferred(partial(self._bind, sketch=True), fades=True)
-        return Deferred(self._bind, True, True, self.points, self._rows.some[0], rough)
+        return Deferred(self._bind, True, True, self.points, self._some, rough)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_client": None}
+
+    def _rows_on(self, mesh: Triangulation) -> Partitions:
+        if self._file is None:
+            return self._rows
+        from femwalk.formats.tables.points import Wanted  # pandas is slow to import
+
+        wanted = Wanted(None, mesh.width, mesh.frame.geographic, mesh.frame.crs, mesh.frame.unit)
+        points, weights = self._file.taken(wanted)
+        return Partitions(points, weights, self._client)
+
+    def _some(self, mesh: Triangulation) -> np.ndarray:
+        with muted():
+            return self._rows_on(mesh).some[0]
 
     def _bind(self, space: Space, sketch: bool = False) -> Interpolant:
-        mesh, rows = space.mesh, self._rows
+        mesh, rows = space.mesh, self._rows_on(space.mesh)
         if sketch and len(rows) > 1 and rows.some[1].any():
             rows = Partitions(*rows.some, None)
-        check_width(self.points, mesh, "the samples")
+        check_width(rows.some[0], mesh, "the samples")
         folds = Folds(space, rows)
         if folds.lost:
             counts = folds.lost, rows.count
-            report_outside(*counts, folds.stray, self.points, folds.loads, mesh, "samples")
+            report_outside(*counts, folds.stray, rows.some[0], folds.loads, mesh, "samples")
         given = None if isinstance(self.bandwidth, str) else self.bandwidth
         values, settings = estimate(folds, given, self.adaptive and not sketch)
         if given is None:

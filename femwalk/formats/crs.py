@@ -1,73 +1,103 @@
-"""What a coordinate reference system says of its coordinates."""
+"""What a coordinate reference system says of its coordinates, by its definition in PROJ."""
 
 import re
 from collections.abc import Callable
-from importlib.util import find_spec
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from femwalk.errors import InputError
-from femwalk.formats.extras import require
 
 METRES = {
     "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3,
     "in": 0.0254, "ft": 0.3048, "us-ft": 1200 / 3937, "mi": 1609.344, "nmi": 1852.0,
 }  # fmt: skip
-
-# The commonest systems are known without pyproj: WGS 84, NAD83, NAD27, ETRS89, GDA94, GDA2020 …
-_IN_DEGREES = {4326, 4269, 4267, 4258, 4283, 7844}
-# … and their UTM zones, Web Mercator, and the European, British, French and Swiss grids.
-_IN_METRES = {
-    *range(32601, 32661), *range(32701, 32761), *range(26901, 26924), *range(25828, 25839),
-    3857, 3035, 27700, 2154, 2056,
-}  # fmt: skip
+WGS84 = "EPSG:4326"
+EARTH_RADIUS = 6_371_008.8  # metres: the mean radius of the WGS 84 ellipsoid
+# The ellipsoids of all Earth's datums have that radius to within this share.
+EARTHLY = 2e-4
+# A projection's stretch is measured over so many metres.
+STEP = 10.0
 
 
 class Crs(NamedTuple):
-    """`geographic` and `unit` are None where they could not be found out."""
+    """A `unit` of so many `metres`; if `geographic`, of heights. `radius` is that of its body."""
 
     name: str
-    geographic: bool | None
-    unit: str | None
+    geographic: bool
+    unit: str
+    metres: float
+    radius: float
+
+
+def unit_of(metres: float) -> str | None:
+    """Our name for a length, if we have one."""
+    return next((unit for unit, size in METRES.items() if abs(metres / size - 1) < 1e-8), None)
 
 
 def describe_crs(crs: object) -> Crs:
     """Identify an EPSG code, an OGC name, WKT, or an object that prints as one of them."""
-    text = str(crs).strip()
-    if re.fullmatch(r"(.*[:/])?CRS:?84", text, re.IGNORECASE):
-        text = "4326"
-    match = re.fullmatch(r"(?:(?:\S*[:/])?EPSG[:/](?:[\d.]*[:/])?)?(\d+)", text, re.IGNORECASE)
-    if match:
-        code = int(match[1])
-        text = f"EPSG:{code}"
-        if code in _IN_DEGREES:
-            return Crs(text, True, None)
-        if code in _IN_METRES:
-            return Crs(text, False, "m")
-    return _ask_pyproj(text) if find_spec("pyproj") else Crs(text, None, None)
+    return _described(str(crs).strip())
 
 
-def _ask_pyproj(text: str) -> Crs:
-    import pyproj
+def _system(text: str) -> Any:
+    import pyproj  # which is slow to import
 
     try:
-        system = pyproj.CRS.from_user_input(text)
+        return pyproj.CRS.from_user_input(text)
     except pyproj.exceptions.CRSError as error:
         raise InputError(f"unknown CRS {text[:80]!r}. Give a code such as 'EPSG:32632'.") from error
-    code = system.to_epsg()
-    name = f"EPSG:{code}" if code else text
-    axis = system.axis_info[0]
+
+
+@lru_cache(64)
+def _described(text: str) -> Crs:
+    system = _system(WGS84 if re.fullmatch(r"(?i)(.*[:/])?CRS:?84", text) else text)
+    name = f"EPSG:{code}" if (code := system.to_epsg()) else text
+    body, radius = system.ellipsoid, EARTH_RADIUS
+    mean = (2 * body.semi_major_metre + body.semi_minor_metre) / 3 if body else radius
+    radius = radius if abs(mean / radius - 1) < EARTHLY else mean
+    axis, *others = system.axis_info
     if system.is_geographic:
-        if "degree" not in axis.unit_name.lower():
+        if abs(np.degrees(axis.unit_conversion_factor) - 1) > 1e-8:
             raise InputError(f"{name[:80]} counts in {axis.unit_name}. Reproject it to degrees.")
-        return Crs(name, True, None)
-    units = (u for u, size in METRES.items() if abs(size / axis.unit_conversion_factor - 1) < 1e-8)
-    return Crs(name, False, next(units, None))
+        if not others[1:]:
+            return Crs(name, True, "m", 1.0, radius)
+        axis = others[1]
+    unit = unit_of(axis.unit_conversion_factor) or axis.unit_name
+    return Crs(
+        name, system.is_geographic, unit, METRES.get(unit, axis.unit_conversion_factor), radius
+    )
 
 
+def stretches(crs: Crs, points: np.ndarray) -> np.ndarray:
+    """Lengths on a map over those on the ground, in four directions at each of `points`."""
+    import pyproj
+
+    system = _system(crs.name)
+    if not system.is_projected or points.shape[1] < 2:
+        return np.ones(1)
+    try:
+        projection = pyproj.Proj(system)
+    except pyproj.exceptions.ProjError:  # a few have a definition, but no formulas in PROJ
+        return np.ones(1)
+    starts = (points[:, 0] + 1j * points[:, 1]).repeat(4)
+    ends = starts + STEP / crs.metres * np.exp(0.25j * np.pi * np.arange(len(starts)))
+    places = (projection(each.real, each.imag, inverse=True) for each in (starts, ends))
+    ground = system.get_geod().inv(*next(places), *next(places))[2]
+    return STEP / ground[ground > 0]
+
+
+@lru_cache(64)
 def reprojection(source: str, target: str) -> Callable[[np.ndarray], np.ndarray]:
-    """The function that takes rows of coordinates, x first, from one CRS to another."""
-    pyproj = require("pyproj", "geo", f"going from {source[:80]} to {target[:80]}")
-    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
-    return lambda points: np.c_[(*transformer.transform(points[:, 0], points[:, 1]), points[:, 2:])]
+    """The function that takes rows, x first, from one CRS to another. Heights stay as they are."""
+    import pyproj
+
+    systems = _system(source), _system(target)
+    try:
+        if any(each.is_geocentric for each in systems):
+            raise pyproj.exceptions.ProjError("one counts from the Earth's centre")
+        move = pyproj.Transformer.from_crs(*systems, always_xy=True).transform
+    except pyproj.exceptions.ProjError as error:
+        raise InputError(f"cannot go from {source[:80]} to {target[:80]}: {error}") from None
+    return lambda points: np.c_[(*move(*points.T[:2]), points[:, 2:])]

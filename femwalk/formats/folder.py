@@ -6,12 +6,12 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from femwalk.errors import InputError
-from femwalk.files import PathLike, sibling, writing
+from femwalk.files import PathLike, check_unprotected, check_writable, sibling, writing
 from femwalk.version import __version__
 
 FORMAT = 1
@@ -19,6 +19,10 @@ SUMMARY, MESH_FILE, DENSITY_FILE = "summary.json", "mesh.vtu", "density.vtu"
 STEP_FILE = "walk_{:04d}.vtu"
 # The cell arrays of the mesh's file: ρ, w and c κ.
 COEFFICIENTS = ("femwalk:density", "femwalk:capacity", "femwalk:conductivity")
+# The cell array that has the weight of the field of this name.
+WEIGHT = "femwalk:weight:{}"
+# In a result folder, the number of the coefficient that weighs each field.
+WEIGHED_BY = {"psi": 0, "probability": 1, "amount": 1}
 # Linux's AT_FDCWD and RENAME_EXCHANGE.
 HERE, EXCHANGE = -100, 2
 
@@ -40,17 +44,18 @@ def read_summary(folder: PathLike) -> dict[str, Any]:
 def check_destination(folder: PathLike) -> Path:
     """The real path of `folder`, which must be absent, empty or an earlier result."""
     path = Path(folder).expanduser().resolve()
-    with writing(path):
-        if path.is_dir() and any(path.iterdir()):
-            try:
-                read_summary(path)
-            except InputError as error:
-                raise InputError(f"{error} It is left as it is; choose another folder.") from None
-        nearest = next(each for each in (path, *path.parents) if each.exists())
-        if not nearest.is_dir():
-            raise InputError(f"{nearest} is a file. Give the name of a folder.")
+    with writing(path, InputError):
+        if path.is_file():
+            raise InputError(f"{path} is a file. Give the name of a folder.")
+        try:
+            own = _own_files(path)
+        except InputError as error:
+            raise InputError(f"{error} It is left as it is; choose another folder.") from None
+        for name in own:
+            check_unprotected(path / name)
         if Path.cwd().is_relative_to(path):
             raise InputError(f"{folder} is the current folder, or holds it. Name one inside it.")
+    check_writable(path)
     return path
 
 
@@ -58,10 +63,11 @@ def check_destination(folder: PathLike) -> Path:
 def result_folder(folder: PathLike, summary: dict[str, Any]) -> Iterator[Path]:
     """A draft folder that gets `summary` and takes the place of `folder` when the block ends.
 
-    Whatever the user had added to an earlier result is carried over.
+    Whatever the user had added to an earlier result stays the very file or folder that it was, so
+    that a program which has it open can go on writing.
     """
     path = check_destination(folder)
-    draft, earlier = sibling(path, "draft"), sibling(path, "earlier")
+    draft = sibling(path, "draft")
     with writing(path):
         draft.mkdir(parents=True)
         try:
@@ -70,16 +76,46 @@ def result_folder(folder: PathLike, summary: dict[str, Any]) -> Iterator[Path]:
             whole = {"format": FORMAT, "femwalk": __version__, **summary, "files": files}
             (draft / SUMMARY).write_text(json.dumps(whole, indent=2) + "\n")
             if check_destination(path).exists():
-                _carry_over(path, draft)
-                if _exchange(draft, path):
-                    return
-                path.rename(earlier)
-            draft.rename(path)
+                _replace(path, draft)
+            else:
+                draft.rename(path)
         finally:
-            if earlier.exists() and not path.exists():
-                earlier.rename(path)
             shutil.rmtree(draft, ignore_errors=True)
-        shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _own_files(folder: Path) -> set[str]:
+    """The names of what an earlier result has in `folder`, unless that is absent or empty."""
+    names = set(os.listdir(folder)) if folder.is_dir() else set()
+    return names and names & {SUMMARY, *map(str, read_summary(folder)["files"])}
+
+
+def _replace(path: Path, draft: Path) -> None:
+    own, earlier = _own_files(path), sibling(path, "earlier")
+    _carry_over(path, draft, own)
+    shutil.copymode(path, draft)
+    before = path.stat()
+    try:
+        draft.rename(earlier)  # what the user added is never under a draft's name alone
+        if not _exchange(earlier, path):
+            earlier.rename(draft)
+            path.rename(earlier)
+            draft.rename(path)
+    finally:
+        if not path.exists():
+            earlier.rename(path)
+        elif not os.path.samestat(before, path.stat()):
+            _clear(earlier, path, own)
+        elif earlier.exists():
+            earlier.rename(draft)
+
+
+def _clear(earlier: Path, path: Path, own: set[str]) -> None:
+    """Delete an `earlier` result's `own` files, and move the rest to `path`."""
+    for entry in earlier.iterdir():
+        if entry.name not in own:
+            entry.replace(path / entry.name)  # which does nothing to two links to one file
+        entry.unlink(missing_ok=True)
+    earlier.rmdir()
 
 
 def _exchange(first: Path, second: Path) -> bool:
@@ -88,16 +124,10 @@ def _exchange(first: Path, second: Path) -> bool:
     return swap is not None and swap(HERE, bytes(first), HERE, bytes(second), EXCHANGE) == 0
 
 
-def _carry_over(earlier: Path, draft: Path) -> None:
-    entries = list(earlier.iterdir())
-    ours = [SUMMARY, *read_summary(earlier)["files"]] if entries else []
-    for entry in entries:
-        if entry.name in ours:
-            continue
-        copy = draft / entry.name
-        if copy.exists():
+def _carry_over(earlier: Path, draft: Path, own: set[str]) -> None:
+    """Link the user's files into the draft. Folders, and what cannot be linked, follow later."""
+    for entry in (each for each in earlier.iterdir() if each.name not in own):
+        if os.path.lexists(draft / entry.name):
             raise InputError(f"{entry} is no part of the old result, and would be lost. Move it.")
-        if entry.is_dir() and not entry.is_symlink():
-            shutil.copytree(entry, copy, symlinks=True)
-        else:
-            shutil.copy2(entry, copy, follow_symlinks=False)
+        with suppress(OSError, NotImplementedError):
+            os.link(entry, draft / entry.name, follow_symlinks=False)

@@ -6,15 +6,9 @@ from typing import Any
 
 import numpy as np
 import shapely
-import shapely.geometry
+import shapely.affinity
 
 from femwalk.files import PathLike, replacing
-from femwalk.formats.extras import require
-
-
-def geotiff_library() -> Any:
-    """rasterio, or the error that names its extra."""
-    return require("rasterio", "geo", "writing a GeoTIFF")
 
 
 def write_geotiff(
@@ -26,7 +20,8 @@ def write_geotiff(
     tags: dict[str, str],
 ) -> None:
     """Write `(bands, rows, columns)` values, with NaN for no data."""
-    rasterio = geotiff_library()
+    import rasterio  # which is slow to import
+
     count, height, width = bands.shape
     options = {"nodata": np.nan, "compress": "deflate", "predictor": 3, "dtype": "float64"}
     place = {"crs": crs, "transform": rasterio.Affine(*transform.ravel())}
@@ -40,7 +35,10 @@ def write_geotiff(
 
 
 def write_geojson(
-    path: PathLike, features: Sequence[tuple[shapely.Geometry, dict[str, Any]]], crs: str | None
+    path: PathLike,
+    features: Sequence[tuple[shapely.Geometry, dict[str, Any]]],
+    crs: str | None,
+    geographic: bool,
 ) -> None:
     """Write geometries with their properties. A CRS other than GeoJSON's own is named."""
     document: dict[str, Any] = {"type": "FeatureCollection"}
@@ -48,8 +46,18 @@ def write_geojson(
         name = str(crs).replace("EPSG:", "urn:ogc:def:crs:EPSG::", str(crs).startswith("EPSG:"))
         document["crs"] = {"type": "name", "properties": {"name": name}}
     document["features"] = [
-        {"type": "Feature", "properties": properties, "geometry": geometry.__geo_interface__}
+        {"type": "Feature", "properties": properties, "geometry": _standard(geometry, geographic)}
         for geometry, properties in features
     ]
     with replacing(path) as draft:
         draft.write_text(json.dumps(document) + "\n")
+
+
+def _standard(polygons: shapely.Geometry, geographic: bool) -> dict[str, Any]:
+    """As RFC 7946 has them: cut at the date line, with outer rings that run anticlockwise."""
+    west, _, east, _ = polygons.bounds
+    if geographic and (west < -180 or east > 180):
+        turns = (shapely.affinity.translate(polygons, 360 * turn) for turn in range(-2, 3))
+        parts = shapely.get_parts([each & shapely.box(-180, -91, 180, 91) for each in turns])
+        polygons = shapely.union_all(parts[shapely.area(parts) > 0])
+    return shapely.orient_polygons(polygons).__geo_interface__

@@ -17,11 +17,15 @@ SUFFIXES = (".geojson", ".json", ".wkt", ".shp", ".gpkg")
 
 
 class Outlines(NamedTuple):
-    """`degrees_by_default`: with no CRS, the format means longitude and latitude."""
+    """`degrees_by_default`: with no CRS, the format means longitude and latitude.
+
+    `standard`: it has a rule for long edges, and outer rings that follow it run anticlockwise.
+    """
 
     geometries: list[shapely.Geometry]
     crs: str | None
     degrees_by_default: bool
+    standard: bool = True
 
 
 def read_outlines(path: Path, layer: str | None) -> Outlines:
@@ -43,7 +47,7 @@ def _read_wkt(path: Path) -> Outlines:
         geometries = shapely.from_wkt(re.split(between, srid.sub("", text).strip("; \t\r\n")))
     except shapely.errors.ShapelyError as error:
         raise InputError(f"{path} is not valid WKT: {error}") from None
-    return Outlines(list(geometries), next(iter(codes - {"0"}), None), False)
+    return Outlines(list(geometries), next(iter(codes - {"0"}), None), False, False)
 
 
 def read_attributed(path: Path, layer: str | None) -> tuple[Outlines, Any]:
@@ -68,15 +72,26 @@ def _read_layer(path: Path, layer: str | None) -> Outlines:
     meta, shapes, _ = _features(
         path, layer, "Polygon", "layer= (--layer)", columns=[], force_2d=True
     )
-    return Outlines([each for each in shapes if each is not None], meta["crs"], False)
+    shapes = [each for each in shapes if each is not None]
+    if path.suffix.lower() == ".shp":  # whose outer rings run clockwise
+        shapes = list(shapely.reverse(shapes))
+    return Outlines(shapes, meta["crs"], False)
 
 
 def _features(path: Path, layer: str | None, kind: str, option: str, **how: Any) -> tuple[Any, ...]:
     """What GDAL says of the `layer`, or of the only one of this `kind`; its shapes; its columns."""
     pyogrio = require("pyogrio", "geo", f"reading {path}")
+
+    def holds(name: str, declared: str) -> bool:
+        if re.search("Point|LineString|Polygon", declared):
+            return kind in declared
+        shapes = shapely.from_wkb(pyogrio.raw.read(path, layer=name, columns=[])[2])
+        parts = shapely.get_parts(shapely.get_parts(shapes))
+        return any(part.geom_type == kind for part in parts)
+
     try:
         layers = {name: held for name, held in pyogrio.list_layers(path) if held is not None}
-        apt = [name for name, held in layers.items() if kind in held] or list(layers)
+        apt = [name for name, held in layers.items() if holds(name, held)] or list(layers)
         if layer not in layers and (layer is not None or len(apt) != 1):
             raise InputError(
                 f"{path} has the layers: {', '.join(layers) or 'none'}. Choose one with {option}."
@@ -127,7 +142,19 @@ def geometries_in(document: Any, name: str) -> list[shapely.Geometry]:
         raise InputError(f"{name} is not usable GeoJSON: {error}") from None
 
 
-def _crs_member(document: Mapping[str, Any], path: Path) -> str | None:
+def stated_crs(given: Any) -> Any:
+    """The CRS of a data frame, of GeoJSON with a member for it, or of geometries with an SRID."""
+    if isinstance(given, Mapping):
+        return _crs_member(given, "the polygon")
+    shapes = given if isinstance(given, list | tuple) else [given]
+    codes = {int(shapely.get_srid(each)) for each in shapes if isinstance(each, shapely.Geometry)}
+    if len(codes := codes - {0}) > 1:
+        raise InputError(f"the polygons mix the SRIDs {sorted(codes)}. Use one.")
+    framed = hasattr(given, "__geo_interface__")
+    return next(iter(codes), getattr(given, "crs", None) if framed else None)
+
+
+def _crs_member(document: Mapping[str, Any], path: Path | str) -> str | None:
     member = document.get("crs")
     if member is None or isinstance(member, str):
         return member

@@ -98,12 +98,11 @@ class Domain(Framed):
     ) -> "Domain":
         """An outline from `(m, 2)` vertices, a shapely geometry or `__geo_interface__`.
 
-        Holes and separate parts are kept, and overlapping parts united. A data frame's own `crs`
+        Holes and separate parts are kept, and overlapping parts united. A CRS that `shape` states
         is used unless one is given.
         """
         polygons = polygons_in(shape, "the polygon")
-        if crs is None and hasattr(shape, "__geo_interface__"):
-            crs = getattr(shape, "crs", None)
+        crs = outlines.stated_crs(shape) if crs is None else crs
         frame = Frame.of(shapely.get_coordinates(polygons), geographic, crs, unit)
         return cls(united(polygons, frame, "the polygon"), frame)
 
@@ -164,7 +163,7 @@ class Domain(Framed):
         if crs is None and geographic is None and found.degrees_by_default:
             geographic = bool(fits_the_globe(vertices).all())
         frame = Frame.of(vertices, geographic, crs, unit)
-        return cls(united(polygons, frame, str(path)), frame)
+        return cls(united(polygons, frame, str(path), found.standard), frame)
 
     @property
     def dim(self) -> int:

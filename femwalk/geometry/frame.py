@@ -7,11 +7,21 @@ import numpy as np
 
 from femwalk.checks import show
 from femwalk.errors import InputError, warn
-from femwalk.formats.crs import METRES, describe_crs
-from femwalk.formats.extras import require
+from femwalk.formats.crs import (
+    EARTH_RADIUS,
+    METRES,
+    WGS84,
+    Crs,
+    describe_crs,
+    reprojection,
+    stretches,
+    unit_of,
+)
 
-EARTH_RADIUS = 6_371_008.8  # metres: the mean radius of the WGS 84 ellipsoid
-DEGREE = EARTH_RADIUS * np.pi / 180
+# National and continental grids keep within this share of true lengths, where they are meant for.
+DISTORTED = 0.02
+# A projection is tried at about so many of a shape's points.
+TRIED = 500
 
 
 def fits_the_globe(points: np.ndarray) -> np.ndarray:
@@ -55,24 +65,18 @@ class Frame:
         native: str | None = None,
     ) -> "Frame":
         """The frame that a user's arguments give to `points`, whose own unit may be `native`."""
-        name = None
+        name, radius, size = None, EARTH_RADIUS, METRES.get(native or "", 1.0)
         if crs is not None:
-            name, angular, native = describe_crs(crs)
-            if angular is None and geographic is None and fits_the_globe(points).all():
-                require("pyproj", "geo", f"telling whether {name[:80]} is in degrees")
-            if angular is None and unit is not None and not geographic:
-                require("pyproj", "geo", f"converting the unit of {name[:80]} to {unit}")
-            if geographic and angular is False:
+            system = describe_crs(crs)
+            name, angular, native, size, radius = system
+            if geographic and not angular:
                 raise InputError(f"geographic=True contradicts {name[:80]}, which is projected.")
             if geographic is False and angular:  # degrees taken as plain numbers
-                name = None
+                name = native = None
             elif geographic is None:
                 geographic = angular
-            if name == "EPSG:3857":
-                warn(
-                    "Web Mercator (EPSG:3857) stretches lengths by 1/cos(latitude), and femwalk "
-                    "measures them as they stand. Give longitude and latitude for true lengths."
-                )
+            if not angular:
+                _check_distortion(system, points)
         if unit is not None and not isinstance(unit, str):
             raise InputError(f"unit must be a name such as 'km'; got {unit!r}.")
         if geographic:
@@ -83,10 +87,10 @@ class Frame:
                     "in that order. For other coordinates use geographic=False (--planar)."
                 )
             unit = unit or "km"
-            return cls(True, name or "EPSG:4326", unit, DEGREE / _metres(unit))
-        if unit is None or native is None:
+            return cls(True, name or WGS84, unit, radius * np.pi / 180 / _metres(unit))
+        if unit in (None, native) or native is None:
             return cls(False, name, unit or native)
-        return cls(False, name, unit, METRES[native] / _metres(unit))
+        return cls(False, name, unit, size / _metres(str(unit)))
 
     def joined(self, other: "Frame", what: str) -> "Frame":
         """The frame of two things used together. One that states nothing takes the other's."""
@@ -99,6 +103,25 @@ class Frame:
                 f"{what} have different coordinates: {self} and {other}. Give both the same."
             )
         return self
+
+    def is_other_than(self, other: "Frame") -> bool:
+        """Whether both state a CRS, and not the same."""
+        return bool(self.crs and other.crs and self.crs != other.crs)
+
+    @property
+    def height(self) -> float | None:
+        """The metres in a unit of the third axis, where that is known."""
+        if self.crs and not self.geographic:
+            return describe_crs(self.crs).metres
+        return METRES.get(self.unit or "", 0) * (1 if self.geographic else self.scale) or None
+
+    def taken(self, points: np.ndarray, other: "Frame") -> np.ndarray:
+        """`points` of an `other` frame, in this one."""
+        if not self.is_other_than(other) or points.shape[1] < 2:
+            return points
+        points = reprojection(str(other.crs), str(self.crs))(points)
+        points[:, 2:] *= (other.height or 1) / (self.height or 1)
+        return points
 
     def __str__(self) -> str:
         return (self.crs or "planar")[:80] + (f" in {self.unit}" if self.unit else "")
@@ -135,8 +158,8 @@ class Frame:
         if self.geographic:
             return ("longitude (°)", "latitude (°)", f"z ({self.unit})")[:count]
         unit = self.unit
-        if unit is not None and self.scale != 1:
-            unit = min(METRES, key=lambda u: abs(METRES[u] - self.scale * _metres(str(self.unit))))
+        if self.scale != 1:
+            unit = describe_crs(self.crs).unit if self.crs else unit_of(self.height or np.nan)
         return tuple(axis + (f" ({unit})" if unit else "") for axis in "xyz"[:count])
 
     def power(self, exponent: int) -> str:
@@ -146,6 +169,15 @@ class Frame:
     def length(self, value: float) -> str:
         """A length as messages print it."""
         return f"{float(f'{value:.3g}'):g}" + (f" {self.unit}" if self.unit else "")
+
+
+def _check_distortion(crs: Crs, points: np.ndarray) -> None:
+    found = stretches(crs, points[:: len(points) // TRIED + 1])
+    if len(found) and abs((worst := found[np.abs(np.log(found)).argmax()]) - 1) > DISTORTED:
+        warn(
+            f"the projection of {crs.name[:80]} stretches lengths by {worst:.3g} here, and femwalk "
+            "measures them as they stand. Give longitude and latitude for true lengths."
+        )
 
 
 def _metres(unit: str) -> float:

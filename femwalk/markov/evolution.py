@@ -1,25 +1,28 @@
 """The heat equation with supply, decay and walls that have values, and its books."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
+import scipy.sparse as sp
 
 from femwalk.errors import recording, warn
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.expressions.base import Expression
 from femwalk.fem.expressions.tabulated import Interpolant
-from femwalk.fem.forms import mass_matrix, wall_matrix
-from femwalk.fem.problem.walls import Fixed, Flux, Wall, name_of_all
+from femwalk.fem.forms import mass_matrix, stiffness_matrix, wall_matrix
+from femwalk.fem.problem.walls import Fixed, Flux, Robin, Wall, name_of_all
 from femwalk.geometry.cells.simplices import volumes
 from femwalk.geometry.cells.topology import find_rows
 from femwalk.markov.timing import check_resolution
 from femwalk.numerics.linear.steady import steady
 from femwalk.numerics.time.forcing import driven
 from femwalk.numerics.time.integrator import SMALLEST_TOL
+from femwalk.numerics.time.series import check_many_times
 from femwalk.results.evolution import EvolutionResult, MassBalance
 
-# At a wall that leaks this many times faster than nodes exchange, φ − outside is lost in rounding.
-DROWNED = 1e8
+# At a node that leaks this many times faster than it exchanges, φ − outside drowns in rounding,
+# while what the node itself stores is of no account.
+PINNED = 1e5
 
 
 def evolve(
@@ -33,6 +36,7 @@ def evolve(
 ) -> EvolutionResult:
     """See `Walk.evolve`."""
     space, flat = discrete.space, times.reshape(-1)
+    check_many_times(len(flat), space.size)
     with recording() as warnings:
         given = initial.function.name if isinstance(initial, Interpolant) else None
         others = ("phi",) if amounts else ("amount", "probability")
@@ -75,6 +79,11 @@ class DrivenEquation:
         taken = discrete.coupling @ self._held + self._decay.apply(self._held)
         self._free_force = (self._force - taken)[discrete.free]
 
+    @cached_property
+    def _conduction(self) -> sp.csr_array:
+        """K without the leaks of walls."""
+        return stiffness_matrix(self._discrete.space, self._discrete.conductivity)
+
     def _values(self, wall: Wall) -> np.ndarray:
         return np.bincount(wall.nodes, wall.values, len(self._supply))
 
@@ -94,9 +103,6 @@ class DrivenEquation:
         """
         phi = self.states(start, times, SMALLEST_TOL)
         discrete, free = self._discrete, self._discrete.free
-        for leak in discrete.leaks.values():
-            if (leak.diagonal() > DROWNED * discrete.system.rate * discrete.mass.diagonal).any():
-                warn("Robin's h is so large that flows through its wall are noise. Use Fixed.")
         spent = np.where(np.isinf(times), 0, times)[:, None]
         # The equation, integrated over time, gives ∫ φ dt from one solve. Closed pieces are left
         # with a wrong constant, which nothing below depends on.
@@ -116,25 +122,34 @@ class DrivenEquation:
     def _by_facet(self, phi: np.ndarray, spent: np.ndarray, lost: np.ndarray | float) -> np.ndarray:
         """What leaves through each facet of the walls, `(times, facets)`.
 
-        `phi` is integrated over the time `spent`, in which the nodes `lost` so much.
+        `phi` is integrated over the time `spent`, in which the nodes `lost` so much. A node that is
+        held, or as good as held, passes on whatever its own equation leaves over.
         """
-        discrete, mesh = self._discrete, self._discrete.mesh
-        areas = [volumes(mesh.flat_facets(wall.facets)) for wall in discrete.walls]
-        # A held node passes on whatever its own equation leaves over, shared among its facets.
-        surplus = spent * self._force - phi @ discrete.coupling - self._decay.apply(phi) + lost
-        held, flows = np.zeros(len(self._held)), [np.empty((len(phi), 0))]
-        for wall, area in zip(discrete.walls, areas, strict=True):
-            if isinstance(wall.condition, Fixed):
-                np.add.at(held, wall.facets, area[:, None])
-        for wall, area in zip(discrete.walls, areas, strict=True):
+        discrete, walls = self._discrete, self._discrete.walls
+        areas = [volumes(discrete.mesh.flat_facets(wall.facets)) for wall in walls]
+        surplus = spent * self._supply - phi @ self._conduction - self._decay.apply(phi) + lost
+        (held, leaking), flows = np.zeros((2, len(self._held))), []
+        for wall, area in zip(walls, areas, strict=True):
             facets, condition, values = wall.facets, wall.condition, self._values(wall)
             if isinstance(condition, Fixed):
-                flows.append(area * (surplus[:, facets] / held[facets]).sum(axis=2))
+                np.add.at(held, facets, area[:, None])
+                flows.append(np.zeros((len(phi), len(facets))))
             elif isinstance(condition, Flux):
+                surplus += spent * (wall_matrix(discrete.space, facets) @ values)
                 flows.append(-spent * area * values[facets].mean(axis=1))
             else:
-                flows.append(condition.h * area * (phi - spent * values)[:, facets].mean(axis=2))
-        return np.hstack(flows)
+                np.add.at(leaking, facets, condition.h * area[:, None])
+                excess = phi - spent * values
+                surplus -= excess @ discrete.leaks[wall.name]
+                flows.append(condition.h * area * excess[:, facets].mean(axis=2))
+        pinned = (held == 0) & (leaking > PINNED * self._conduction.diagonal())
+        for wall, area, flow in zip(walls, areas, flows, strict=True):
+            if isinstance(wall.condition, Fixed):
+                flow += area * (surplus[:, wall.facets] / held[wall.facets]).sum(axis=2)
+            elif isinstance(wall.condition, Robin):
+                shares = wall.condition.h / np.where(pinned, leaking, np.inf)[wall.facets]
+                flow += area * (surplus[:, wall.facets] * shares).sum(axis=2)
+        return np.hstack([np.empty((len(phi), 0)), *flows])
 
     def _by_name(self, flows: np.ndarray) -> dict[str, np.ndarray]:
         mesh = self._discrete.mesh

@@ -21,7 +21,7 @@ NEIGHBOURS = 8
 ON_CURVES = 24
 # A local ε gives the last neighbour the weight exp(−REACH).
 REACH = 4.0
-# While a full graph is made, each weight takes about this many bytes.
+# While a graph is made, each weight takes about this many bytes.
 FULL_BYTES = 80.0
 # Points this near, as a share of the data's extent, are one place to single precision.
 SAME_PLACE = 1e-7
@@ -81,6 +81,10 @@ class NeighbourSearch:
     def nearest(self, rows: Any, count: int, own: bool) -> tuple[np.ndarray, np.ndarray]:
         """Distances and places `(m, k)`, nearest first. A missing neighbour is infinitely far."""
         count = min(count, self.size - own)
+        if not sp.issparse(rows):
+            asked = self.size if own else len(rows)
+            what = f"a graph with {count:,} neighbours for each of {asked:,} points"
+            require_memory(FULL_BYTES * asked * count, what, "Give neighbors= a smaller number.")
         if not self.precomputed:
             return self._search.kneighbors(None if own else rows - self.origin, count)
         if sp.issparse(rows):

@@ -18,7 +18,6 @@ from femwalk.fem.problem.walls import to_plain
 from femwalk.files import PathLike, plain_times
 from femwalk.formats.extras import hdf5_library
 from femwalk.formats.folder import COEFFICIENTS, DENSITY_FILE, MESH_FILE, STEP_FILE, result_folder
-from femwalk.formats.gis import geotiff_library
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.formats.meshes.writer import write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh.triangulation import Triangulation
@@ -99,7 +98,6 @@ def check_format(format: str, dim: int, coordinates: int, resolution: float | No
     if format == "xdmf":
         hdf5_library()
     if format == "tif":
-        geotiff_library()
         if (dim, coordinates) != (2, 2):
             raise InputError("the format 'tif' needs a plane or geographic domain in 2D.")
     elif resolution is not None:

@@ -11,6 +11,7 @@ from femwalk.fem.assembly import DiscreteProblem
 from femwalk.geometry.cells.topology import ragged
 from femwalk.geometry.mesh.geodesic import Geodesics
 from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.limits import require_memory
 
 # D is sampled this often in each cell that a path crosses, and at most so often in a step.
 PER_CELL, MOST_PER_STEP = 24, 20_000
@@ -88,6 +89,7 @@ def _squares(
 def least_action_path(discrete: DiscreteProblem, start: Any, end: Any, steps: int) -> np.ndarray:
     """The geodesic of g/D, at `steps` + 1 equal times."""
     mesh = discrete.mesh
+    require_memory(32.0 * steps * mesh.width, f"a path of {steps:,} steps", "Take fewer.")
     ends = np.array([one_point(mesh, start, "the start"), one_point(mesh, end, "the end")])
     slowness = np.sqrt(discrete.capacity / discrete.conductivity)
     found = Geodesics(mesh, slowness, mesh.locator.locate(ends)).shortest()

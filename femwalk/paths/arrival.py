@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from femwalk.checks import ByName
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.space.space import Source
+from femwalk.limits import require_memory
 from femwalk.markov.timing import check_resolution
 from femwalk.numerics.linear.system import System
 from femwalk.numerics.time.integrator import Integrator
@@ -45,7 +47,7 @@ def absorbed(
     shares = np.clip((loads @ values.T).T[..., None] - later, 0, 1)
     if points is not None:
         shares[..., times.reshape(-1) == 0] *= loads[:, free].sum(axis=1)[:, None] <= STOPPED
-    return {name: _shaped(each, points, times) for name, each in zip(chances, shares, strict=True)}
+    return ByName(zip(chances, (_shaped(each, points, times) for each in shares), strict=True))
 
 
 def _started(
@@ -72,6 +74,8 @@ def _remaining(
     The kernel is symmetric, so it is the values that are spread, whatever the number of loads.
     """
     times, integrator = times.reshape(-1), Integrator(tol=tol)
+    what = f"{loads.shape[0]:,} sources at {len(times):,} times"
+    require_memory(24.0 * len(values) * loads.shape[0] * len(times), what, "Take fewer at once.")
     found = np.zeros((len(values), loads.shape[0], len(times)))
     if not values.any():
         return found

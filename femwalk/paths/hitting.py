@@ -43,7 +43,7 @@ def as_target(
     """
     nodes, tests = np.zeros(len(mesh.points), bool), []
     for part in given if isinstance(given, list | tuple | set) else [given]:
-        if isinstance(part, str | int):
+        if isinstance(part, str | int | np.integer):
             rows = _named(mesh, str(part), name)
             if spared is not None and part == EVERY_WALL:
                 rows = rows[~spared[rows].all(axis=1)]

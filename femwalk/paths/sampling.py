@@ -22,7 +22,7 @@ FLOCK = 1 << 14
 LIFETIMES = 20
 # Bridges that end behind a wall are drawn again, unless so many do that the rest would be biased.
 TRIES, MOST_MISSED = 6, 0.05
-MOVES = "FEMWALK_MAX_MOVES"
+MOVES, ALL_MOVES = "FEMWALK_MAX_MOVES", "FEMWALK_MAX_ALL_MOVES"
 ON_A_FACET = 1e-9
 
 
@@ -39,6 +39,7 @@ def sample_paths(
     mesh = discrete.mesh
     needed = 16.0 * count * (steps + 1) * mesh.width
     require_memory(needed, f"{count:,} paths of {steps:,} steps", "Take them in parts.")
+    check_limit(MOVES, steps, "each walker would take at least {} moves", "Take fewer steps.")
     try:
         random = np.random.default_rng(seed)
     except (TypeError, ValueError):
@@ -116,9 +117,13 @@ def _check_work(
     mesh, system = discrete.mesh, discrete.system
     weights = discrete.capacity * mesh.volumes
     lasting, rate = time, np.average(terrain.moves_per_time(), weights=weights)
-    if not bound and not system.closed.any() and time * rate > limit(MOVES):
+    count = len(starts.cells)
+    most = min(limit(MOVES), limit(ALL_MOVES) / count)
+    if not bound and not system.closed.any() and time * rate > most:
         load = discrete.restricted(discrete.space.interpolation(starts)).sum(axis=0)
         lasting = min(time, LIFETIMES * relaxation_time(system, load[None]))
-    fault = f"t = {time:g} would take each walker about {lasting * rate:.2g} moves"
+    fault = f"t = {time:g} would take each walker about {{}} moves"
     cure = f"Keep t under {limit(MOVES) / rate:.2g}, or use a coarser mesh."
     check_limit(MOVES, lasting * rate, fault, cure)
+    fault = f"{count:,} paths would take about {{}} moves"
+    check_limit(ALL_MOVES, count * lasting * rate, fault, "Take fewer, or use a coarser mesh.")

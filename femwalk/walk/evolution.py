@@ -10,7 +10,7 @@ from typing import Generic
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.checks import frozen
+from femwalk.checks import ByName, frozen
 from femwalk.errors import InputError, warn
 from femwalk.fem.fields.field import Field
 from femwalk.files import PathLike
@@ -42,6 +42,9 @@ class Evolution(Field, Generic[WalkType]):
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return frozen(values).reshape(np.shape(self.times))[()]
 
+    def _by_name(self, flows: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        return MappingProxyType(ByName({name: self._shaped(v) for name, v in flows.items()}))
+
     @property
     def total(self) -> np.ndarray:
         """∫ w φ: the heat, or the number of animals."""
@@ -60,14 +63,12 @@ class Evolution(Field, Generic[WalkType]):
     @property
     def flow(self) -> Mapping[str, np.ndarray]:
         """The rate out through each named wall, and through all of them, "boundary"."""
-        return MappingProxyType({name: self._shaped(v) for name, v in self._balance.flow.items()})
+        return self._by_name(self._balance.flow)
 
     @property
     def outflow(self) -> Mapping[str, np.ndarray]:
         """The same, summed over the time since the start."""
-        return MappingProxyType(
-            {name: self._shaped(v) for name, v in self._balance.outflow.items()}
-        )
+        return self._by_name(self._balance.outflow)
 
     def save(
         self,

@@ -213,3 +213,9 @@ def test_a_full_disk_or_a_kill_while_saving_leaves_the_earlier_result(fault, cod
     done = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
     assert done.returncode == code and "Traceback" not in done.stderr
     assert contents("out") == before
+
+
+@pytest.mark.parametrize("command", ["walk none.vtu --source 0,0", "cluster none.csv"])
+def test_a_place_that_cannot_be_written_is_found_before_anything_is_read(command, capsys):
+    Path("locked").mkdir(0o555)
+    assert "write-protected" in refused(f"{command} -o locked/deep/out.csv", capsys)

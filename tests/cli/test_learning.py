@@ -93,3 +93,12 @@ def test_numbers_of_rows_and_mostly_empty_columns_are_no_features(capsys):
     out = run("classify t.csv --label kind -o out.csv")
     assert "120 rows from columns a, b, c, d, e\n" in capsys.readouterr().err
     assert list(out.columns[-2:]) == ["probability_1", "probability_2"]
+
+
+def test_a_picture_of_the_users_is_not_replaced_but_the_commands_own_is(capsys):
+    Image.new("L", (2, 2)).save("out.png")
+    for _ in range(2):
+        run("cluster wide.csv -o out.csv")
+    assert sorted(path.name for path in Path().glob("*.png")) == ["out-2.png", "out.png"]
+    assert Image.open("out.png").size == (2, 2) and is_colourful("out-2.png")
+    assert "left as it is" in capsys.readouterr().err

@@ -115,3 +115,13 @@ def test_a_whole_weight_counts_as_repeats(square):
     weights = np.arange(90) % 3
     repeated = fw.Samples(points.repeat(weights, axis=0)).on(square).values
     assert worst(fw.Samples(points, weights).on(square).values, repeated) < 0.03
+
+
+def test_an_estimate_that_has_settled_on_its_pilot_reports_the_pilots_spread(monkeypatch):
+    monkeypatch.setattr("femwalk.density.bandwidth._best_pilot", lambda *_: (0.05**2 / 2, 1e4))
+    mesh, points = fw.Mesh(*grid(2, 40)), np.array([[0.5, 0.5], [0.5, 0.501]])
+    walk = fw.Walk(mesh, fw.Samples(points), floor=1e-9)
+    offsets = mesh.points[mesh.cells].mean(axis=1)[:, 0] - 0.5
+    near = np.abs(offsets) < 0.2
+    spread = np.sqrt(np.average(offsets[near] ** 2, weights=walk.density.values[near]))
+    assert walk.settings["bandwidth"] == pytest.approx(spread, rel=0.1)

@@ -1,9 +1,10 @@
 import sys
 
+import numpy as np
 import pyogrio
 import pytest
 import shapely
-from reference import holes_and_pieces
+from reference import grid, holes_and_pieces
 
 import femwalk as fw
 
@@ -39,8 +40,8 @@ def test_wkt_holds_several_shapes_and_perhaps_an_srid(tmp_path):
     assert fw.Domain.read(tmp_path / "a.wkt").geographic
 
 
-def write_layer(path, shapes, **options):
-    kind = shapes[0].geom_type
+def write_layer(path, shapes, kind=None, **options):
+    kind = kind or shapes[0].geom_type
     pyogrio.raw.write(
         path, shapely.to_wkb(shapes), [], [], geometry_type=kind, crs="EPSG:32617", **options
     )
@@ -74,3 +75,35 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     (tmp_path / "a.shp").write_bytes(b"\0")
     with pytest.raises(fw.InputError, match=r'pip install "femwalk\[geo\]"'):
         fw.Domain.read(tmp_path / "a.shp")
+
+
+def test_a_layer_of_mixed_type_is_not_passed_over(tmp_path):
+    path = tmp_path / "a.gpkg"
+    write_layer(path, [shapely.Point(0, 0), shapely.MultiPoint([[1, 1]])], "Unknown", layer="wells")
+    write_layer(path, [shapely.box(0, 0, 2, 2)], "Unknown", layer="lake")
+    write_layer(path, [shapely.LineString([[0, 0], [9, 9]])], layer="road")
+    assert fw.Domain.read(path).bounds.max() == 2 and len(fw.Samples.read(path).points) == 2
+    write_layer(path, [shapely.box(0, 0, 1, 1)], layer="plot")
+    with pytest.raises(fw.InputError, match="Choose one"):
+        fw.Domain.read(path)
+
+
+def test_an_edge_is_straight_however_long_and_a_doubtful_ring_is_warned_of(geojson):
+    band = shapely.box(-179.9, -60, 179.9, 60) - shapely.box(170, 0, 175, 5)
+    assert fw.Domain.read(geojson(shapely.orient_polygons(band))).bounds[:, 0].tolist() == [
+        -179.9,
+        179.9,
+    ]
+    across = shapely.Polygon([(179, 10), (-178, 10), (-178, 11), (179, 11)])
+    with pytest.warns(fw.FemwalkWarning, match="cross the date line, and so to be 3° wide"):
+        assert fw.Domain.read(geojson(across)).bounds[:, 0].tolist() == [179, 182]
+
+
+def test_contours_are_cut_at_the_date_line_and_run_anticlockwise(tmp_path):
+    points, cells = grid(2, 20)
+    mesh = fw.Mesh(points * 10 + [175, 0], cells, geographic=True)
+    field = fw.Field(mesh, np.exp(-((mesh.points - [180, 5]) ** 2).sum(axis=1) / 4))
+    field.save(tmp_path / "a.geojson", mass=0.5)
+    (written,) = shapely.from_geojson((tmp_path / "a.geojson").read_text()).geoms
+    assert written.bounds[::2] == (-180, 180) and all(p.exterior.is_ccw for p in written.geoms)
+    assert written.area == pytest.approx(field.contour(0.5).area)

@@ -155,3 +155,40 @@ def test_a_large_file_in_chunks_gives_the_same_points_and_places(tmp_path, monke
     (tmp_path / "t.csv").write_text("\n".join(lines))
     with pytest.raises(fw.InputError, match="line 2501, column y"):
         read_points(tmp_path / "t.csv", 2)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "Longitude (°W),Lat (S)",
+        "lon [degrees_west],lat [deg S]",
+        "lon,lat\ndegrees_west,degrees_south",
+        "lon,lat\n°W,°S",
+    ],
+)
+def test_degrees_to_the_west_and_the_south_are_negative(tmp_path, head):
+    (tmp_path / "t.csv").write_text(head + "\n82.5,44.5" * 4, "utf-8")
+    assert read_points(tmp_path / "t.csv", 2).tolist() == [[-82.5, -44.5]] * 4
+    (tmp_path / "t.csv").write_text(head + "\n82.5,44.5" * 4 + "\n-1.5,2.5", "utf-8")
+    with pytest.raises(fw.InputError, match="west or the south"):
+        read_points(tmp_path / "t.csv", 2)
+
+
+def test_rows_that_sum_the_table_up_are_no_samples(tmp_path):
+    rows = "site,x,y\na,1,2\nb,3,4\nMax,5,6\n"
+    (tmp_path / "t.csv").write_text(rows)
+    assert len(read_points(tmp_path / "t.csv", 2)) == 3
+    (tmp_path / "t.csv").write_text(rows + "c,7,8\nAverage,4,5\nMedian,4,5\nTotal,16,20\n")
+    with pytest.warns(fw.FemwalkWarning, match="left out, as a row of totals"):
+        assert len(read_points(tmp_path / "t.csv", 2)) == 4
+
+
+@pytest.mark.parametrize("formulas", [["x"], ["x", "y"], ["w"]])
+def test_a_formula_with_no_saved_value_is_named_if_it_is_needed(tmp_path, formulas):
+    table = pd.DataFrame({"x": [1.5, 2.5, 4], "y": [3, 4.5, 1], "w": 1})
+    table[formulas] = "=1+1"
+    table.to_excel(tmp_path / "t.xlsx", index=False)
+    if formulas == ["w"]:
+        assert len(fw.Samples.read(tmp_path / "t.xlsx").points) == 3
+    with pytest.raises(fw.InputError, match=r"row 2, column [13]: the formula has no saved value"):
+        fw.Samples.read(tmp_path / "t.xlsx", weights="w")

@@ -154,7 +154,7 @@ def test_edges_follow_a_size_function_that_is_called_inside_only(dim, fine):
         (lambda: Domain.polygon(shapely.Point(0, 0)), "only Point"),
         (lambda: Domain.ball([0], 1) | Domain.ball([0, 0], 1), "1D"),
         (lambda: Domain.ball([0, 0], 1).mesh(0), "size"),
-        (lambda: Domain.ball([0, 0], 1).mesh(1e-5), "4e\\+10 nodes"),
+        (lambda: Domain.ball([0, 0], 1).mesh(1e-5), "36,300,000,000 nodes"),
         (lambda: Domain.ball([0, 0], 1).mesh(lambda x: 1e-5), "nodes"),
         (lambda: Domain.ball([0, 0], 1).mesh(lambda x: x[:, 0]), "positive"),
         (lambda: Domain.ball([0, 0], 1).mesh(lambda x: x[0]), "one value for each row"),

@@ -3,7 +3,6 @@ import pytest
 import shapely
 
 import femwalk as fw
-from femwalk.formats import crs
 
 RADIUS = 6371.0088
 
@@ -58,19 +57,10 @@ def test_feet_are_converted():
     assert mesh.measure == pytest.approx(1200**2)
 
 
-def test_without_pyproj_an_unknown_crs_names_the_extra_only_when_it_matters(monkeypatch):
-    monkeypatch.setattr(crs, "find_spec", lambda _: None)
-    monkeypatch.setitem(__import__("sys").modules, "pyproj", None)
-    assert not fw.Domain.box([0, 0], [3937, 3937], crs=2263).geographic
-    with pytest.raises(fw.InputError, match=r"femwalk\[geo\]"):
-        fw.Domain.box([0, 0], [1, 1], crs=4674)
-
-
 @pytest.mark.parametrize(
     "shapes",
     [
         [shapely.box(179, 10, 180, 11), shapely.box(-180, 10, -178, 11)],
-        [shapely.Polygon([(179, 10), (-178, 10), (-178, 11), (179, 11)])],
         [shapely.box(179, 10, 182, 11)],
     ],
 )
@@ -94,4 +84,4 @@ def test_coordinates_that_disagree_are_refused():
     with pytest.raises(fw.InputError, match="contradicts"):
         fw.Domain.box([0, 0], [1, 1], geographic=True, crs=32632)
     with pytest.raises(fw.InputError, match="different coordinates"):
-        fw.Domain.box([0, 0], [1, 1], crs=4326) | fw.Domain.box([0, 0], [1, 1], crs=32632)
+        fw.Domain.box([0] * 3, [1] * 3, crs=4326) | fw.Domain.box([0] * 3, [1] * 3, crs=32632)

@@ -7,6 +7,7 @@ import pyvista as pv
 from reference import edge_lengths
 
 import femwalk as fw
+from femwalk.formats.cad import read_step
 from femwalk.geometry.meshing import solids as solid_meshing
 
 Domain = fw.Domain
@@ -24,6 +25,26 @@ def step_file(tmp_path_factory):
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
     return path
+
+
+@pytest.mark.parametrize(
+    ("unit", "definition"),
+    [
+        ("mm", "SI_UNIT(.MILLI.,.METRE.)"),
+        ("m", "SI_UNIT($,.METRE.)"),
+        ("in", "CONVERSION_BASED_UNIT('Zoll',#9003)"),
+    ],
+)
+def test_a_step_files_unit_is_that_of_its_geometrys_context(step_file, tmp_path, unit, definition):
+    others = (
+        "DATA;\n#9001 = ( LENGTH_UNIT() NAMED_UNIT(*) SI_UNIT(.CENTI.,.METRE.) );\n"
+        "#9002 = ( CONVERSION_BASED_UNIT('FOOT',#9004) LENGTH_UNIT() NAMED_UNIT(*) );\n"
+        "#9003 = LENGTH_MEASURE_WITH_UNIT(LENGTH_MEASURE(2.54),#9001);\n"
+        "#9004 = LENGTH_MEASURE_WITH_UNIT(LENGTH_MEASURE(30.48),#9001);"
+    )
+    text = step_file.read_text().replace("SI_UNIT(.MILLI.,.METRE.)", definition)
+    (tmp_path / "a.step").write_text(text.replace("DATA;", others, 1))
+    assert read_step(tmp_path / "a.step")[1] == unit
 
 
 def test_a_step_assembly_is_one_solid_in_its_own_unit(step_file):

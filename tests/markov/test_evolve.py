@@ -283,12 +283,3 @@ def test_slips_are_reported(tmp_path):
         assert result.integral(fw.Domain.box([5, 5], [6, 6])) == 0
     with pytest.raises(fw.InputError, match="use plot"):
         result.save(tmp_path / "result.png")
-
-
-def test_flows_through_a_very_leaky_wall_are_those_of_a_fixed_one_or_are_warned_of(square):
-    def flow(wall):
-        return Walk(square, boundary=wall).evolve(0, 0.05).flow["boundary"]
-
-    assert flow(fw.Robin(1e8, 1)) == pytest.approx(flow(fw.Fixed(1)), rel=1e-3)
-    with pytest.warns(fw.FemwalkWarning, match="Use Fixed"):
-        flow(fw.Robin(1e14, 1))

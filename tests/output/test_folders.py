@@ -129,3 +129,23 @@ def test_a_damaged_or_newer_result_is_named(result, tmp_path):
     summary.write_text(summary.read_text().replace('"format": 1', '"format": 2'))
     with pytest.raises(fw.InputError, match="Upgrade"):
         fw.load(tmp_path)
+
+
+def test_what_the_user_has_open_in_a_result_can_still_be_written_to(result, tmp_path):
+    result.save(out := tmp_path / "out", picture=False)
+    (out / "logs").mkdir()
+    with (out / "run.log").open("w") as log, (out / "logs" / "a.log").open("w") as inner:
+        result.save(out, picture=False)
+        for file in (log, inner):
+            file.write("the end")
+    assert (out / "run.log").read_text() == (out / "logs" / "a.log").read_text() == "the end"
+    assert os.listdir(tmp_path) == ["out"]
+
+
+@pytest.mark.parametrize("protected", ["out", "out/walk.pvd", "."])
+def test_a_write_protected_result_is_left_alone(result, tmp_path, protected):
+    result.save(tmp_path / "out", picture=False)
+    (tmp_path / protected).chmod(0o555)
+    with pytest.raises(fw.InputError, match="write-protected"):
+        result.save(tmp_path / "out", picture=False)
+    (tmp_path / protected).chmod(0o755)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from femwalk.checks import call_on_points
+from femwalk.checks import call_on_points, check_not_of_time
 from femwalk.fem.space.quadrature import Projection, Quadrature
 from femwalk.fem.space.space import PointMasses, Space
 from femwalk.geometry.exact import Geometry
@@ -24,8 +24,9 @@ class Expression:
     unresolved = False
     # It is bound once, and carried from that space to any other: an estimate, or a bare array.
     once = False
-    # The points that it is estimated from, and points whose bounding box holds about all of it.
-    samples: np.ndarray | None = None
+    # Some points that it is estimated from, in a mesh's coordinates.
+    samples: Callable[[Triangulation], np.ndarray] | None = None
+    # Points whose bounding box holds about all of it.
     support: np.ndarray | None = None
 
     def bind(self, space: Space) -> "Expression":
@@ -108,6 +109,10 @@ class Function(Expression):
 
     unresolved = True
 
+    def bind(self, space: Space) -> Expression:
+        check_not_of_time(self.function, "the density function")
+        return self
+
     def at(self, quadrature: Quadrature) -> np.ndarray:
         values = call_on_points(self.function, quadrature.points.copy(), "the density function")
         return values.reshape(len(quadrature.cells), -1)
@@ -121,7 +126,7 @@ class Deferred(Expression):
     fades: bool = False
     once: bool = False
     support: np.ndarray | None = None
-    samples: np.ndarray | None = None
+    samples: Callable[[Triangulation], np.ndarray] | None = None
     rough: Expression | None = None
 
     def bind(self, space: Space) -> Expression:

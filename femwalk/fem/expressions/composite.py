@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from femwalk.checks import show
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.fem.expressions.base import Constant, Expression
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import PointMasses, Space
@@ -98,7 +98,20 @@ class ByRegion(Composite):
             what = f"the region {names}" if names else f"{bare.sum():,} cells in no region"
             place = show(mesh.centres[bare.argmax()])
             raise InputError(f"no value is given for {what}, as at {place}.")
+        self._report_overlaps(mesh)
         return super().bind(space)
+
+    def _report_overlaps(self, mesh: Triangulation) -> None:
+        owners = self._owners(mesh)
+        values = [term.value if isinstance(term, Constant) else term for term in self.terms]
+        for name, value in zip(self.names, values, strict=True):
+            cells = mesh.region(name)
+            for winner in (n for n in np.unique(owners[cells]) if values[n] != value):
+                lost, later = cells[owners[cells] == winner], self.names[winner]
+                warn(
+                    f"the regions {name!r} and {later!r} share {len(lost):,} cells, as at "
+                    f"{show(mesh.centres[lost[0]])}. There the later, {later!r}, holds."
+                )
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
         owners = self._owners(quadrature.mesh)[quadrature.cells]

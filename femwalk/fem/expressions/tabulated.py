@@ -12,6 +12,7 @@ from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import PointMasses, Space
+from femwalk.formats.crs import METRES
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.quadrature import simplex_rule
 
@@ -52,7 +53,8 @@ class Interpolant(Expression):
         if space.parent is not None and own.mesh.matches(space.parent):
             own, values = own.prolonged(values, space)
             return Interpolant(replace(self.function, space=own, values=values))
-        own.mesh.frame.joined(space.mesh.frame, "the density's mesh and this one")
+        if not own.mesh.frame.is_other_than(space.mesh.frame):
+            own.mesh.frame.joined(space.mesh.frame, "the density's mesh and this one")
         return Transferred(self.function).bind(space)
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
@@ -85,24 +87,27 @@ class Transferred(Interpolant):
 
     def bind(self, space: Space) -> Expression:
         mesh, own = space.mesh, self.function.space.mesh
-        if mesh.plain_sizes.max() < 2 * own.plain_sizes.min():
+        if _coarsest(mesh, own) < 2 * own.plain_sizes.min():
             return self
         splits = int(np.clip((OWN_POINTS / own.cells.size) ** (1 / own.dim), 1, 4))
         rule = simplex_rule(own.dim, splits)
         within = Quadrature(own, np.arange(len(own.cells)), rule, signed=True)
         values = np.broadcast_to(super().at(within), (len(own.cells), len(rule))).ravel()
-        means = binned_means(mesh, within.points, values, own.volumes.repeat(len(rule)))
+        means = binned_means(
+            mesh, mesh.frame.taken(within.points, own.frame), values, own.volumes.repeat(len(rule))
+        )
         return held_to(self, mesh, means)
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
-        points, own = quadrature.points, self.function.space.mesh
+        mesh, own = quadrature.mesh, self.function.space.mesh
+        points = own.frame.taken(quadrature.points, mesh.frame)
         field = partial(self.function.space.evaluate, self._values(quadrature), sharp=True)
         values = field(points)
         missed = np.flatnonzero(np.isnan(values))
         if len(missed):  # two meshes of one domain differ along its wall, by less than a cell
             nearest = own.locator.nearest(points[missed])
             gaps = own.frame.distance(points[missed], nearest)
-            if gaps.max() > max(own.plain_sizes.max(), quadrature.mesh.plain_sizes.max()):
+            if gaps.max() > max(own.plain_sizes.max(), _coarsest(mesh, own)):
                 raise InputError(
                     f"the density's own mesh does not cover {show(points[missed[gaps.argmax()]])}, "
                     f"which is {own.frame.length(gaps.max())} outside it."
@@ -112,6 +117,12 @@ class Transferred(Interpolant):
 
     def has_node_values(self) -> bool:
         return False
+
+
+def _coarsest(mesh: Triangulation, other: Triangulation) -> float:
+    """The size of the largest cell of `mesh`, in the unit of the `other`."""
+    own, theirs = (METRES.get(each.frame.unit or "") for each in (mesh, other))
+    return float(mesh.plain_sizes.max()) * (own / theirs if own and theirs else 1)
 
 
 class Releases(Interpolant):

@@ -115,11 +115,19 @@ class Field:
     def table(self, stations: Any) -> Any:
         """A data frame with a row for each of `(m, D)` `stations`, and a column for each field.
 
-        A data frame of stations keeps its index and columns.
+        A data frame of stations keeps its index and columns. Its coordinates are the columns with
+        the usual names, such as `x, y` or `lon, lat`, or else all its columns, in their order.
         """
-        from femwalk.formats.tables.writing import station_table  # pandas is slow to import
+        from femwalk.formats.tables.writing import (  # pandas is slow to import
+            coordinates_of,
+            station_table,
+        )
 
-        points = as_points(stations, "stations", self.mesh.points.shape[1], finite=False)
+        mesh = self._inner.space.mesh
+        given = coordinates_of(stations, mesh.width, mesh.frame.geographic)
+        points = as_points(given, "stations", mesh.width, finite=False)
+        if len(points) and (mesh.locator.locate(points).cells < 0).all():
+            warn(f"all the stations are outside, and get no values.{mesh.outside_hint(points)}")
         names = ("lon", "lat", "z") if self.mesh.geographic else ("x", "y", "z")
         places = dict(zip(names, points.T, strict=False))
         return station_table(stations, places, self._inner.columns(points))

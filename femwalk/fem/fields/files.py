@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from femwalk.checks import as_positive, frozen
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.fem.fields.contours import as_share, contour
 from femwalk.fem.fields.function import GridFunction, array_name
 from femwalk.fem.space.space import CellSpace, Space, WeightedSpace
-from femwalk.files import PathLike, existing, plain_times
-from femwalk.formats.folder import COEFFICIENTS, DENSITY_FILE, MESH_FILE
-from femwalk.formats.gis import geotiff_library, write_geojson, write_geotiff
-from femwalk.formats.meshes.record import MeshRecord
+from femwalk.files import PathLike, plain_times
+from femwalk.formats.folder import DENSITY_FILE, WEIGHT
+from femwalk.formats.gis import write_geojson, write_geotiff
 from femwalk.geometry.mesh.intake import read_valid
 from femwalk.geometry.mesh.mesh import mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
@@ -25,11 +24,9 @@ from femwalk.limits import check_limit
 
 GEOTIFF, GEOJSON = (".tif", ".tiff"), (".geojson", ".json")
 CONTOURS = (0.5, 0.95)
-# The cell array that has the weight of the field of this name.
-WEIGHT = "femwalk:weight:{}"
-# In a result folder, the number of the coefficient that weighs each field.
-WEIGHED_BY = {"psi": 0, "probability": 1, "amount": 1}
 DEFAULT_PIXELS = 800
+# Fewer across hint at a resolution in another unit.
+FEWEST_PIXELS = 8
 # A pixel larger than the cells is the mean of many points in it, up to about so many in all.
 SUBSAMPLES = 2_000_000
 
@@ -44,7 +41,6 @@ def save_function(
     if suffix in GEOTIFF + GEOJSON and (mesh.dim, mesh.width) != (2, 2):
         raise InputError(f"cannot write {path}: a map needs a plane or geographic domain in 2D.")
     if suffix in GEOTIFF:
-        geotiff_library()  # before the work
         values = partial(field.space.evaluate, field.values, sharp=True)
         names = [f"{field.name} {field.caption(index)}".strip() for index in field.indices]
         tags = {"length_unit": frame.unit} if frame.unit else {}
@@ -52,7 +48,7 @@ def save_function(
     elif suffix in GEOJSON:
         shares = list(map(as_share, np.ravel(CONTOURS if mass is None else mass).tolist()))
         features = [f for index in field.indices for f in _contours(field, index, shares)]
-        write_geojson(path, features, frame.crs)
+        write_geojson(path, features, frame.crs, frame.geographic)
     else:
         _save_with_mesh(field, path)
 
@@ -86,7 +82,7 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
     """See `Field.read`."""
     if isinstance(path, str | Path) and Path(path, DENSITY_FILE).is_file():
         path = Path(path, DENSITY_FILE)
-    record = _completed(existing(path), read_valid(path, None, None, None))
+    record = read_valid(path, None, None, None)
     mesh, saved = Triangulation.from_record(record), record.notes.get("field", {})
     arrays, labels = mesh.arrays, {}
     if saved and name in (None, saved["name"]):
@@ -97,24 +93,15 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
         name, axes, shape = name or next(iter(arrays)), [], []
     else:
         raise InputError(f"name one of the fields of {path}: {', '.join(arrays) or 'it has none'}.")
-    places, rows = zip(*(arrays[array_name(name, i)] for i in np.ndindex(*shape)), strict=True)
+    keys = [array_name(name, index) for index in np.ndindex(*shape)]
+    if missing := [key for key in keys if key not in arrays]:
+        raise InputError(f"{path} is damaged: it has no values named {missing[0]!r}.")
+    places, rows = zip(*map(arrays.__getitem__, keys), strict=True)
     space = (Space if places[0] == "node" else CellSpace)(mesh_of(mesh))
     for key in map(WEIGHT.format, (name, re.sub(r"(_\d+)+$", "", name))):
         if key in record.cell_data and places[0] == "node":
             space = WeightedSpace(space.front, weight=record.cell_data[key])
     return GridFunction(space, np.reshape(rows, (*shape, -1)), name, tuple(axes), **labels)
-
-
-def _completed(path: Path, record: MeshRecord) -> MeshRecord:
-    """`record`, with the frame and the weights of its result folder, if it is a step in one."""
-    if not (re.fullmatch(r"walk_\d+\.vtu", path.name) and path.with_name(MESH_FILE).is_file()):
-        return record
-    whole = read_valid(path.with_name(MESH_FILE), None, None, None)
-    own = {name: data for name, data in whole.cell_data.items() if name.startswith("femwalk:")}
-    if not (np.array_equal(whole.cells, record.cells) and own.keys() >= set(COEFFICIENTS)):
-        return record
-    own |= {WEIGHT.format(name): own[COEFFICIENTS[n]] for name, n in WEIGHED_BY.items()}
-    return replace(whole, node_data=record.node_data, cell_data=record.cell_data | own)
 
 
 def to_pixels(
@@ -130,9 +117,14 @@ def to_pixels(
     steps = side / mesh.frame.scales(chart.origin)
     lo, hi = mesh.points.min(axis=0), mesh.points.max(axis=0)
     counts = np.maximum(np.ceil((hi - lo) / steps - 1e-6), 1)
-    fault = f"a resolution of {mesh.frame.length(side)} means {counts.prod():.1g} pixels"
+    fault = f"a resolution of {mesh.frame.length(side)} means {{}} pixels"
     check_limit("FEMWALK_MAX_PIXELS", counts.prod(), fault, "Use a coarser one.")
     columns, rows = counts.astype(int)
+    if max(columns, rows) < FEWEST_PIXELS:
+        warn(
+            f"a resolution of {mesh.frame.length(side)} makes only {columns} × {rows} pixels, as "
+            f"the domain is {mesh.frame.length(chart.length)} across. It is in the mesh's unit."
+        )
     wanted = np.ceil(2 * side / np.quantile(mesh.plain_sizes, 0.05))
     splits = int(max(1, min(wanted, np.sqrt(SUBSAMPLES / counts.prod()))))
     x = lo[0] + steps[0] * (np.arange(columns * splits) + 0.5) / splits

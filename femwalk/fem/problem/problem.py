@@ -62,12 +62,12 @@ def as_shape(where: Any) -> Domain | Mesh:
 
 def overlay_of(parts: list[Expression], mesh: Triangulation) -> Overlay:
     """The samples and borders of these simple expressions, in the longitudes that `mesh` uses."""
-    some = [part.samples for part in parts if part.samples is not None]
+    some = [part.samples(mesh) for part in parts if part.samples is not None]
     samples, bounds = np.vstack([np.empty((0, mesh.width)), *some]), mesh.bounds
     samples = samples[:: max(1, -(-len(samples) // SHOWN_SAMPLES))]
     extent, ends = np.ptp(bounds, axis=0).max(), [np.empty((0, 2, mesh.width))]
     for border in filter(None, (part.border(bounds) for part in parts)):
-        if isinstance(shape := border.shape, Outline):
+        if isinstance(shape := border.into(mesh.frame).shape, Outline):
             step = STEP * max(extent, shape.extents.max() / 10)
             lines = shape.polygons.boundary.simplify(PIXEL * extent).segmentize(step)
             points, line = shapely.get_coordinates(shapely.get_parts(lines), return_index=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from femwalk.checks import as_finite, as_positive, call_on_points, show
+from femwalk.checks import as_finite, as_positive, call_on_points, check_not_of_time, show
 from femwalk.errors import InputError, warn
 from femwalk.geometry.cells.topology import find_rows
 from femwalk.geometry.mesh.triangulation import Triangulation
@@ -101,7 +101,7 @@ def _assigned(
     general = [n for n in conditions if n in ("", EVERY_WALL) and n not in mesh.boundaries]
     if list(conditions.values()) == ["reflecting"] and general:
         return
-    taken = np.empty((0, mesh.dim), np.int64)
+    taken, owners = np.empty((0, mesh.dim), np.int64), np.empty(0, object)
     for name in [*(name for name in reversed(list(conditions)) if name not in general), *general]:
         if name not in general and name not in mesh.boundaries:
             known = ", ".join([*mesh.boundaries, f"{EVERY_WALL} (every wall)"])
@@ -110,8 +110,19 @@ def _assigned(
         condition = conditions[name]
         if condition != "reflecting" and not len(facets):
             raise InputError("the mesh is closed: it has no wall that could absorb or leak.")
-        facets = facets[find_rows(facets, taken) < 0]
-        taken = np.vstack([taken, facets])
+        rows = find_rows(facets, taken)
+        rivals = [n for n in dict.fromkeys(owners[rows[rows >= 0]]) if conditions[n] != condition]
+        if rivals and name not in general and (rows < 0).any():
+            place = mesh.points[facets[(owners[rows] == rivals[0]) & (rows >= 0)][0]].mean(axis=0)
+            warn(
+                f"the walls {name!r} and {rivals[0]!r} overlap, as at {show(place)}. There the "
+                f"later, {rivals[0]!r}, holds."
+            )
+        facets = facets[rows < 0]
+        taken, owners = (
+            np.vstack([taken, facets]),
+            np.r_[owners, np.full(len(facets), name, object)],
+        )
         if condition != "reflecting" and len(facets):
             yield name, facets, Fixed(0.0) if isinstance(condition, str) else condition
 
@@ -131,6 +142,7 @@ def _values(condition: Active, points: np.ndarray) -> np.ndarray:
     if not callable(value):
         return np.full(len(points), value)
     name = f"the function in {type(condition).__name__}"
+    check_not_of_time(value, name)
     values = call_on_points(value, points.copy(), name)
     if not np.isfinite(values).all():
         raise InputError(f"{name} is not finite at {show(points[np.isfinite(values).argmin()])}.")

@@ -1,5 +1,6 @@
 """Integrating over a part of a mesh."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -20,10 +21,10 @@ from femwalk.geometry.shapes.outline import Outline
 def corner_weights(mesh: Triangulation, zone: Any) -> np.ndarray:
     """∫ N_i over the part of each cell that is in `zone`, `(cells, corners)`."""
     shares = np.zeros(mesh.cells.shape)
-    if isinstance(zone, str | int):
-        shares[mesh.region(zone)] = 1 / (mesh.dim + 1)
+    if isinstance(zone, str | int | np.integer):
+        shares[mesh.region(str(zone))] = 1 / (mesh.dim + 1)
         return shares * mesh.volumes[:, None]
-    if isinstance(zone, shapely.Geometry) or hasattr(zone, "__geo_interface__"):
+    if isinstance(zone, shapely.Geometry | Mapping) or hasattr(zone, "__geo_interface__"):
         zone = Domain.polygon(zone)
     doubtful = np.empty(0, np.int64)
     zone = unwrap(zone) if isinstance(zone, Domain) else zone

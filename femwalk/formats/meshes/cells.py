@@ -26,12 +26,16 @@ PLURALS = {"quad": "quadrilaterals", "hexahedron": "hexahedra"}
 
 
 class Block(NamedTuple):
-    """Cells of one kind, by meshio's name for it, with their values and their named subsets."""
+    """Cells of one kind, by meshio's name for it, with their values and their named subsets.
+
+    Of faces that are `free`, only those on the mesh's border count.
+    """
 
     name: str
     nodes: np.ndarray
     data: dict[str, np.ndarray]
     groups: dict[str, np.ndarray]
+    free: bool = False
 
     @property
     def kind(self) -> str:
@@ -73,6 +77,19 @@ class Contents(NamedTuple):
     blocks: list[Block]
     node_data: dict[str, np.ndarray]
     node_groups: dict[str, np.ndarray]
+
+
+def first_at_place(points: np.ndarray, pieces: np.ndarray | None = None) -> np.ndarray:
+    """For each node, the first in the same place. Two of the same piece stay two: a crack."""
+    places = np.unique(points + 0.0, return_inverse=True, axis=0)[1].ravel()
+    if pieces is not None:
+        keys = places * (pieces.max() + 1) + pieces
+        order = np.argsort(keys, kind="stable")
+        ranks = np.empty(len(keys), np.int64)
+        ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+        places = places * (ranks.max() + 1) + ranks
+    _, first, inverse = np.unique(places, return_index=True, return_inverse=True)
+    return first[inverse]
 
 
 def _halves(quads: np.ndarray, corner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

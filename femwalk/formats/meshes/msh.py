@@ -1,12 +1,12 @@
-"""Gmsh's files, versions 2.2 and 4.1, as text or binary.
+"""Gmsh's files of version 2, as text or binary: the version that femwalk and most programs write.
 
-meshio's reader gives values to nodes and cells by their position in the file, and not by their
-tags, which scrambles the fields of many valid files. It also refuses others.
+gmsh itself reads the others. In this one it would give a group to all the cells of an entity,
+where each cell states its own; and meshio gives values by position, and not by tag.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,14 @@ from meshio.gmsh import gmsh_to_meshio_type
 
 from femwalk.formats.meshes.cells import KINDS, Block, Contents
 
-INT, SIZE, REAL = "<i4", "<u8", "<f8"
-# Rows of a version 2 file that are compared at once, in looking for a change of kind.
+INT, REAL = "<i4", "<f8"
+# Rows that are compared at once, in looking for a change of kind.
 WINDOW = 4096
+
+# Cells of one kind: Gmsh's number for it, their tags, their nodes' tags, and each group's rows.
+Run = tuple[int, np.ndarray, np.ndarray, dict[int, np.ndarray]]
+# Tags, and a value for each.
+Tagged = tuple[np.ndarray, np.ndarray]
 
 
 class _Section:
@@ -49,10 +54,6 @@ class _Section:
         types = [float if kind == REAL else np.int64 for kind, _ in fields]
         return list(map(np.ndarray.astype, parts, types))
 
-    def take(self, kind: str, count: Any = 1) -> np.ndarray:
-        """The next `count` numbers."""
-        return self.rows(count, (kind, 1))[0][:, 0]
-
     def integers(self) -> np.ndarray:
         """All that is left, as whole numbers."""
         if self.binary:
@@ -77,32 +78,38 @@ def read_msh(data: bytes) -> Contents:
         sections[name].append(body)
     if not (sections["Nodes"] and sections["Elements"]):
         raise ValueError("no $Nodes or $Elements")
-    version, binary, _ = sections["MeshFormat"][0].split()[:3]
-    if not (version.startswith(b"2") or version == b"4.1"):
-        raise ValueError(f"version {version.decode()}; save it as 4.1 or 2.2")
+    binary = sections["MeshFormat"][0].split()[1]
 
     def opened(name: str) -> list[_Section]:
         return [_Section(body, binary == b"1") for body in sections[name]]
 
     nodes, elements = opened("Nodes")[0], opened("Elements")[0]
-    if version == b"4.1":
-        tags, points = _nodes_4(nodes)
-        runs = _elements_4(elements, _entities(opened("Entities")))
-    else:
-        column, points = nodes.rows(nodes.line(), (INT, 1), (REAL, 3))
-        tags, runs = column[:, 0], _elements_2(elements)
+    column, points = nodes.rows(nodes.line(), (INT, 1), (REAL, 3))
     text = b"".join(sections["PhysicalNames"]).decode(errors="replace")
     names = {(int(d), int(t)): n for d, t, n in re.findall(r'(\d+) +(\d+) +"(.*)"', text)}
-    numbers, cell_data = _Lookup(tags, np.arange(len(tags))), _scalars(opened("ElementData"))
-    blocks = []
+    fields = _scalars(opened("NodeData")), _scalars(opened("ElementData"))
+    return by_tags(column[:, 0], points, _elements(elements), names, *fields)
+
+
+def by_tags(
+    tags: np.ndarray,
+    points: np.ndarray,
+    runs: Iterable[Run],
+    names: dict[tuple[int, int], str],
+    node_data: dict[str, Tagged],
+    cell_data: dict[str, Tagged],
+) -> Contents:
+    """A mesh in which all goes by Gmsh's tags. The `names` of groups go by dimension and tag."""
+    numbers, blocks = _Lookup(tags, np.arange(len(tags))), []
+    lookups = {name: _Lookup(*each) for name, each in cell_data.items()}
     for kind, element_tags, corners, groups in runs:
-        values = {name: lookup(element_tags, np.nan) for name, lookup in cell_data.items()}
+        values = {name: lookup(element_tags, np.nan) for name, lookup in lookups.items()}
         block = Block(gmsh_to_meshio_type[kind], numbers(corners, -1), values, {})
         for tag, rows in groups.items():
-            block.groups[names.get((block.dim, tag), str(tag))] = rows
+            block.groups[names.get((block.dim, tag)) or str(tag)] = rows
         blocks.append(block)
-    node_data = {name: find(tags, np.nan) for name, find in _scalars(opened("NodeData")).items()}
-    return Contents(points, blocks, node_data, {})
+    at_nodes = {name: _Lookup(*each)(tags, np.nan) for name, each in node_data.items()}
+    return Contents(points, blocks, at_nodes, {})
 
 
 class _Lookup:
@@ -119,46 +126,13 @@ class _Lookup:
         return values
 
 
-Run = tuple[int, np.ndarray, np.ndarray, dict[int, np.ndarray]]
-
-
 def _width(kind: int) -> int:
     """The nodes of a cell. meshio's name ends in their number, unless they are the corners."""
     name = gmsh_to_meshio_type[kind]
     return int(re.sub(r"\D", "", name) or str(KINDS[name][1]))
 
 
-def _entities(sections: list[_Section]) -> dict[tuple[int, int], list[int]]:
-    """The physical groups of each entity, by its dimension and tag."""
-    groups = {}
-    for section in sections:
-        for dim, count in enumerate(section.take(SIZE, 4)):
-            for _ in range(count):
-                tag = int(section.rows(1, (INT, 1), (REAL, 6 if dim else 3))[0][0, 0])
-                groups[dim, tag] = np.abs(section.take(INT, section.take(SIZE)[0])).tolist()
-                if dim:
-                    section.take(INT, section.take(SIZE)[0])
-    return groups
-
-
-def _nodes_4(section: _Section) -> tuple[np.ndarray, np.ndarray]:
-    tags, points = [], []
-    for _ in range(section.take(SIZE, 4)[0]):
-        (dim, _, parametric), count = section.take(INT, 3), section.take(SIZE)[0]
-        tags.append(section.take(SIZE, count))
-        points.append(section.rows(count, (REAL, 3 + dim * parametric))[0][:, :3])
-    return np.concatenate(tags), np.vstack(points)
-
-
-def _elements_4(section: _Section, entities: dict[tuple[int, int], list[int]]) -> Iterator[Run]:
-    for _ in range(section.take(SIZE, 4)[0]):
-        (dim, entity, kind), count = section.take(INT, 3).tolist(), section.take(SIZE)[0]
-        tags, corners = section.rows(count, (SIZE, 1), (SIZE, _width(kind)))
-        groups = dict.fromkeys(entities.get((dim, entity), ()), np.arange(count))
-        yield kind, tags[:, 0], corners, groups
-
-
-def _elements_2(section: _Section) -> Iterator[Run]:
+def _elements(section: _Section) -> Iterator[Run]:
     """A row of text is: tag, kind, number of labels, labels, nodes.
 
     In binary, kind, count and number of labels head a group of rows, often of just one.
@@ -182,13 +156,16 @@ def _elements_2(section: _Section) -> Iterator[Run]:
         yield kind, rows[:, tag], rows[:, lead + labels :], groups
 
 
-def _scalars(sections: list[_Section]) -> dict[str, Any]:
+def _scalars(sections: list[_Section]) -> dict[str, Tagged]:
     """The fields with one number for each tag, and femwalk's metric. Of a series, the last step."""
-    fields = {}
+    fields, steps = dict[str, Tagged](), dict[str, str]()
     for section in sections:
         words, _, numbers = ([section.line() for _ in range(int(section.line()))] for _ in range(3))
         name, width, count = words[0].strip('"'), int(numbers[1]), int(numbers[2])
         if count and (width == 1 or name.startswith("femwalk:")):
             tags, values = section.rows(count, (INT, 1), (REAL, width))
-            fields[name] = _Lookup(tags[:, 0], values[:, 0] if width == 1 else values)
+            found = tags[:, 0], values[:, 0] if width == 1 else values
+            if steps.get(name) == numbers[0]:  # another partition's share
+                found = np.r_[fields[name][0], found[0]], np.r_[fields[name][1], found[1]]
+            fields[name], steps[name] = found, numbers[0]
     return fields

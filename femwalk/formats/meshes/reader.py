@@ -8,8 +8,8 @@ import meshio
 import numpy as np
 
 from femwalk.errors import InputError
-from femwalk.formats.meshes.cells import KINDS, Block
-from femwalk.formats.meshes.record import MeshRecord, with_trailer
+from femwalk.formats.meshes.cells import KINDS, Block, first_at_place
+from femwalk.formats.meshes.record import SIMPLICES, MeshRecord, with_trailer
 from femwalk.formats.meshes.sources import read_contents
 
 # These repeat a vertex wherever its normal or colour changes. In a solver's mesh, it marks a crack.
@@ -45,13 +45,15 @@ def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]
             raise InputError(f"{path} is damaged: a cell uses a node that is not in the file.")
     changes = []
     if path.suffix.lower() in GRAPHICS:
-        _, first, inverse = np.unique(points, return_index=True, return_inverse=True, axis=0)
-        if len(first) < len(points):
-            changes.append(f"joined {len(points) - len(first):,} nodes to others in the same place")
-            blocks = [block._replace(nodes=first[inverse.ravel()][block.nodes]) for block in blocks]
+        first = first_at_place(points)
+        if repeats := (first != np.arange(len(points))).sum():
+            changes.append(f"joined {repeats:,} nodes to others in the same place")
+            blocks = [block._replace(nodes=first[block.nodes]) for block in blocks]
     top = [block for block in blocks if block.dim == dim]
     cells, regions, cell_data = _joined(top, points, False)
     walls = [block for block in blocks if block.dim == dim - 1]
+    if any(block.free for block in walls):
+        walls = [_outer(block, cells, points) if block.free else block for block in walls]
     facets, groups, _ = _joined(walls, points, True) if walls else (cells, {}, {})
     boundaries = {name: facets[rows] for name, rows in groups.items()}
     data = _numeric(node_data), _numeric(cell_data)
@@ -59,6 +61,18 @@ def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]
     width = np.flatnonzero(points.any(axis=0)).max(initial=dim - 1) + 1
     record = with_trailer(path, record) or replace(record, points=points[:, :width])
     return record, changes + [change for block in top for change in block.changes()], node_groups
+
+
+def _outer(block: Block, cells: np.ndarray, points: np.ndarray) -> Block:
+    """Those faces of a `block`, all of them in each of its groups, that just one cell has."""
+    facets, width = block.simplices(points, True)[0], cells.shape[1]
+    sides = [np.delete(cells, corner, axis=1) for corner in range(width)]
+    labels = np.unique(np.sort(np.vstack([facets, *sides])), return_inverse=True, axis=0)[1].ravel()
+    counts = np.bincount(labels[len(facets) :], minlength=labels.max() + 1)
+    facets = facets[counts[labels[: len(facets)]] == 1]
+    return Block(
+        SIMPLICES[width - 2], facets, {}, dict.fromkeys(block.groups, np.arange(len(facets)))
+    )
 
 
 def _joined(
@@ -70,7 +84,8 @@ def _joined(
         nodes, parents = block.simplices(points, as_faces)
         simplices.append(nodes)
         for name, rows in block.groups.items():
-            groups[name].append(count + np.flatnonzero(np.isin(parents, rows)))
+            if len(rows):
+                groups[name].append(count + np.flatnonzero(np.isin(parents, rows)))
         for name, values in block.data.items():
             data[name].append(values[parents])
         count += len(nodes)

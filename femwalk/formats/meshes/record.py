@@ -1,7 +1,8 @@
 """A mesh as it goes to and from a file."""
 
 import json
-from dataclasses import dataclass, field, replace
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ BRACKETS = {
     ".xdmf": (b"\n<!--femwalk ", b" -->\n"),
     ".msh": (b"\n$Femwalk\n", b"\n$EndFemwalk\n"),
 }
+# What the name of an array cannot have in each format. XML turns or refuses control characters.
+UNWRITABLE = {".msh": r'["\x00-\x1f]|(?<=^gmsh):', ".vtk": r"\s"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,22 @@ class MeshRecord:
     nodes: np.ndarray | None = None
 
 
+def stored_name(name: str, suffix: str) -> str:
+    """`name` as a format can hold it."""
+    return re.sub(UNWRITABLE.get(suffix, r"[\x00-\x1f]"), "_" if suffix == ".vtk" else "'", name)
+
+
+def stored_names(record: MeshRecord, suffix: str) -> dict[str, str]:
+    """For each array, a name of its own that the format can hold."""
+    names = {name: name for name in (*record.node_data, *record.cell_data)}
+    for name in names:
+        if (stored := stored_name(name, suffix)) != name:
+            while stored in names.values():
+                stored += "_"
+            names[name] = stored
+    return names
+
+
 def append_trailer(path: Path, record: MeshRecord) -> None:
     """Add the record's names and notes to the file that holds its arrays."""
     trailer = {
@@ -46,6 +65,8 @@ def append_trailer(path: Path, record: MeshRecord) -> None:
         "regions": {name: cells.tolist() for name, cells in record.regions.items()},
         "notes": record.notes,
     }
+    if renamed := {s: n for n, s in stored_names(record, path.suffix.lower()).items() if s != n}:
+        trailer["arrays"] = renamed
     # Two hyphens may not stand in an XML comment. In JSON they can only be inside a string.
     text = json.dumps(trailer, separators=(",", ":")).replace("--", "-\\u002d")
     before, after = BRACKETS[path.suffix.lower()]
@@ -73,7 +94,17 @@ def with_trailer(path: Path, record: MeshRecord) -> MeshRecord | None:
         points, named = record.points[:, : trailer["coordinates"]], trailer["boundaries"].items()
         walls = {name: np.array(facets, np.int64).reshape(-1, width) for name, facets in named}
         zones = {name: np.array(cells, np.int64) for name, cells in trailer["regions"].items()}
-        notes = trailer["notes"]
+        notes, names = trailer["notes"], trailer.get("arrays")
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: femwalk's notes at its end do not parse.") from error
-    return replace(record, points=points, boundaries=walls, regions=zones, notes=notes)
+    own = notes.get("field", {}).get("name", "")
+
+    def renamed(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        if names is None:  # as in the first release, which kept only its field's true name
+            return {
+                n.replace(stored_name(own, path.suffix.lower()), own): v for n, v in arrays.items()
+            }
+        return {names.get(name, name): values for name, values in arrays.items()}
+
+    data = renamed(record.node_data), renamed(record.cell_data)
+    return MeshRecord(points, record.cells, walls, zones, *data, notes, record.nodes)

@@ -1,4 +1,4 @@
-"""The contents of a mesh file, by way of meshio or PyVista."""
+"""The contents of a mesh file, by way of the reader that has its format right."""
 
 import io
 import re
@@ -9,28 +9,25 @@ from typing import Any
 import meshio
 import numpy as np
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.files import read_text
 from femwalk.formats.extras import hdf5_library
 from femwalk.formats.isolated import run_script
 from femwalk.formats.meshes.cells import Block, Contents
-from femwalk.formats.meshes.msh import read_msh
+from femwalk.formats.meshes.decks.abaqus import read_abaqus
+from femwalk.formats.meshes.decks.nastran import read_nastran
+from femwalk.formats.meshes.msh import by_tags, read_msh
 from femwalk.formats.meshes.record import trailer_of
+from femwalk.formats.meshes.vtk import joined_parts
 from femwalk.limits import limit
 
 # meshio drops the cells of these that it does not know, and misreads some that PyVista wrote.
-VTK_FIRST = (".vtk", ".vtu")
-# VTK's numbers for the cells of each kind, of any order.
-VTK_TYPES = {
-    "vertex": (1,), "line": (3, 21, 35, 68), "triangle": (5, 22, 34, 69), "polygon": (7,),
-    "quad": (9, 23, 28, 30, 70), "tetra": (10, 24, 71), "pyramid": (14, 27, 74),
-    "wedge": (13, 26, 31, 32, 73), "hexahedron": (12, 25, 29, 33, 72),
-}  # fmt: skip
-VTK_PIXEL, VTK_VOXEL = 8, 11
-VTK_WORKER = Path(__file__).with_name("vtk_worker.py")
+VTK_FIRST = (".vtk", ".vtu", ".e", ".exo", ".ex2")
+NASTRAN = (".bdf", ".nas", ".fem", ".blk")
+VTK_WORKER, MSH_WORKER = map(Path(__file__).with_name, ("vtk_worker.py", "msh_worker.py"))
 # Cell arrays in which a format numbers its groups.
 TAGS = (
-    "medit:ref", "nastran:ref", "su2:tag", "netgen:index", "ugrid:ref",
+    "medit:ref", "su2:tag", "netgen:index", "ugrid:ref",
     "tetgen:ref", "avsucd:material",
 )  # fmt: skip
 
@@ -44,7 +41,14 @@ def read_contents(path: Path) -> Contents:
     names = names or meshio.extension_to_filetypes.get(suffix, [])
     modules = (getattr(meshio, name.removesuffix("-xml"), None) for name in names)
     readers: list[Callable[[str], Any]] = [m.read for m in modules if m and hasattr(m, "read")]
-    own = {".msh": _read_msh, ".obj": _read_obj, ".stl": _read_stl}
+    own: dict[str, Callable[[str], Any]] = {
+        ".msh": _read_msh,
+        ".obj": _read_obj,
+        ".stl": _read_stl,
+        ".inp": _read_inp,
+    }
+    own |= dict.fromkeys(NASTRAN, lambda name: read_nastran(Path(name)))
+    readers += [_read_series] * (suffix in (".xdmf", ".xmf")) + [_read_dat] * (suffix == ".dat")
     readers = [own[suffix]] if suffix in own else readers
     fault: Exception | None = None
     for reader in readers * (suffix not in VTK_FIRST or bool(trailer_of(path))):
@@ -56,7 +60,7 @@ def read_contents(path: Path) -> Contents:
             raise
         except Exception as error:  # meshio raises whatever its parser met
             fault = error
-    if suffix not in (".msh", ".stl", ".xdmf"):
+    if suffix not in (".msh", ".stl", *NASTRAN):
         try:
             return _from_pyvista(path, known=bool(readers))
         except InputError:
@@ -72,9 +76,36 @@ def read_contents(path: Path) -> Contents:
 
 def _read_msh(name: str) -> Any:
     data = Path(name).read_bytes()
-    if not data.lstrip().startswith((b"$MeshFormat", b"$Comments")):
+    if not data.lstrip().startswith((b"$MeshFormat", b"$Comments", b"$NOD")):
         return meshio.ansys.read(name)
-    return read_msh(data)
+    if re.search(rb"\$MeshFormat\s+2", data):
+        return read_msh(data)
+    # gmsh would run any other text as a script, and reads as far as a file goes.
+    whole = re.search(rb"\$(End\w+|ENDELM)\s*$", data[-100:])
+    if not (whole and data.startswith((b"$MeshFormat", b"$Comments", b"$NOD"))):
+        raise ValueError("it does not begin and end as a section does")
+    found = _isolated(MSH_WORKER, Path(name))
+    if (counts := found["partitions"])[0] < counts[1]:
+        warn("{} has {} of its mesh's {} partitions. Save all in one file.".format(name, *counts))
+    return by_tags(*found["mesh"])
+
+
+def _read_inp(name: str) -> Contents:
+    if not re.search(r"^\s*\*", read_text(Path(name)), re.MULTILINE):
+        raise ValueError("no keyword")  # AVS has the same suffix, and PyVista reads that
+    return read_abaqus(Path(name))
+
+
+def _read_dat(name: str) -> Contents:
+    if not re.search(r"^(GRID|BEGIN +BULK)\b", read_text(Path(name)), re.MULTILINE | re.IGNORECASE):
+        raise ValueError("no bulk data")
+    return read_nastran(Path(name))
+
+
+def _read_series(name: str) -> Any:
+    """An XDMF series, at its last time."""
+    with meshio.xdmf.TimeSeriesReader(name) as series:
+        return meshio.Mesh(*series.read_points_cells(), *series.read_data(series.num_steps - 1)[1:])
 
 
 def _read_obj(name: str) -> Any:
@@ -115,19 +146,18 @@ def _from_meshio(mesh: Any) -> Contents:
 
 
 def _from_pyvista(path: Path, known: bool) -> Contents:
+    if (found := _isolated(VTK_WORKER, path)) is not None:
+        return joined_parts(**found)
+    if known:
+        raise ValueError
+    raise InputError(f"cannot read {path}: {path.suffix!r} is no format of a mesh or domain.")
+
+
+def _isolated(worker: Path, path: Path) -> Any:
     seconds = limit("FEMWALK_READ_TIMEOUT") + path.stat().st_size / 1e5
-    grid = run_script(VTK_WORKER, str(path), seconds)
-    if grid is None:
-        if known:
-            raise ValueError
-        raise InputError(f"cannot read {path}: {path.suffix!r} is no format of a mesh or domain.")
-    keys, blocks = 256 * np.diff(grid["offsets"]) + grid["types"], []
-    for key in np.unique(keys).tolist():
-        (width, code), rows = divmod(key, 256), np.flatnonzero(keys == key)
-        name = next((kind for kind, codes in VTK_TYPES.items() if code in codes), "polyhedron")
-        order = np.arange(width)
-        if code in (VTK_PIXEL, VTK_VOXEL):
-            order, name = order ^ (order >> 1 & 1), "quad" if code == VTK_PIXEL else "hexahedron"
-        values = {label: data[rows] for label, data in grid["cell_data"].items()}
-        blocks.append(Block(name, grid["nodes"][grid["offsets"][rows, None] + order], values, {}))
-    return Contents(grid["points"], blocks, grid["node_data"], {})
+    try:
+        return run_script(worker, str(path), seconds)
+    except TimeoutError as error:
+        raise InputError(
+            f"reading {path} gave {error}: the limit (FEMWALK_READ_TIMEOUT)."
+        ) from None

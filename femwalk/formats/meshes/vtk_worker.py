@@ -6,32 +6,88 @@ This file imports nothing of femwalk.
 
 import os
 import pickle
+import re
 import sys
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyvista as pv
 
+# What VTK calls a block that has no name. Exodus has numbers for those.
+UNNAMED = r"Block-?\d+|Unnamed (?:block|set) ID: (\d+).*"
+NETCDF = (b"CDF", b"\x89HD")
+
+Named = Iterator[tuple[str, Any]]
+
 
 def contents(path: str) -> dict[str, Any] | None:
-    """The file's nodes and cells, with the values on them."""
+    """The file's `parts`, and the `nodes` that they have in common.
+
+    Those are "all", those in the same "place", or those on the "seams" of two parts.
+    """
+    suffix = Path(path).suffix.lower()
+    with open(path, "rb") as file:
+        exodus = suffix in (".g", ".gen") and file.read(3) in NETCDF
     try:
-        reader = pv.get_reader(path)
+        reader = pv.get_reader(path, ".exo" if exodus else None)
     except ValueError:
         return None
     with pv.VtkErrorCatcher(send_to_logging=False) as catcher:
-        data = reader.read()
+        if isinstance(reader, pv.ExodusIIReader):
+            shared, parts = "all", list(_exodus(reader))
+        elif suffix in (".vtu", ".pvtu", ".vtp"):
+            shared, parts = (
+                "seams",
+                list(_pieces(reader, Path(path).read_bytes().count(b"<Piece "))),
+            )
+        else:
+            data = reader.read()
+            several = suffix == ".pvtk" or not isinstance(data, pv.DataSet)
+            shared, parts = "place" if several else "all", list(_leaves(data, ""))
     for event in catcher.events:  # VTK carries on with whatever it got
         sys.exit(" ".join(event.alert.split()))
+    if suffix == ".obj":  # its reader gives each face its own corners
+        parts = [(name, data.clean(tolerance=0)) for name, data in parts]
+        parts[0][1].clear_data()
+    arrays = [_arrays(name, data) for name, data in parts if data.n_cells]
+    return {"nodes": shared, "parts": arrays}
+
+
+def _exodus(reader: Any) -> Named:
+    """The blocks, and the sets of sides and of nodes, where they were before they moved."""
+    reader.reader.SetApplyDisplacements(False)
+    reader.reader.SetSqueezePoints(False)
+    reader.side_sets.enable_all()
+    reader.node_sets.enable_all()
+    return _leaves(reader.read(), "")
+
+
+def _pieces(reader: Any, count: int) -> Named:
+    if count < 2:
+        yield "", reader.read()
+    for piece in range(count) if count > 1 else ():
+        reader.reader.UpdatePiece(piece, count, 0)
+        yield "", pv.wrap(reader.reader.GetOutput()).copy()
+
+
+def _leaves(data: Any, name: str) -> Named:
     if isinstance(data, pv.MultiBlock):
-        data = data.combine(merge_points=True)
-    if path.lower().endswith(".obj"):  # its reader gives each face its own corners
-        data = data.clean(tolerance=0)
-        data.clear_data()
+        for own, block in zip(data.keys(), data, strict=True):
+            yield from _leaves(block, re.sub(UNNAMED, r"\1", own or "") or name)
+    elif isinstance(data, pv.PartitionedDataSet):
+        yield from ((name, part) for part in data if part is not None)
+    elif data is not None:
+        yield name, data
+
+
+def _arrays(name: str, data: Any) -> dict[str, Any]:
     grid = data.cast_to_unstructured_grid()
     if np.isin(grid.celltypes, (pv.CellType.POLY_LINE, pv.CellType.TRIANGLE_STRIP)).any():
         grid = grid.triangulate()
     return {
+        "name": name,
         "points": np.array(grid.points, float),
         "types": np.array(grid.celltypes),
         "offsets": np.array(grid.cell_offsets),

@@ -1,6 +1,5 @@
 """Meshes and time series out, through meshio."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,14 @@ import numpy as np
 from femwalk.errors import InputError, warn
 from femwalk.files import PathLike, replacing
 from femwalk.formats.extras import hdf5_library
-from femwalk.formats.meshes.record import BRACKETS, SIMPLICES, MeshRecord, append_trailer
+from femwalk.formats.meshes.record import (
+    BRACKETS,
+    SIMPLICES,
+    MeshRecord,
+    append_trailer,
+    stored_name,
+    stored_names,
+)
 
 # meshio's name and options for each suffix. Its own choice for .msh is ANSYS's format.
 WRITERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -101,24 +107,19 @@ def _as_meshio(record: MeshRecord, suffix: str) -> meshio.Mesh:
     cells = record.cells.astype(np.int32)
     if suffix not in (*BRACKETS, ".vtk"):
         return meshio.Mesh(points, [(SIMPLICES[dim], cells)])
+    written = stored_names(record, suffix)
+    if suffix == ".vtu":  # meshio escapes nothing
+        quoted = {name: escape(stored, {'"': "&quot;"}) for name, stored in written.items()}
+        written = {n: q.encode("ascii", "xmlcharrefreplace").decode() for n, q in quoted.items()}
     mesh = meshio.Mesh(
         points,
         [(SIMPLICES[dim], cells)],
-        {_safe(name, suffix): np.array(values) for name, values in record.node_data.items()},
-        {_safe(name, suffix): [np.array(values)] for name, values in record.cell_data.items()},
+        {written[name]: np.array(values) for name, values in record.node_data.items()},
+        {written[name]: [np.array(values)] for name, values in record.cell_data.items()},
     )
     if suffix == ".msh":
         _add_physical_groups(mesh, record)
     return mesh
-
-
-def _safe(name: str, suffix: str) -> str:
-    """A field's name as meshio can write it: it escapes nothing."""
-    if suffix == ".vtu":
-        return escape(name, {'"': "&quot;"}).encode("ascii", "xmlcharrefreplace").decode()
-    if suffix == ".vtk":
-        return re.sub(r"\s", "_", name)
-    return re.sub(r'["\n]', "'", name) if suffix == ".msh" else name
 
 
 def _add_physical_groups(mesh: meshio.Mesh, record: MeshRecord) -> None:
@@ -127,11 +128,11 @@ def _add_physical_groups(mesh: meshio.Mesh, record: MeshRecord) -> None:
     tags = [np.zeros(len(record.cells), np.int32)]
     for tag, (name, cells) in enumerate(record.regions.items(), 1):
         tags[0][cells] = tag
-        mesh.field_data[_safe(name, ".msh")] = np.array([tag, dim])
+        mesh.field_data[stored_name(name, ".msh")] = np.array([tag, dim])
     if record.boundaries:
         first = len(record.regions) + 1
         for tag, name in enumerate(record.boundaries, first):
-            mesh.field_data[_safe(name, ".msh")] = np.array([tag, dim - 1])
+            mesh.field_data[stored_name(name, ".msh")] = np.array([tag, dim - 1])
         groups = list(record.boundaries.values())
         counts = list(map(len, groups))
         tags.append(np.repeat(first + np.arange(len(groups), dtype=np.int32), counts))

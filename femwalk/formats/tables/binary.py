@@ -14,7 +14,7 @@ import pandas as pd
 import shapely
 
 from femwalk.errors import FemwalkError, InputError, note
-from femwalk.formats.crs import describe_crs
+from femwalk.formats.crs import WGS84, describe_crs
 from femwalk.formats.extras import require
 from femwalk.formats.outlines import read_attributed
 from femwalk.formats.tables.delimited import Row, trimmed
@@ -53,8 +53,11 @@ def typed(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(columns, axis=1).set_axis([str(name).strip() for name in frame], axis=1)
 
 
-def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
-    """The rows of the `sheet`; or of the only one that has any, or that has coordinates."""
+def workbook_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[tuple[int, int]]]:
+    """The rows of the `sheet`; or of the only one that has any, or that has coordinates.
+
+    Also gives the row and column of each formula that has no saved value.
+    """
     openpyxl = require("openpyxl", "tables", f"reading {path}")
 
     def rows(name: str) -> Iterator[Row]:
@@ -73,7 +76,15 @@ def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
                 raise InputError(f"{path} has the sheets: {', '.join(heads)}. Choose with --sheet.")
             if len(filled) > 1:
                 note(f"{path}: the sheet {names[0]}")
-            return list(rows(names[0]))
+            found = list(rows(names[0]))
+            # A formula that gave empty text has a type of its own.
+            cells = (c for row in book[names[0]].iter_rows() for c in row if hasattr(c, "row"))
+            blank = {(c.row, c.column) for c in cells if c.value is None and c.data_type == "n"}
+        with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+            book[names[0]].reset_dimensions()
+            cells = (c for row in (book[names[0]].iter_rows() if blank else ()) for c in row)
+            formulas = ((c.row, c.column) for c in cells if c.data_type == "f")
+            return found, [place for place in formulas if place in blank]
 
 
 def _cell(value: Any) -> str:
@@ -139,10 +150,10 @@ def _placed(
     order = np.argsort(owners, kind="stable")
     points, frame = points[order], frame.iloc[owners[order]]
     fits = not (np.abs(points[:, :2]) > (360, 90)).any()
-    angular = (degrees and fits) if crs is None else describe_crs(crs).geographic
+    crs = describe_crs(crs).name if crs else WGS84 if degrees and fits else None
+    angular = crs and describe_crs(crs).geographic
     axes = [*(("lon", "lat") if angular else "xy"), *"z" * bool(np.nan_to_num(points[:, 2]).any())]
     names = [f"{'point_' * (axis in map(str.lower, frame.columns))}{axis}" for axis in axes]
     cells = pd.DataFrame(points[:, : len(names)], frame.index, names)
     table = typed(pd.concat([cells, frame], axis=1).reset_index(drop=True)).set_axis(frame.index)
-    crs = crs and describe_crs(crs).name
     return Table(path, table, unit="feature", likely=".", geometry=names, crs=crs)

@@ -1,14 +1,20 @@
 """Where a table starts among rows of cells, and which of them names its columns."""
 
 import re
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from femwalk.errors import InputError
 from femwalk.formats.tables.delimited import SAMPLE, Row
 from femwalk.formats.tables.names import is_coordinate
 from femwalk.formats.tables.numbers import is_number, is_text
+
+# The labels of rows that sum a table up, and of those that may stand among them.
+TOTALS = r"(?i)((grand |sub ?)?totals?|sum|average|avg\.?|mean):?"
+STATISTICS = r"(?i)(median|min(imum)?|max(imum)?|count|sd|std?\.? ?(dev\w*)?\.?|var(iance)?):?"
+MOST_SUMMARIES = 10
 
 
 class Layout(NamedTuple):
@@ -18,6 +24,7 @@ class Layout(NamedTuple):
     headed: bool
     start: int
     numeric: list[int]
+    units: Sequence[str] = ()
 
 
 def layout_of(rows: list[Row], path: Path) -> Layout:
@@ -63,7 +70,7 @@ def layout_of(rows: list[Row], path: Path) -> Layout:
         names = ["", *names]
     below = rows[header + 1][1] if header + 1 < len(rows) else []
     units = len(rows) > header + 3 and _are_units(below, numeric)
-    return Layout(names, True, (rows[header + 1][0] if units else line) + 1, numeric)
+    return Layout(names, True, (rows[header + 1][0] if units else line) + 1, numeric, below * units)
 
 
 def is_remark(cells: list[str], layout: Layout) -> bool:
@@ -87,9 +94,16 @@ def is_footnote(cells: list[str], numeric: list[int]) -> bool:
     return words and not any(map(is_number, cells))
 
 
-def is_total(cells: list[str]) -> bool:
-    """Whether a last row sums the others up."""
-    return any(re.fullmatch(r"(grand )?totals?:?|sum", cell, re.IGNORECASE) for cell in cells)
+def summaries(rows: Iterable[Iterable[Any]]) -> int:
+    """How many of a table's `rows`, from the last upwards, sum it up.
+
+    If rows further up have such labels too, they are all data.
+    """
+    texts = [list(map(str, cells)) for cells in rows]
+    totals = [any(re.fullmatch(TOTALS, cell) for cell in cells) for cells in texts]
+    others = (any(re.fullmatch(STATISTICS, cell) for cell in cells) for cells in texts)
+    count = next((n for n, other in enumerate(others) if not (other or totals[n])), 0)
+    return count * (any(totals[:count]) and not any(totals[count:]) and count <= MOST_SUMMARIES)
 
 
 def _may_be_data(cells: list[str], numeric: list[int], width: int) -> bool:
@@ -170,7 +184,7 @@ def _has_row_names(column: list[str], names: list[str]) -> bool:
 
 def _are_units(cells: list[str], numeric: list[int]) -> bool:
     own = [cells[i] for i in numeric if i < len(cells) and is_text(cells[i])]
-    unit = r"\(.*\)|\[.*\]|[kcm]?m|met(er|re)s|ft|°[NE]?|deg(rees?)?(_\w+)?"
+    unit = r"\(.*\)|\[.*\]|[kcm]?m|met(er|re)s|ft|° ?[NESW]?|deg(rees?)?([_ ]\w+)?"
     numbers = any(map(is_number, cells))
     units = sum(bool(re.fullmatch(unit, cell)) for cell in own)
     return bool(own) and not numbers and units >= min(2, len(own))

@@ -38,6 +38,17 @@ def are_angles(names: Sequence[str]) -> bool:
     return len(names) > 1 and stem(names[0]) in ANGLES[0] and stem(names[1]) in ANGLES[1]
 
 
+def is_reversed(label: str) -> bool:
+    """Whether a column's name and unit say that it counts degrees to the west or the south."""
+    words = re.findall(r"°|[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).lower())
+    angular = {"°", "º", "deg", "degree", "degrees", *ANGLES[0], *ANGLES[1]}.intersection(words)
+    timed = re.search(r"/\s*s\b|per s\b", label)
+    forward = {"e", "east", "n", "north"}.intersection(words)
+    return bool(angular and {"w", "west", "s", "south"}.intersection(words)) and not (
+        forward or timed
+    )
+
+
 def usual(columns: Sequence[str], dim: int, geographic: bool) -> list[list[str]]:
     """For each axis, the columns that may be meant. There must be one for each, to be of use."""
     heights = with_stem(columns, HEIGHTS[:1]) or with_stem(columns, HEIGHTS)

@@ -8,7 +8,7 @@ import numpy as np
 
 from femwalk.errors import InputError, note, warn
 from femwalk.files import PathLike
-from femwalk.formats.crs import reprojection
+from femwalk.formats.crs import METRES, describe_crs, reprojection
 from femwalk.formats.tables import names as naming
 from femwalk.formats.tables.reading import Reading, read_table, table_parts
 from femwalk.formats.tables.table import Table
@@ -24,6 +24,7 @@ class Wanted(NamedTuple):
     dim: int | None = None
     geographic: bool = False
     crs: str | None = None
+    unit: str | None = None
 
     def chosen(self, table: Table, taken: Sequence[str] = ()) -> list[str]:
         """The columns, with a longitude before its latitude."""
@@ -41,22 +42,53 @@ class Wanted(NamedTuple):
 
     def values(self, table: Table, names: Sequence[str]) -> np.ndarray:
         """Those columns as numbers; a file's geometry in the domain's CRS."""
-        values = np.stack([table.numbers(name) for name in names], axis=1)
-        placed = table.geometry[:2] == list(names[:2])
-        if placed and table.crs and self.crs and table.crs != self.crs:
-            note(f"{table.path}: the points go from {table.crs[:40]} to {self.crs[:40]}")
-            known = ~np.isnan(values[:, :2]).any(axis=1)
-            values[known] = reprojection(table.crs, self.crs)(values[known])
+        values = np.stack([table.eastward(name) for name in names], axis=1)
+        return self.placed(values, *stated(table, names))
+
+    def placed(self, values: np.ndarray, crs: str | None, height: float | None) -> np.ndarray:
+        """Rows that are in a `crs`, with a unit of `height`, in the coordinates that are wanted."""
+        if crs and self.crs and crs != self.crs:
+            note(f"the points go from {crs[:40]} to {self.crs[:40]}")
+            values, known = values.copy(), ~np.isnan(values[:, :2]).any(axis=1)
+            values[known] = reprojection(crs, self.crs)(values[known])
+        if crs and height and values.shape[1] > 2:
+            system = describe_crs(self.crs or crs)
+            own = METRES.get(self.unit or "km", 1) if system.geographic else system.metres
+            values = np.c_[values[:, :2], values[:, 2] * height / own, values[:, 3:]]
         return values
 
 
+def stated(table: Table, names: Sequence[str]) -> tuple[str | None, float | None]:
+    """The CRS of these columns and the metres in a unit of their third, if the file states them."""
+    if not table.crs or table.geometry[:2] != list(names[:2]):
+        return None, None
+    raised = len(names) > 2 and table.geometry[2:] == [names[2]]
+    return table.crs, describe_crs(table.crs).metres if raised else None
+
+
 class TablePoints(NamedTuple):
-    """The `names` of their columns, and the `crs` of a file that states one."""
+    """The `names` of their columns, and the `crs` of a file that states one.
+
+    A third coordinate is `spare` if the user did not ask for it: it may be missing, and a plane
+    does without. In a file's geometry its unit is `height` metres.
+    """
 
     coordinates: np.ndarray
     weights: np.ndarray | None
     names: list[str]
     crs: str | None
+    height: float | None = None
+    spare: bool = False
+
+    def taken(self, wanted: Wanted) -> tuple[np.ndarray, np.ndarray | None]:
+        """The points and weights for a domain."""
+        points = self.coordinates[:, : 2 if self.spare and wanted.dim == 2 else 3]
+        whole = ~np.isnan(points).any(axis=1)
+        if not whole.all():
+            counts = f"{(~whole).sum():,} of {len(whole):,}"
+            warn(f"points with no {self.names[-1]} are left out: {counts}.")
+        weights = None if self.weights is None else self.weights[whole]
+        return wanted.placed(points[whole], self.crs, self.height), weights
 
 
 def _own_dim(table: Table, taken: Sequence[str]) -> int:
@@ -64,21 +96,32 @@ def _own_dim(table: Table, taken: Sequence[str]) -> int:
     free = [name for name in table.columns if name not in taken]
     if all(name.isdigit() or not name for name in free):
         return int(np.clip(sum(table.is_feature(name, len(free) > 2) for name in free), 1, 3))
+    if table.geometry[2:]:
+        return 2 + bool(table.cells[table.geometry[2]].notna().all())
     return 1 if len(free) == 1 else 2 + bool(naming.with_stem(free, ["z"]))
 
 
-def read_points(path: PathLike, wanted: Wanted, weights: str | None, how: Reading) -> TablePoints:
-    """The points of a table of any size. Only their own columns are kept as it is read."""
+def read_points(
+    path: PathLike, wanted: Wanted, weights: str | None, how: Reading, raw: bool = False
+) -> TablePoints:
+    """The points of a table of any size. Only their own columns are kept as it is read.
+
+    If `raw`, they stay as the file has them, for a domain that is not yet known.
+    """
     parts = table_parts(path, how)
     head = next(parts)
     taken = head.named([weights] if weights else [])
     names = wanted.chosen(head, taken)
+    if raw and head.geometry and not wanted.columns:
+        names = [*names[:2], *(head.geometry[2:] or names[2:])]
+    spare = raw and not wanted.columns and len(names) == 3 and head.headed
     if len(names) > 3:
         raise InputError(f"points have 1, 2 or 3 coordinates; got {naming.listed(names)}.")
     found, rows, first = [], 0, ""
     for table in chain([head], parts):
-        values = wanted.values(table, names + taken)
-        missing = np.isnan(values).any(axis=1)
+        values = np.stack([*map(table.eastward, names), *map(table.numbers, taken)], axis=1)
+        values = values if raw else wanted.placed(values, *stated(table, names))
+        missing = np.isnan(np.delete(values, 2, axis=1) if spare else values).any(axis=1)
         found.append(values[~missing] if missing.any() else values)
         rows += len(values)
         first = first or (table.place(int(missing.argmax())) if missing.any() else "")
@@ -91,7 +134,8 @@ def read_points(path: PathLike, wanted: Wanted, weights: str | None, how: Readin
             f"{rows - len(points):,} of {rows:,}, the first on {first}."
         )
     note(f"{head.path}: {len(points):,} points from columns {', '.join(names)}")
-    return TablePoints(points[:, : len(names)], points[:, -1] if weights else None, names, head.crs)
+    rest = names, *stated(head, names), spare
+    return TablePoints(points[:, : len(names)], points[:, -1] if weights else None, *rest)
 
 
 def read_classes(path: PathLike, how: Reading) -> dict[str, float]:

@@ -16,8 +16,8 @@ from femwalk.errors import InputError, note, warn
 from femwalk.files import PathLike, encoding_of, existing, read_text
 from femwalk.formats.tables import binary
 from femwalk.formats.tables.delimited import SAMPLE, Row, separator_of, split, trimmed
-from femwalk.formats.tables.layout import Layout, is_footnote, is_remark, is_total, layout_of
-from femwalk.formats.tables.table import Table
+from femwalk.formats.tables.layout import Layout, is_footnote, is_remark, layout_of, summaries
+from femwalk.formats.tables.table import Table, unsaved_formula
 
 # Text of more bytes than this is read in chunks of so many cells, where only numbers are wanted.
 LARGE, CHUNK_CELLS = 1 << 23, 1 << 21
@@ -39,7 +39,7 @@ def read_table(path: PathLike, how: Reading) -> Table:
     if how.sheet is not None and kind not in (*binary.WORKBOOKS, ".gpkg"):
         raise InputError(f"{path} has no sheets, so --sheet does not apply.")
     if kind in binary.WORKBOOKS:
-        return _from_rows(path, binary.workbook_rows(path, how.sheet), how, unit="row")[0]
+        return _from_workbook(path, how)
     if kind in binary.PARQUET:
         parts = list(binary.parquet_parts(path))
         return replace(parts[0], cells=pd.concat(part.cells for part in parts), decimal=how.decimal)
@@ -63,6 +63,21 @@ def table_parts(path: PathLike, how: Reading) -> Iterator[Table]:
         yield read_table(path, how)
     else:
         yield from _text_parts(path, how)
+
+
+def _from_workbook(path: Path, how: Reading) -> Table:
+    rows, formulas = binary.workbook_rows(path, how.sheet)
+    try:
+        table = _from_rows(path, rows, how, unit="row")[0]
+    except InputError:
+        if formulas:
+            raise unsaved_formula(path, *formulas[0]) from None
+        raise
+    passed, unsaved = {line for line, cells in rows if summaries([cells, []])}, {}
+    for row, column in reversed(formulas):
+        if row not in passed and column <= len(table.columns):
+            unsaved[table.columns[column - 1]] = row, column
+    return replace(table, unsaved=unsaved)
 
 
 def _from_lines(path: Path, lines: list[str], how: Reading) -> tuple[Table, Layout, str]:
@@ -108,7 +123,8 @@ def _from_rows(
         frame = _without_totals(frame, f"{path}, {unit}")
     if skipped:
         note(f"{path}: {skipped:,} {unit}{'s' * (skipped > 1)} of titles or remarks passed over")
-    return Table(path, frame, layout.headed, decimal=how.decimal, **more), layout
+    units = dict(zip(names, layout.units, strict=False))
+    return Table(path, frame, layout.headed, decimal=how.decimal, units=units, **more), layout
 
 
 def _text_parts(path: Path, how: Reading) -> Iterator[Table]:
@@ -145,13 +161,12 @@ def _text_parts(path: Path, how: Reading) -> Iterator[Table]:
 
 
 def _without_totals(cells: pd.DataFrame, where: str, *earlier: pd.DataFrame) -> pd.DataFrame:
-    """The rows less a last one that sums them up. If those before say "total" too, it is data."""
+    """The rows less any last ones that sum them up."""
     rows = (row for part in (cells, *earlier) for row in part.tail(SAMPLE).to_numpy()[::-1])
-    totals = (is_total(list(map(str, row))) for row in rows)
-    if cells.empty or not next(totals) or any(totals):
-        return cells
-    warn(f"{where} {cells.index[-1]} is left out, as a row of totals.")
-    return cells.iloc[:-1]
+    count = min(summaries(rows), len(cells))
+    for line in cells.index[len(cells) - count :]:
+        warn(f"{where} {line} is left out, as a row of totals.")
+    return cells.iloc[: len(cells) - count]
 
 
 def _without_remarks(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.formats.tables import names as naming
 from femwalk.formats.tables.numbers import MISSING, evidence, parsed, plain
 
@@ -21,7 +21,8 @@ class Table:
     """`cells` are text as it was typed, or numbers, indexed by the `unit` that counts rows.
 
     `decimal` is the mark that the user named, and `likely` the one that the format suggests. A
-    file of points has the columns of its `geometry`, and perhaps a `crs`.
+    file of points has the columns of its `geometry`, and perhaps a `crs`. By column, there may
+    be `units` from a row of them, and the place of a formula that is `unsaved`.
     """
 
     path: Path
@@ -32,6 +33,8 @@ class Table:
     likely: str | None = None
     geometry: list[str] = field(default_factory=list)
     crs: str | None = None
+    units: dict[str, str] = field(default_factory=dict)
+    unsaved: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -83,6 +86,8 @@ class Table:
                 self.named([name])  # which refuses a name that two columns have
             return False
         column = self.cells[name]
+        if name in self.unsaved:  # which is refused if it is used
+            return True
         values = column.to_numpy(float) if column.dtype.kind == "f" else _lenient(column)
         enough = len(values) > (9 if self.headed else 2)
         counts = enough and (np.diff(values) == 1).all() and values[0] % 1 == 0
@@ -92,11 +97,29 @@ class Table:
 
     def text(self, name: str) -> np.ndarray:
         """A column as `standard` has it."""
-        return self._standard(self.cells[name]).to_numpy(object)
+        return self._standard(self._column(name)).to_numpy(object)
+
+    def _column(self, name: str) -> pd.Series:
+        if name in self.unsaved:
+            raise unsaved_formula(self.path, *self.unsaved[name])
+        return self.cells[name]
+
+    def eastward(self, name: str) -> np.ndarray:
+        """A column as numbers. Degrees to the west or the south are counted the other way."""
+        values = self.numbers(name)
+        if not naming.is_reversed(f"{name} {self.units.get(name, '')}"):
+            return values
+        if not (values < 0).any():
+            return -values
+        said = f"{self.path}: the column {name} counts to the west or the south, but is negative"
+        if (values > 0).any():
+            raise InputError(f"{said} in places. Name it plainly, with east and north positive.")
+        warn(f"{said}. That is taken to say the same twice.")
+        return values
 
     def numbers(self, name: str) -> np.ndarray:
         """A column as numbers, with NaN for those that are missing."""
-        column = self.cells[name]
+        column = self._column(name)
         if column.dtype.kind == "f":
             values = column.to_numpy(float)
             bad = np.isinf(values)
@@ -181,6 +204,13 @@ class Table:
                 f"may mean {cell.replace(mark, '.')} or {cell.replace(mark, '')}. Say which mark "
                 "is the decimal one, with --decimal point or --decimal comma."
             )
+
+
+def unsaved_formula(path: Path, row: int, column: int) -> InputError:
+    return InputError(
+        f"{path}, row {row}, column {column}: the formula has no saved value. Open the workbook in "
+        "a spreadsheet program and save it, which works the values out."
+    )
 
 
 def _lenient(column: pd.Series) -> np.ndarray:

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from femwalk.errors import warn
+from femwalk.checks import as_numbers
+from femwalk.errors import InputError, warn
+from femwalk.formats.tables import names as naming
 from femwalk.formats.tables.numbers import is_number
 
 
@@ -30,6 +32,25 @@ def write_table(path: Path, given: pd.DataFrame, added: pd.DataFrame) -> None:
     cells = np.frompyfunc(inert, 1, 1)(table.to_numpy())
     frame = pd.DataFrame(cells, columns=list(map(inert, table.columns)), dtype=object)
     frame.to_csv(path, index=False, lineterminator="\r\n")  # so that either sign is quoted
+
+
+def coordinates_of(given: Any, dim: int, geographic: bool) -> Any:
+    """The columns of a data frame that are its coordinates. Anything else stays as it is."""
+    if not isinstance(given, pd.DataFrame):
+        return given
+    names = list(map(str, given.columns))
+    found = naming.usual(names, dim, geographic)
+    if all(len(each) == 1 for each in found):
+        signs = [-1 if naming.is_reversed(name) else 1 for (name,) in found]
+        return (
+            as_numbers(given.iloc[:, [names.index(name) for (name,) in found]], "stations") * signs
+        )
+    if len(names) != dim:
+        raise InputError(
+            f"cannot tell which of the columns {naming.listed(names)} are the {dim} coordinates. "
+            "Name them x, y and z, or lon and lat."
+        )
+    return given
 
 
 def station_table(

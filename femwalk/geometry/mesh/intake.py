@@ -1,5 +1,6 @@
 """A user's mesh, from arrays or a file, made valid with its names and fields."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from femwalk.checks import as_points
 from femwalk.errors import InputError, warn
 from femwalk.files import PathLike, existing
+from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, WEIGHED_BY, WEIGHT
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.cells import topology
 from femwalk.geometry.cells.repair import repair
@@ -24,6 +26,11 @@ def read_valid(path: PathLike, geographic: bool | None, crs: Any, unit: str | No
 
     path = existing(path)
     record, changes, node_groups = read_mesh(path)
+    if (
+        re.fullmatch(r"walk(_\d+\.vtu|\.xdmf|\.pvd)", path.name)
+        and path.with_name(MESH_FILE).is_file()
+    ):
+        record = _completed(record, read_mesh(path.with_name(MESH_FILE))[0])
     record = replace(record, points=as_points(record.points, f"the nodes of {path}"))
     walls = topology.outer_facets(record.cells)[0] if node_groups else record.cells
     for name, nodes in node_groups.items():
@@ -36,6 +43,15 @@ def read_valid(path: PathLike, geographic: bool | None, crs: Any, unit: str | No
         native = frame.unit if frame.scale == 1 and not frame.geographic else None
         frame = Frame.of(record.points, geographic, crs or frame.crs, unit, native=native)
     return mended(record, frame, str(path), changes)
+
+
+def _completed(step: MeshRecord, whole: MeshRecord) -> MeshRecord:
+    """A `step` of a result folder, with the names, frame and weights of the folder's mesh."""
+    own = {name: data for name, data in whole.cell_data.items() if name.startswith("femwalk:")}
+    if not (np.array_equal(whole.cells, step.cells) and own.keys() >= set(COEFFICIENTS)):
+        return step
+    own |= {WEIGHT.format(name): own[COEFFICIENTS[n]] for name, n in WEIGHED_BY.items()}
+    return replace(whole, node_data=step.node_data, cell_data=step.cell_data | own)
 
 
 def mended(record: MeshRecord, frame: Frame, name: str, changes: Sequence[str] = ()) -> MeshRecord:

@@ -8,10 +8,11 @@ from typing import Any, Protocol, Self, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_points, call_on_points, frozen
+from femwalk.checks import ByName, as_points, call_on_points, frozen
 from femwalk.errors import InputError, warn
 from femwalk.files import PathLike
 from femwalk.formats.meshes.record import MeshRecord
+from femwalk.front import unwrap
 from femwalk.geometry.cells import simplices
 from femwalk.geometry.cells.repair import as_cells
 from femwalk.geometry.cells.topology import facets_of, find_rows
@@ -150,12 +151,12 @@ class Mesh(Framed):
         mesh, facets = self._inner, self._inner.walls
         centres, chosen = simplices.centres(self.points, facets), {}
         for name, test in named.items():
-            if isinstance(test, str):
-                passed = find_rows(facets, facets_of(self.cells[mesh.region(test)])) >= 0
+            if isinstance(test, str | int | np.integer):
+                passed = find_rows(facets, facets_of(self.cells[mesh.region(str(test))])) >= 0
                 if not passed.any():
                     raise InputError(f"the wall {name!r} is empty: {test!r} is not on the border.")
             else:
-                passed = _passing(test, centres, f"the wall {name!r}")
+                passed = _passing(test, centres, mesh.frame, f"the wall {name!r}")
             chosen[name] = facets[passed]
         return mesh_of(replace(mesh, boundaries=mesh.boundaries | chosen))
 
@@ -163,7 +164,9 @@ class Mesh(Framed):
         """A copy with more named regions: cells with centres in a `Domain`, or that pass a test."""
         mesh, chosen = self._inner, {}
         for name, test in named.items():
-            chosen[name] = np.flatnonzero(_passing(test, mesh.centres, f"the region {name!r}"))
+            chosen[name] = np.flatnonzero(
+                _passing(test, mesh.centres, mesh.frame, f"the region {name!r}")
+            )
         return mesh_of(replace(mesh, regions=mesh.regions | chosen))
 
     def save(self, path: PathLike) -> None:
@@ -194,8 +197,10 @@ def mesh_of(triangulation: Triangulation) -> Mesh:
     return Mesh(triangulation, triangulation.cells)
 
 
-def _passing(test: Any, centres: np.ndarray, what: str) -> np.ndarray:
+def _passing(test: Any, centres: np.ndarray, frame: Frame, what: str) -> np.ndarray:
     """Which of `centres` are in a zone or pass a test. Some must."""
+    if isinstance(test, Framed):
+        centres = unwrap(test).frame.taken(centres, frame)
     test = getattr(test, "contains", test)
     if not callable(test):
         raise InputError(f"{what} needs a Domain or a function; got {test!r}.")
@@ -206,7 +211,7 @@ def _passing(test: Any, centres: np.ndarray, what: str) -> np.ndarray:
 
 
 def _read_only(named: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-    return MappingProxyType({name: frozen(values) for name, values in named.items()})
+    return MappingProxyType(ByName({name: frozen(values) for name, values in named.items()}))
 
 
 class PlacedArray(np.ndarray):

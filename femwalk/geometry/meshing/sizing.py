@@ -31,7 +31,7 @@ FIRST_BOXES = {1: 256, 2: 64, 3: 16}
 
 def check_nodes(nodes: float, dim: int, cause: str, cure: str) -> None:
     """Refuse a mesh that is too large to make."""
-    check_limit("FEMWALK_MAX_NODES", nodes, f"{cause} means about {nodes:.1g} nodes", cure)
+    check_limit("FEMWALK_MAX_NODES", nodes, f"{cause} means about {{}} nodes", cure)
     require_memory(NODE_BYTES[dim] * nodes, f"a mesh of {nodes:.2g} nodes", cure)
 
 

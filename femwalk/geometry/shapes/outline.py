@@ -111,10 +111,15 @@ def polygons_in(given: Any, name: str) -> list[shapely.Polygon]:
     return polygons
 
 
-def united(polygons: list[shapely.Polygon], frame: Frame, name: str) -> Outline:
-    """The union of `polygons`, each repaired where it is invalid and its meaning is plain."""
+def united(
+    polygons: list[shapely.Polygon], frame: Frame, name: str, standard: bool = False
+) -> Outline:
+    """The union of `polygons`, each repaired where it is invalid and its meaning is plain.
+
+    In a format with a `standard`, an edge is straight however long, and a ring runs anticlockwise.
+    """
     if frame.geographic:
-        polygons = _across_the_date_line(polygons)
+        polygons = _across_the_date_line(polygons, name, standard)
     parts = _without_slivers(_welded([_repaired(each, name) for each in polygons]))
     if not parts:
         raise InputError(f"{name} has no area: its vertices lie on a line.")
@@ -179,7 +184,9 @@ def _repaired(polygon: shapely.Polygon, name: str) -> shapely.Geometry:
     return result
 
 
-def _across_the_date_line(polygons: list[shapely.Polygon]) -> list[shapely.Polygon]:
+def _across_the_date_line(
+    polygons: list[shapely.Polygon], name: str, standard: bool
+) -> list[shapely.Polygon]:
     """Move longitudes by whole turns so that the polygons lie together, with no jump in a ring."""
 
     def unwrapped(ring: shapely.LinearRing, middle: float | None) -> np.ndarray:
@@ -197,6 +204,18 @@ def _across_the_date_line(polygons: list[shapely.Polygon]) -> list[shapely.Polyg
     whole = []
     for polygon in polygons:
         shell = unwrapped(polygon.exterior, None)
+        if (shell != polygon.exterior.coords).any() and polygon.is_valid:  # so it has two readings
+            if standard and polygon.exterior.is_ccw:
+                whole.append(polygon)
+                continue
+            warn(
+                f"{name} is taken to cross the date line, and so to be {np.ptp(shell[:, 0]):.4g}° "
+                "wide. For that, let its longitudes run on past 180; for a band round the globe, "
+                "put a vertex halfway along its long edges."
+            )
+        elif (shell == polygon.exterior.coords).all() and polygon.is_valid:
+            whole.append(polygon)
+            continue
         middle = (shell[:, 0].min() + shell[:, 0].max()) / 2
         whole.append(shapely.Polygon(shell, [unwrapped(r, middle) for r in polygon.interiors]))
     # The map is cut at the widest stretch of longitude that no polygon covers.

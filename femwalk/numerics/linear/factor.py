@@ -1,6 +1,7 @@
 """One interface to the sparse factorisers: rslab, with SciPy's SuperLU as the fallback."""
 
 import logging
+import os
 import threading
 from contextlib import ExitStack
 from functools import cached_property
@@ -13,6 +14,7 @@ from scipy.sparse.linalg import splu
 from threadpoolctl import ThreadpoolController
 
 from femwalk.errors import InputError
+from femwalk.numerics.parallel.threads import cores
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +23,10 @@ BACKWARD_ERROR_LIMIT = 1e-10
 BYTES_PER_ENTRY = 12
 # The values solved for at once stay in the cache, unless that would leave very few rows.
 SLAB, NARROWEST = 1 << 21, 8
+# In a fork, rslab hangs if its number of threads is set.
+_FORKED: list[bool] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _FORKED.append(True))
 
 
 class SingularError(ArithmeticError):
@@ -95,6 +101,8 @@ class Factor:
 
 
 def _by_rslab(matrix: sp.csc_array, bulky: bool) -> tuple[Any, int]:
+    if not _FORKED and rslab.threads() != cores():
+        rslab.set_threads(cores())
     factor = rslab.ldlt(matrix, ordering="metis" if bulky else "amd")
     return factor.solve_many, factor.factor_nnz + matrix.nnz
 

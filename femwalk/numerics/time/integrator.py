@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import InputError, progress
+from femwalk.limits import check_limit
 from femwalk.numerics.linear.system import System
 from femwalk.numerics.parallel.cluster import check_client, distribute, threads_of
 from femwalk.numerics.parallel.threads import mapped
@@ -50,6 +51,7 @@ class Integrator:
                 f"the solver {self.solver!r} needs time_steps, a positive whole number; "
                 f"got {self.time_steps!r}."
             )
+        check_limit("FEMWALK_MAX_STEPS", self.time_steps or 0, "time_steps is {}", "Take fewer.")
 
     def settings(self, methods: set[str]) -> dict[str, Any]:
         """The `methods` that have run, and the setting that governs their accuracy."""

@@ -57,6 +57,7 @@ class Job:
         module = stepping if stepped else products if self.solver == "products" else series
         system.require(module.NEEDS, f"the solver {self.solver!r}")
         for when in [slice(i, i + 1) for i in range(len(times))] if stepped else spans(times):
+            series.check_many_times(len(times[when]), system.size)
             chosen = {self.solver: np.arange(self.loads.shape[0])}
             if self.solver == "auto":
                 chosen = costs.methods(system, self.loads, times[when], self.tol, not self.decaying)

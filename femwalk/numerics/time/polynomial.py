@@ -32,7 +32,7 @@ def exponentials(matrix: sp.csr_array, columns: np.ndarray, times: np.ndarray) -
 
 
 def _angles(time: float) -> np.ndarray:
-    check_limit("FEMWALK_MAX_STEPS", time, f"the walk would take {time:.3g} steps", "Take fewer.")
+    check_limit("FEMWALK_MAX_STEPS", time, "the walk would take {} steps", "Take fewer.")
     terms = 2 * int(4.5 * np.sqrt(time) + 8)
     return np.pi * (np.arange(terms) + 0.5) / terms
 

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.fft import dct
 from scipy.linalg.blas import dger
 
+from femwalk.limits import require_memory
 from femwalk.numerics.linear.system import Needs, Resolvent, System
 
 NEEDS = (Needs.SYMMETRY,)
@@ -27,8 +28,16 @@ MAX_LOSS = 1e3
 # in a block about a quarter of one alone.
 FACTOR_COST = 25
 BLOCK_SAVING = 4
+# For each time there are so many arrays of coefficients, and copies of the state.
+ARRAYS, COPIES = 6, 2
 
 _X = (1 + np.cos(np.pi * (np.arange(TERMS) + 0.5) / TERMS)) / 2
+
+
+def check_many_times(count: int, size: int) -> None:
+    """Refuse to follow one state of this `size` to more times at once than memory holds."""
+    needed = 8.0 * count * (ARRAYS * TERMS + COPIES * size)
+    require_memory(needed, f"{count:,} times on {size:,} nodes", "Take fewer times at once.")
 
 
 def coefficients(ratios: np.ndarray, integral: bool = False) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,1 @@
+"""Solvers' input decks. meshio's readers pass over whatever they do not know, so these are ours."""
