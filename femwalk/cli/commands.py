@@ -43,7 +43,12 @@ def demo(options: Namespace) -> None:
 
 
 def walk(options: Namespace) -> None:
-    check_destination(options.output)
+    asked_for = {
+        "stations.csv": options.at,
+        "paths.vtu": options.paths,
+        "survival.csv": options.target,
+    }
+    check_destination(options.output, ["walk.png", REPORT, *filter(asked_for.get, asked_for)])
     shape = inputs.read_shape(options)
     check_format(options.format, shape.dim, inputs.coordinates(shape), options.resolution)
     sources, extras = inputs.read_sources(options, shape), _extras(options)

@@ -134,7 +134,8 @@ def wanted(options: Namespace, shape: Domain | Mesh | None) -> "Wanted":
 
     if shape is None:
         crs = options.crs and describe_crs(options.crs).name
-        return Wanted(column_names(options), crs=crs, unit=options.unit)
+        # Heights stay in metres, if degrees are to be plain numbers.
+        return Wanted(column_names(options), crs=crs, unit="m" if options.planar else options.unit)
     return Wanted(
         column_names(options), coordinates(shape), shape.geographic, shape.crs, shape.unit
     )

@@ -68,6 +68,7 @@ class Raster(Density):
         crs = values.crs if crs is None else crs
         self.crs: str | None = None if crs is None else describe_crs(crs).name
         self._origin, self._interpolation, self._name = origin, interpolation, values.name
+        self._height = values.height
         self._transform = values.transform if bounds is None else self._spanning(bounds)
 
     @property
@@ -109,7 +110,7 @@ class Raster(Density):
         change = partial(by_class, table=values, name=self._name)
         unread = isinstance(self._grid, Band) and self._grid.classes is None
         grid = replace(self._grid, classes=change) if unread else change(self.values)
-        pixels = Pixels(grid, self._transform, name=self._name)
+        pixels = Pixels(grid, self._transform, None, self._name, self._height)
         return Raster(pixels, origin=self._origin, crs=self.crs, interpolation=self._interpolation)
 
     def _spanning(self, bounds: ArrayLike) -> np.ndarray:
@@ -134,6 +135,8 @@ class Raster(Density):
         if transform is None:
             note(f"{self._name} has no place of its own, so it is stretched over the domain")
             transform = self._spanning(mesh.bounds[:, :dim])
+        if self._height and mesh.frame.crs:
+            transform = transform * [[1], [1], [self._height / (mesh.frame.height or 1)]]
         pixels, linear = (
             Pixels(self._grid, transform, self.crs, self._name),
             self._interpolation == "linear",

@@ -22,13 +22,17 @@ STEP = 10.0
 
 
 class Crs(NamedTuple):
-    """A `unit` of so many `metres`; if `geographic`, of heights. `radius` is that of its body."""
+    """Unless `geographic`, it has a `unit` of so many `metres`.
+
+    Its body's `radius` and the unit of `height` are in metres.
+    """
 
     name: str
     geographic: bool
     unit: str
     metres: float
     radius: float
+    height: float
 
 
 def unit_of(metres: float) -> str | None:
@@ -58,16 +62,24 @@ def _described(text: str) -> Crs:
     mean = (2 * body.semi_major_metre + body.semi_minor_metre) / 3 if body else radius
     radius = radius if abs(mean / radius - 1) < EARTHLY else mean
     axis, *others = system.axis_info
+    height = others[1].unit_conversion_factor if others[1:] else None
     if system.is_geographic:
         if abs(np.degrees(axis.unit_conversion_factor) - 1) > 1e-8:
             raise InputError(f"{name[:80]} counts in {axis.unit_name}. Reproject it to degrees.")
-        if not others[1:]:
-            return Crs(name, True, "m", 1.0, radius)
-        axis = others[1]
+        return Crs(name, True, "m", 1.0, radius, height or 1.0)
     unit = unit_of(axis.unit_conversion_factor) or axis.unit_name
-    return Crs(
-        name, system.is_geographic, unit, METRES.get(unit, axis.unit_conversion_factor), radius
-    )
+    metres = METRES.get(unit, axis.unit_conversion_factor)
+    return Crs(name, False, unit, metres, radius, height or metres)
+
+
+def crs_of_mapping(attributes: dict[str, Any]) -> str:
+    """The CRS that a grid mapping of the CF conventions defines."""
+    import pyproj
+
+    try:
+        return str(pyproj.CRS.from_cf(attributes).to_wkt())
+    except (pyproj.exceptions.CRSError, KeyError) as error:
+        raise InputError(f"the array's grid mapping defines no CRS ({error}).") from None
 
 
 def stretches(crs: Crs, points: np.ndarray) -> np.ndarray:
@@ -94,6 +106,11 @@ def reprojection(source: str, target: str) -> Callable[[np.ndarray], np.ndarray]
     import pyproj
 
     systems = _system(source), _system(target)
+    if systems[0].equals(systems[1]) or (
+        all(each.is_engineering for each in systems)  # a site's grid, whose name files do not keep
+        and _described(source).metres == _described(target).metres
+    ):
+        return np.array
     try:
         if any(each.is_geocentric for each in systems):
             raise pyproj.exceptions.ProjError("one counts from the Earth's centre")

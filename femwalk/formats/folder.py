@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -41,8 +41,11 @@ def read_summary(folder: PathLike) -> dict[str, Any]:
     return summary
 
 
-def check_destination(folder: PathLike) -> Path:
-    """The real path of `folder`, which must be absent, empty or an earlier result."""
+def check_destination(folder: PathLike, planned: Iterable[str] = ()) -> Path:
+    """The real path of `folder`, which must be absent, empty or an earlier result.
+
+    No file of the user's in it may have one of the `planned` names.
+    """
     path = Path(folder).expanduser().resolve()
     with writing(path, InputError):
         if path.is_file():
@@ -53,6 +56,11 @@ def check_destination(folder: PathLike) -> Path:
             raise InputError(f"{error} It is left as it is; choose another folder.") from None
         for name in own:
             check_unprotected(path / name)
+        for name in set(planned) - own:
+            if os.path.lexists(path / name):
+                raise InputError(
+                    f"{path / name} is no part of the old result, and would be lost. Move it."
+                )
         if Path.cwd().is_relative_to(path):
             raise InputError(f"{folder} is the current folder, or holds it. Name one inside it.")
     check_writable(path)
@@ -75,7 +83,7 @@ def result_folder(folder: PathLike, summary: dict[str, Any]) -> Iterator[Path]:
             files = sorted(os.listdir(draft))
             whole = {"format": FORMAT, "femwalk": __version__, **summary, "files": files}
             (draft / SUMMARY).write_text(json.dumps(whole, indent=2) + "\n")
-            if check_destination(path).exists():
+            if check_destination(path, files).exists():
                 _replace(path, draft)
             else:
                 draft.rename(path)
@@ -127,7 +135,5 @@ def _exchange(first: Path, second: Path) -> bool:
 def _carry_over(earlier: Path, draft: Path, own: set[str]) -> None:
     """Link the user's files into the draft. Folders, and what cannot be linked, follow later."""
     for entry in (each for each in earlier.iterdir() if each.name not in own):
-        if os.path.lexists(draft / entry.name):
-            raise InputError(f"{entry} is no part of the old result, and would be lost. Move it.")
         with suppress(OSError, NotImplementedError):
             os.link(entry, draft / entry.name, follow_symlinks=False)

@@ -45,7 +45,7 @@ def _read_wkt(path: Path) -> Outlines:
     try:
         between = r"(?:(?<=\))|(?<=EMPTY))[\s;]*(?=[A-Za-z])"
         geometries = shapely.from_wkt(re.split(between, srid.sub("", text).strip("; \t\r\n")))
-    except shapely.errors.ShapelyError as error:
+    except (shapely.errors.ShapelyError, NotImplementedError) as error:  # the latter of arcs
         raise InputError(f"{path} is not valid WKT: {error}") from None
     return Outlines(list(geometries), next(iter(codes - {"0"}), None), False, False)
 
@@ -54,7 +54,9 @@ def read_attributed(path: Path, layer: str | None) -> tuple[Outlines, Any]:
     """A geometry or None for each feature of a file of points, and their attributes."""
     if path.suffix.lower() in (".shp", ".gpkg"):
         meta, shapes, columns = _features(path, layer, "Point", "--sheet")
-        return Outlines(shapes, meta["crs"], False), dict(zip(meta["fields"], columns, strict=True))
+        return Outlines(shapes, *_layer_crs(meta["crs"])), dict(
+            zip(meta["fields"], columns, strict=True)
+        )
     document = _document(path)
     collection = isinstance(document, dict) and document.get("type") == "FeatureCollection"
     listed = collection and isinstance(document.get("features"), list)
@@ -75,7 +77,13 @@ def _read_layer(path: Path, layer: str | None) -> Outlines:
     shapes = [each for each in shapes if each is not None]
     if path.suffix.lower() == ".shp":  # whose outer rings run clockwise
         shapes = list(shapely.reverse(shapes))
-    return Outlines(shapes, meta["crs"], False)
+    return Outlines(shapes, *_layer_crs(meta["crs"]))
+
+
+def _layer_crs(crs: str | None) -> tuple[str | None, bool]:
+    """A GeoPackage has two entries for a CRS that is not known, one of them in degrees."""
+    undefined = re.match(r'(?i)\w+\["Undefined (geographic|Cartesian)? ?SRS"', crs or "")
+    return (None, "geographic" in undefined[0].lower()) if undefined else (crs, False)
 
 
 def _features(path: Path, layer: str | None, kind: str, option: str, **how: Any) -> tuple[Any, ...]:

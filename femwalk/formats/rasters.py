@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,13 +74,14 @@ class Pixels(NamedTuple):
     """Values, NaN where there are none, with x along the last axis.
 
     `transform`, `(D, D + 1)`, takes (column, row, …, 1), counted from a corner, to coordinates.
-    It is None if the file does not say where it lies.
+    It is None if the file does not say where it lies. `height` is the metres in a unit of its z.
     """
 
     values: Any
     transform: np.ndarray | None = None
     crs: str | None = None
     name: str = "the raster"
+    height: float | None = None
 
 
 def read_grid(path: Path, band: int | None, placed: bool = True) -> Pixels:
@@ -102,9 +104,23 @@ def read_grid(path: Path, band: int | None, placed: bool = True) -> Pixels:
             values = _ascii(file, path)
         else:
             values = _tiff(file, path, band, transform is not None)
-        crs, projection = file.crs or file.gcps[1], path.with_suffix(".prj")
-    beside = read_text(projection) if not crs and projection.is_file() else None
-    return Pixels(values, transform, crs.to_wkt(version="WKT2_2019") if crs else beside)
+        crs = file.crs or file.gcps[1]
+    wkt = crs.to_wkt(version="WKT2_2019") if crs else _projection(path.with_suffix(".prj"))
+    return Pixels(values, transform, wkt)
+
+
+def _projection(path: Path) -> str | None:
+    """The CRS in a file. GDAL reads ArcInfo's old kind only beside a grid, so it is given one."""
+    import rasterio
+
+    text = read_text(path) if path.is_file() else None
+    if not (text and text.lstrip().lower().startswith("projection")):
+        return text
+    with TemporaryDirectory() as folder:
+        Path(folder, "a.prj").write_text(text)
+        Path(folder, "a.asc").write_text("ncols 1 nrows 1 xllcorner 0 yllcorner 0 cellsize 1\n0\n")
+        with rasterio.open(Path(folder, "a.asc")) as file:
+            return file.crs.to_wkt() if file.crs else text
 
 
 @contextmanager
@@ -119,7 +135,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path, **options: str) -> Iterator[Any]:
     import rasterio  # which is slow to import
 
     def plain(name: str, mode: str = "rb") -> io.BytesIO:
@@ -133,9 +149,7 @@ def _opened(path: Path) -> Iterator[Any]:
     with _reading(path), warnings.catch_warnings(), rasterio.Env():
         warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
         if driver == "AAIGrid":
-            file = rasterio.open(
-                str(path.absolute()), driver=driver, opener=plain, DATATYPE="Float64"
-            )
+            file = rasterio.open(str(path.absolute()), driver=driver, opener=plain, **options)
         else:
             file = rasterio.io.DatasetReader(path.absolute().as_posix(), drivers)
         with file:
@@ -182,8 +196,10 @@ def _tiff(file: Any, path: Path, band: int | None, placed: bool) -> np.ndarray |
     if band is None or not 1 <= band <= file.count:
         raise InputError(f"{path} has bands 1 to {file.count}. Choose one with band=.")
     about = file.tags().get("TIFFTAG_IMAGEDESCRIPTION", "")
-    axes = re.findall(r'(?:channels|slices|frames|Size[CZT])="?(?!1\b)\d', about)
-    if not pages and not re.search(r"^images=(?!1\b)", about, re.MULTILINE):
+    axes = set(re.findall(r'(channels|slices|frames|Size[CZT])="?(?!1\b)\d', about))
+    if not pages and re.search(r"^images=(?!1\b)", about, re.MULTILINE):
+        raise InputError(f"{path} is an ImageJ stack in one page. Save it with a page for each.")
+    if not pages:
         large = math.prod(file.shape) > WHOLE
         return Band(path.absolute(), band, file.shape) if large else _values(file, band)
     what = f"the {len(pages):,} pages of {path}"
@@ -192,7 +208,8 @@ def _tiff(file: Any, path: Path, band: int | None, placed: bool) -> np.ndarray |
     for each in pages:
         with rasterio.open(each) as page:
             layers.append(_values(page, band))
-    if placed or len(axes) > 1 or len({layer.shape for layer in layers}) != 1:
+    mixed = len(axes) > 1 or (file.count == 1 and axes & {"channels", "SizeC"})
+    if placed or mixed or len({layer.shape for layer in layers}) != 1:
         raise InputError(
             f"{what} make no volume: they are maps, differ in size, or mix channels or times. "
             "Choose one with band=."
@@ -206,8 +223,10 @@ def _ascii(file: Any, path: Path) -> np.ndarray:
     rows, columns = file.shape
     if (count := len(np.array(body.replace(",", ".").split(), float))) != rows * columns:
         raise InputError(f"{path} has {count:,} values, not its {rows:,} × {columns:,}.")
-    values = _values(file, 1)
-    return np.where(values == ESRI_NODATA, np.nan, values) if file.nodata is None else values
+    with _opened(path, DATATYPE="Float64") as exact:  # which would miss a rounded mark of no data
+        values = _values(exact, 1)
+    missing = values == ESRI_NODATA if file.nodata is None else file.read_masks(1) == 0
+    return np.where(missing, np.nan, values)
 
 
 def _brightness(path: Path) -> np.ndarray:

@@ -13,11 +13,9 @@ from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.meshing.generate import mesh_shape
 from femwalk.geometry.meshing.sizing import Size
 from femwalk.geometry.shapes.outline import Outline
+from femwalk.geometry.shapes.reprojection import reprojected
 from femwalk.geometry.shapes.shape import ON_THE_WALL, Operation, Shape, Side
 from femwalk.geometry.shapes.surface import Surface
-
-# An edge as long as its shape bends in so many pieces, on the way to another CRS.
-PIECES = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +48,7 @@ class Geometry:
         return self.shape.contains(self.frame.wrapped(points, self.bounds[:, 0].mean()), margin)
 
     def combined(self, other: "Geometry", operation: Operation) -> "Geometry":
-        other = other.into(self.frame)
+        other = other.into(self.frame, None if operation == "union" else self.bounds)
         frame = self.frame.joined(other.frame, "the two domains")
         # The sides of a box that is cut away are not the domain's xmin, xmax and so on.
         sides = self.sides + other.sides * (operation != "difference")
@@ -60,24 +58,14 @@ class Geometry:
         """This domain as a part of the space that `mesh` lies in."""
         if self.dim != mesh.width:
             raise InputError(f"{name} has {self.dim} coordinates, but the mesh has {mesh.width}.")
-        own = self.into(mesh.frame)
+        own = self.into(mesh.frame, mesh.bounds)
         return Geometry(own.shape, mesh.frame.joined(own.frame, f"the mesh and {name}"))
 
-    def into(self, frame: Frame) -> "Geometry":
-        """An outline in the CRS of `frame`, if it states another. Anything else stays as it is."""
+    def into(self, frame: Frame, bounds: np.ndarray | None = None) -> "Geometry":
+        """An outline in the CRS of `frame`, if it states another; if so, only round `bounds`."""
         if not (frame.is_other_than(self.frame) and isinstance(self.shape, Outline)):
             return self
-
-        def moved(points: np.ndarray) -> np.ndarray:
-            points = frame.taken(points, self.frame)
-            return frame.wrapped(points, points[0, 0])
-
-        fine = shapely.segmentize(self.shape.polygons, self.shape.extents.max() / PIECES)
-        with np.errstate(invalid="ignore"):
-            if not (polygons := shapely.transform(fine, moved)).is_valid:
-                raise InputError(f"{self} reaches beyond what {frame} can show. Cut it down first.")
-        growth = np.sqrt(polygons.area / self.shape.measure)
-        return Geometry(Outline(polygons, growth * self.shape.slack), frame)
+        return Geometry(reprojected(self.shape, self.frame, frame, bounds), frame)
 
     def cells_met(self, mesh: Triangulation) -> np.ndarray:
         """Some cells that the domain reaches into, among them any that hold a thin part of it."""
@@ -89,7 +77,7 @@ class Geometry:
         if other.dim != (width := self.bounds.shape[1]) or other.bounds.shape != self.bounds.shape:
             kind = "a surface" if isinstance(other.shape, Surface) else f"one in {other.dim}D"
             raise InputError(f"a {width}D domain cannot be cut by or joined to {kind}.")
-        other = other.into(self.frame)
+        other = other.into(self.frame, self.bounds)
         frame = self.frame.joined(other.frame, "the two domains")
         turns = np.round((self.bounds[:, 0].mean() - other.bounds[:, 0].mean()) / 360)
         if frame.geographic and turns:

@@ -68,7 +68,7 @@ class Frame:
         name, radius, size = None, EARTH_RADIUS, METRES.get(native or "", 1.0)
         if crs is not None:
             system = describe_crs(crs)
-            name, angular, native, size, radius = system
+            name, angular, native, size, radius, _ = system
             if geographic and not angular:
                 raise InputError(f"geographic=True contradicts {name[:80]}, which is projected.")
             if geographic is False and angular:  # degrees taken as plain numbers

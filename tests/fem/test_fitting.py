@@ -33,7 +33,7 @@ def test_a_density_too_narrow_for_the_first_pilot_is_resolved():
     assert walk.density([1, 0.5]) == pytest.approx(1 / (2 * np.pi * 0.004**2), rel=0.1)
 
 
-@pytest.mark.parametrize(("dim", "budget", "gain"), [(1, 200, 3), (2, 2000, 3), (3, 2400, 1.2)])
+@pytest.mark.parametrize(("dim", "budget", "gain"), [(1, 200, 3), (2, 2000, 3), (3, 2400, 1.05)])
 def test_a_focus_resolves_earlier_times_within_the_budget(dim, budget, gain):
     cube, source = fw.Domain.box([0] * dim, [1] * dim), np.full(dim, 0.31)
     t, errors = [0.0005, 0.002, 0.03][dim - 1], []

@@ -112,3 +112,35 @@ def test_geojsons_heights_are_metres(geojson, tmp_path, blank, unit, metres):
     options = ["--domain", tmp_path / "a.vtu", "--bandwidth", 90 / metres, "-o", tmp_path / "out"]
     assert main(["density", str(path), *map(str, options)]) == 0
     np.testing.assert_allclose(fw.Field.read(tmp_path / "out").values, field.values)
+
+
+@pytest.mark.parametrize(
+    ("mesh", "zone", "share"),
+    [
+        ((1000, MIDDLE, 32632), (150, -20, 200, 20), 0),
+        ((1000, MIDDLE, 32632), (-180, 23, 180, 66), 1),
+        ((2e5, -1e5, 32661), (-180, -90, 180, 0), 0),
+        ((2e5, 19e5, 32661), (-180, 80, 180, 90), 1),
+        ((2e5, 19e5, 32661), (0, 80, 180, 90), 0.5),
+        ((10, [175, 0], 4269), (-180, -20, 100, 20), 0.5),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:the zone holds nothing", "ignore:the projection")
+def test_a_zone_may_reach_where_the_meshs_projection_fails(mesh, zone, share):
+    mesh = square(*mesh[:2], 4, crs=mesh[2])
+    inside = fw.Field(mesh, np.ones(25)).integral(fw.Domain.box(zone[:2], zone[2:], crs=4326))
+    assert inside / mesh.measure == pytest.approx(share, abs=1e-4)
+
+
+def test_heights_stay_as_they_are_on_a_mesh_with_no_crs(geojson):
+    mesh = fw.Mesh(*grid(3, 10), unit="mm")
+    field = fw.Samples.read(geojson(shapely.Point(0.5, 0.5, 0.7)), bandwidth=0.1).on(mesh)
+    assert mesh.points[field.values.argmax()] == pytest.approx([0.5, 0.5, 0.7])
+
+
+def test_heights_in_feet_over_a_map_in_metres(geojson):
+    points, cells = grid(3, 10)
+    mesh = fw.Mesh(points * 152.4 + [5e5, 5e6, 0], cells, crs=26910)
+    path = geojson(shapely.Point(500_076, 5_000_076, 300), crs="EPSG:26910+6360")
+    field = fw.Samples.read(path, bandwidth=15).on(mesh)
+    assert mesh.points[field.values.argmax(), 2] == pytest.approx(91.44)

@@ -65,6 +65,7 @@ def test_comments_includes_and_a_set_on_a_later_block(read, tmp_path):
         ("DC3D6", "1,2,4,5,6,8", 1 / 2), ("C3D5", "1,2,3,4,5", 1 / 3), ("DS3", "1,2,3", 1 / 2),
         ("C3D20RT", "1,2,3,4,5,6,7,8,1,1,1,1,1,1,1,\n1,1,1,1,1", 1),
         ("S8R5", "1,2,3,4,5,6,7,8", 1),
+        ("F3D8", "1,2,3,4,5,6,7,8", 1),
         ("STRI65", "1,2,3,4,5,6", 1 / 2), ("DC1D3", "1,2,7", 3**0.5), ("B31", "1,3,5", 2**0.5),
     ],
 )  # fmt: skip
@@ -180,9 +181,9 @@ def test_exodus_is_where_it_was_before_it_moved_and_has_its_names(tmp_path, suff
 
         put("time_whole", "d", "time_step", [0.0])
         for key, axis, names in (
-            ("eb", "num_el_blk", ["steel", ""]),
+            ("eb", "num_el_blk", ["Block1", ""]),
             ("ss", "num_side_sets", ["hot"]),
-            ("ns", "num_node_sets", ["cold"]),
+            ("ns", "num_node_sets", ["hot"]),
         ):
             put(f"{key}_status", "i", axis, [1] * len(names))
             put(f"{key}_prop1", "i", axis, [10, 20][: len(names)]).name = "ID"
@@ -201,6 +202,25 @@ def test_exodus_is_where_it_was_before_it_moved_and_has_its_names(tmp_path, suff
     mesh = fw.Mesh.read(tmp_path / f"a{suffix}")
     np.testing.assert_array_equal(mesh.points, points)
     assert {name: box_of(mesh, name) for name in (*mesh.regions, *mesh.boundaries)} == {
-        "steel": [[0, 0, 0], [1, 1, 1]], "20": [[0, 0, -1], [1, 1, 0]],
-        "hot": [[0, 0, 0], [1, 0, 1]], "cold": [[0, 0, -1], [0, 1, 0]],
+        "Block1": [[0, 0, 0], [1, 1, 1]], "20": [[0, 0, -1], [1, 1, 0]],
+        "hot": [[0, 0, 0], [1, 0, 1]], "hot (nodes)": [[0, 0, -1], [0, 1, 0]],
     }  # fmt: skip
+
+
+def test_a_shells_edges_in_both_dialects_may_come_before_their_sets(read):
+    faces = "".join(f"*SURFACE,NAME=at {f}\nSkin,{f}\n" for f in ("S1", "S3", "S6", "E2", ""))
+    mesh = read(f"{faces}*ELSET,ELSET=Skin,GENERATE\n5,9\n{NODES}*ELEMENT,TYPE=S4\n7,1,2,3,4,,\n")
+    assert list(mesh.regions) == ["Skin", "at S1", "at"]
+    edges = {name: facets.tolist() for name, facets in mesh.boundaries.items()}
+    assert edges == {"at S3": [[0, 1]], "at S6": [[3, 0]], "at E2": [[1, 2]]}
+
+
+def test_a_name_with_a_dot_or_over_two_lines_is_whole(read, tmp_path):
+    mesh = read(
+        f'*Part,name=P\n{SQUARE}*End Part\n*Instance,name="P 1.5",part=P\n*End Instance\n'
+        '*Surface,name=Low\n"P 1.5".Body,S1\n'
+    )
+    assert box_of(mesh, "Low") == [[0, 0], [1, 0]]
+    (tmp_path / "my part.blk").write_text("GRID,1\nGRID,2,,1.\nGRID,3,,0.,1.\nCTRIA3,1,1,1,2,3\n")
+    deck = 'BEGIN,HYPRBEAM,a\nGRIDS,1\nEND,HYPRBEAM\nINCLUDE "my pa\n  rt.blk"\n'
+    assert read(deck, "a.fem").measure == 0.5

@@ -303,3 +303,17 @@ def test_a_surface_whose_faces_have_their_own_vertices_is_joined(tmp_path, suffi
     pv.Cube(clean=False).save(tmp_path / f"a{suffix}")
     with pytest.warns(fw.FemwalkWarning, match="joined 16 nodes"):
         assert len(fw.Mesh.read(tmp_path / f"a{suffix}").points) == 8
+
+
+def test_a_ply_that_ends_between_two_faces_is_cut_off(tmp_path):
+    fw.Mesh(*grid(2, 4)).save(path := tmp_path / "a.ply")
+    path.write_bytes(path.read_bytes()[: -13 * 5])  # a face is a count and three numbers
+    with pytest.raises(fw.InputError, match="27 of its 32 faces"):
+        fw.Mesh.read(path)
+
+
+def test_an_stl_may_be_in_capitals_or_padded(tmp_path):
+    for binary, change in ((False, bytes.upper), (True, lambda data: data + bytes(30))):
+        pv.Cube().triangulate().save(path := tmp_path / "a.stl", binary=binary)
+        path.write_bytes(change(path.read_bytes()))
+        assert fw.Mesh.read(path).measure == 6

@@ -1,4 +1,6 @@
+import sqlite3
 import sys
+from contextlib import closing
 
 import numpy as np
 import pyogrio
@@ -107,3 +109,12 @@ def test_contours_are_cut_at_the_date_line_and_run_anticlockwise(tmp_path):
     (written,) = shapely.from_geojson((tmp_path / "a.geojson").read_text()).geoms
     assert written.bounds[::2] == (-180, 180) and all(p.exterior.is_ccw for p in written.geoms)
     assert written.area == pytest.approx(field.contour(0.5).area)
+
+
+@pytest.mark.parametrize("code", [0, -1])
+def test_a_geopackages_undefined_crs_is_none(tmp_path, code):
+    write_layer(tmp_path / "a.gpkg", [shapely.box(5e5, 0, 6e5, 1e5)])
+    with closing(sqlite3.connect(tmp_path / "a.gpkg")) as base, base:
+        for table in ("gpkg_contents", "gpkg_geometry_columns"):
+            base.execute(f"update {table} set srs_id = {code}")
+    assert fw.Domain.read(tmp_path / "a.gpkg").crs is None

@@ -76,8 +76,44 @@ def test_the_pieces_of_a_vtk_file_share_the_nodes_of_their_seam(tmp_path, name):
 
 
 def test_a_crack_within_one_piece_stays(tmp_path):
-    square_at(0).merge(square_at(1), merge_points=False).save(tmp_path / "a.vtu")
-    assert holes_and_pieces(fw.Mesh.read(tmp_path / "a.vtu")) == (0, 2)
+    cracked = square_at(0).merge(square_at(1), merge_points=False)
+    cracked.save(tmp_path / "a.vtu")
+    pv.MultiBlock([cracked, square_at(2 + 4e-16)]).save(tmp_path / "a.vtm")
+    for name in ("a.vtu", "a.vtm"):
+        assert holes_and_pieces(fw.Mesh.read(tmp_path / name)) == (0, 2)
+
+
+def test_a_node_has_its_owners_value_and_not_a_ghosts(tmp_path):
+    left = square_at(0)
+    left.point_data["x"] = [0, -99.0, -99, 0]
+    left.point_data["vtkGhostType"] = np.array([0, 1, 1, 0], "uint8")
+    pv.MultiBlock([left, square_at(1)]).save(tmp_path / "a.vtm")
+    mesh = fw.Mesh.read(tmp_path / "a.vtm")
+    np.testing.assert_array_equal(mesh.fields["x"], mesh.points[:, 0])
+
+
+def test_xdmf_has_each_series_at_its_last_time_and_its_tags_as_names(tmp_path):
+    def item(tag, about, shape, numbers, kind="Float"):
+        data = f'<DataItem Format="XML" DataType="{kind}" Precision="8" Dimensions="{shape}">'
+        return f"<{tag} {about}>{data}{numbers}</DataItem></{tag}>"
+
+    def series(name):
+        steps = (item("Attribute", f'Name="{name}" Center="Node"', 3, f"{t} " * 3) for t in (1, 2))
+        grids = "".join(f"<Grid>{step}</Grid>" for step in steps)
+        return f'<Grid GridType="Collection" CollectionType="Temporal">{grids}</Grid>'
+
+    cells = item("Topology", 'TopologyType="Triangle"', "1 3", "0 1 2", "Int")
+    nodes = item("Geometry", 'GeometryType="XY"', "3 2", "0 0 1 0 0 1")
+    edge = item("Topology", 'TopologyType="PolyLine"', "1 2", "0 1", "Int")
+    tags = item("Attribute", 'Name="tags" Center="Cell"', 1, "7", "Int")
+    grids = f"<Grid>{cells}{nodes}</Grid><Grid>{edge}{tags}</Grid>{series('u')}{series('p')}"
+    (tmp_path / "a.xdmf").write_text(f'<Xdmf Version="3.0"><Domain>{grids}</Domain></Xdmf>')
+    mesh = fw.Mesh.read(tmp_path / "a.xdmf")
+    assert {name: each.tolist() for name, each in mesh.fields.items()} == {
+        "u": [2] * 3,
+        "p": [2] * 3,
+    }
+    assert mesh.boundaries[7].tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize("name", ["walk.xdmf", "walk_0001.vtu"])

@@ -1,6 +1,7 @@
 """A raster lies where its file or its coordinates say, and has no data where they say so."""
 
 import numpy as np
+import pyproj
 import pytest
 import rasterio
 import xarray as xr
@@ -23,6 +24,7 @@ def plot(lo, hi, **frame):
     "rest",
     [
         "NODATA_value -3.4028234663852886e+38\n-3.402823e+38 0.1\n2 3\n",
+        "NODATA_value -3.40282e+38\n-3.4028234663852886e+38 0.1\n2 3\n",
         "NODATA_value nan\nnan 0.1\n2 3\n",
         "-9999 0,1\n2 3\n",
     ],
@@ -33,6 +35,12 @@ def test_an_ascii_grid_has_gdals_mask_and_all_its_digits(tmp_path, rest, encodin
     raster = fw.Raster.read(tmp_path / "a.asc")
     np.testing.assert_array_equal(raster.values, [[np.nan, 0.1], [2, 3]])
     assert raster.crs == "EPSG:32632"
+
+
+def test_arcinfos_old_projection_file_is_understood(tmp_path):
+    (tmp_path / "a.asc").write_text(HEADER + "1 2\n3 4\n")
+    (tmp_path / "a.prj").write_text("Projection UTM\nZone 32\nDatum WGS84\nUnits METERS\n")
+    assert fw.Raster.read(tmp_path / "a.asc").crs == "EPSG:32632"
 
 
 def test_a_word_in_an_ascii_grid_is_not_taken_for_zero(tmp_path):
@@ -65,8 +73,10 @@ def test_a_stack_is_a_volume_and_band_takes_one_page(tmp_path):
     np.testing.assert_allclose(field([[0.4, 0.4, z] for z in (0.1, 0.5, 0.9)]), [1, 100, 200])
     assert fw.Raster.read(tmp_path / "a.tif", band=2).values.tolist() == [[100] * 4] * 2
     first.save(tmp_path / "a.tif", save_all=True, append_images=[first.resize((3, 3))])
-    with pytest.raises(fw.InputError, match="no volume"):
-        fw.Raster.read(tmp_path / "a.tif")
+    first.save(tmp_path / "b.tif", save_all=True, append_images=rest, description="channels=3")
+    for name in ("a.tif", "b.tif"):
+        with pytest.raises(fw.InputError, match="no volume"):
+            fw.Raster.read(tmp_path / name)
 
 
 def test_of_a_huge_geotiff_only_the_window_and_the_detail_are_read(tmp_path, monkeypatch):
@@ -107,6 +117,28 @@ def test_a_data_array_has_its_crs_and_its_mark_of_no_data():
     array = elevation([0, 1], [0, 1]).assign_attrs(_FillValue=1000)
     array.coords["spatial_ref"] = xr.DataArray(0, attrs={"crs_wkt": "EPSG:2056"})
     assert (fw.Raster(array).crs, np.isnan(fw.Raster(array).values).sum()) == ("EPSG:2056", 1)
+
+
+def test_a_data_array_follows_the_attributes_of_cf():
+    steps, (points, cells) = np.arange(10.0), grid(3, 3)
+    values = np.add.outer(np.add.outer(100 * steps, 10 * steps), steps).astype("int16")
+    array = xr.DataArray(
+        values, {"a": steps, "b": steps, "z": 1000 * steps}, attrs={"nodata": None}
+    )
+    for name, unit in (("a", "degrees_west"), ("b", "degrees_north"), ("z", "meters")):
+        array[name].attrs["units"] = unit
+    mesh = fw.Mesh(points * 3 + [-5, 1, 2], cells, geographic=True)
+    assert fw.Raster(array, interpolation="linear").on(mesh)([-4, 2, 3]) == pytest.approx(
+        423, abs=0.01
+    )
+    flat = elevation(495 + steps, steps)
+    flat.x.attrs["units"] = flat.y.attrs["units"] = "km"
+    mapping = pyproj.CRS(32632).to_cf()
+    flat.coords["grid"] = xr.DataArray(
+        0, attrs={k: v for k, v in mapping.items() if k != "crs_wkt"}
+    )
+    field = fw.Raster(flat, interpolation="linear").on(plot([497e3, 2e3], [503e3, 8e3], crs=32632))
+    assert field([5e5, 4e3]) == pytest.approx(4500)
 
 
 def test_a_resolution_in_the_wrong_unit_is_warned_of(tmp_path):

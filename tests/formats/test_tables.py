@@ -1,5 +1,11 @@
+import json
+import re
+from zipfile import ZipFile
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import shapely
 
@@ -164,6 +170,8 @@ def test_a_large_file_in_chunks_gives_the_same_points_and_places(tmp_path, monke
         "lon [degrees_west],lat [deg S]",
         "lon,lat\ndegrees_west,degrees_south",
         "lon,lat\n°W,°S",
+        "Longitude (ºW),Lat (DEGS)",
+        "lon (westward),lat (positive south)",
     ],
 )
 def test_degrees_to_the_west_and_the_south_are_negative(tmp_path, head):
@@ -178,7 +186,7 @@ def test_rows_that_sum_the_table_up_are_no_samples(tmp_path):
     rows = "site,x,y\na,1,2\nb,3,4\nMax,5,6\n"
     (tmp_path / "t.csv").write_text(rows)
     assert len(read_points(tmp_path / "t.csv", 2)) == 3
-    (tmp_path / "t.csv").write_text(rows + "c,7,8\nAverage,4,5\nMedian,4,5\nTotal,16,20\n")
+    (tmp_path / "t.csv").write_text(rows + "c,7,8\nAverage,4,5\nN,4,4\nTotal,16,20\nSource: us\n")
     with pytest.warns(fw.FemwalkWarning, match="left out, as a row of totals"):
         assert len(read_points(tmp_path / "t.csv", 2)) == 4
 
@@ -192,3 +200,31 @@ def test_a_formula_with_no_saved_value_is_named_if_it_is_needed(tmp_path, formul
         assert len(fw.Samples.read(tmp_path / "t.xlsx").points) == 3
     with pytest.raises(fw.InputError, match=r"row 2, column [13]: the formula has no saved value"):
         fw.Samples.read(tmp_path / "t.xlsx", weights="w")
+
+
+@pytest.mark.parametrize(
+    "head",
+    ["Lon (negative for west),Lat (- = S)", "Lon (ship's GPS),Lat (U.S. datum)", "lon_s,lat_s"],
+)
+def test_other_mentions_of_a_direction_turn_no_sign(tmp_path, head):
+    (tmp_path / "t.csv").write_text(head + "\n10.5,50.1" * 4)
+    assert read_points(tmp_path / "t.csv", 2, head.split(",")).tolist() == [[10.5, 50.1]] * 4
+
+
+def test_a_placeholder_of_zero_is_no_saved_value(tmp_path):
+    pd.DataFrame({"x": [1.5, 2.5, 4], "y": "=A2*2"}).to_excel(tmp_path / "a.xlsx", index=False)
+    with ZipFile(tmp_path / "a.xlsx") as plain, ZipFile(tmp_path / "b.xlsx", "w") as zeros:
+        for name in plain.namelist():
+            zeros.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", plain.read(name)))
+    assert pd.read_excel(tmp_path / "b.xlsx")["y"].tolist() == [0, 0, 0]
+    with pytest.raises(fw.InputError, match="no saved value"):
+        fw.Samples.read(tmp_path / "b.xlsx")
+
+
+def test_geoparquets_points_may_be_structs(tmp_path):
+    about = {"primary_column": "at", "columns": {"at": {"encoding": "point"}}}
+    table = pa.table({"at": [{"x": 1.5, "y": 2.0}, {"x": 3.0, "y": 4.0}], "n": [1, 2]})
+    pq.write_table(
+        table.replace_schema_metadata({"geo": json.dumps(about)}), tmp_path / "t.parquet"
+    )
+    assert read_points(tmp_path / "t.parquet", 2).tolist() == [[1.5, 2], [3, 4]]

@@ -67,7 +67,7 @@ def overlay_of(parts: list[Expression], mesh: Triangulation) -> Overlay:
     samples = samples[:: max(1, -(-len(samples) // SHOWN_SAMPLES))]
     extent, ends = np.ptp(bounds, axis=0).max(), [np.empty((0, 2, mesh.width))]
     for border in filter(None, (part.border(bounds) for part in parts)):
-        if isinstance(shape := border.into(mesh.frame).shape, Outline):
+        if isinstance(shape := border.into(mesh.frame, bounds).shape, Outline):
             step = STEP * max(extent, shape.extents.max() / 10)
             lines = shape.polygons.boundary.simplify(PIXEL * extent).segmentize(step)
             points, line = shapely.get_coordinates(shapely.get_parts(lines), return_index=True)

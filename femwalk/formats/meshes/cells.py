@@ -4,6 +4,9 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 # The dimension and the number of corners. Cells of higher order list their corners first.
 KINDS = {
@@ -22,6 +25,8 @@ FACES: dict[str, list[tuple[int, ...]]] = {
         (3, 0, 4, 7),
     ],
 }
+# Two pieces may round a node differently, by this share of the largest coordinate.
+SEAM = 1e-13
 PLURALS = {"quad": "quadrilaterals", "hexahedron": "hexahedra"}
 
 
@@ -81,8 +86,13 @@ class Contents(NamedTuple):
 
 def first_at_place(points: np.ndarray, pieces: np.ndarray | None = None) -> np.ndarray:
     """For each node, the first in the same place. Two of the same piece stay two: a crack."""
-    places = np.unique(points + 0.0, return_inverse=True, axis=0)[1].ravel()
+    distinct, places = np.unique(points + 0.0, return_inverse=True, axis=0)
+    places = places.ravel()
     if pieces is not None:
+        reach = SEAM * np.abs(distinct).max()
+        near = KDTree(distinct).query_pairs(reach, output_type="ndarray")
+        links = sp.coo_array((np.ones(len(near)), near.T), shape=(len(distinct),) * 2)
+        places = connected_components(links, directed=False)[1].astype(np.int64)[places]
         keys = places * (pieces.max() + 1) + pieces
         order = np.argsort(keys, kind="stable")
         ranks = np.empty(len(keys), np.int64)

@@ -1,5 +1,6 @@
 """Meshes in."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +35,7 @@ def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]
     Also gives what was done to get those, and the file's named sets of nodes.
     """
     points, blocks, node_data, node_groups = read_contents(path)
-    blocks = [block for block in blocks if len(block.nodes)]
+    blocks = [block for block in blocks if block.nodes.size]
     dim = max((block.dim for block in blocks), default=0)
     if dim == 0:
         raise InputError(f"{path} holds no segments, faces or solid cells.")
@@ -43,6 +44,12 @@ def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]
             raise InputError(f"{path} has {block.name} cells. Convert them to tetrahedra first.")
         if block.nodes.min() < 0 or block.nodes.max() >= len(points):
             raise InputError(f"{path} is damaged: a cell uses a node that is not in the file.")
+    if path.suffix.lower() == ".ply":  # whose readers stop where the file does
+        stated = re.search(rb"element\s+face\s+(\d+)", path.read_bytes())
+        if stated and (found := sum(len(block.nodes) for block in blocks)) < int(stated[1]):
+            raise InputError(
+                f"{path} is cut off: it has {found:,} of its {int(stated[1]):,} faces."
+            )
     changes = []
     if path.suffix.lower() in GRAPHICS:
         first = first_at_place(points)

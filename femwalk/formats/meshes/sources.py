@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import meshio
@@ -19,10 +20,13 @@ from femwalk.formats.meshes.decks.nastran import read_nastran
 from femwalk.formats.meshes.msh import by_tags, read_msh
 from femwalk.formats.meshes.record import trailer_of
 from femwalk.formats.meshes.vtk import joined_parts
+from femwalk.formats.meshes.xdmf import read_grids
 from femwalk.limits import limit
 
 # meshio drops the cells of these that it does not know, and misreads some that PyVista wrote.
 VTK_FIRST = (".vtk", ".vtu", ".e", ".exo", ".ex2")
+# A binary STL file may be filled up to a block of this many bytes.
+PADDING = 4096
 NASTRAN = (".bdf", ".nas", ".fem", ".blk")
 VTK_WORKER, MSH_WORKER = map(Path(__file__).with_name, ("vtk_worker.py", "msh_worker.py"))
 # Cell arrays in which a format numbers its groups.
@@ -48,7 +52,7 @@ def read_contents(path: Path) -> Contents:
         ".inp": _read_inp,
     }
     own |= dict.fromkeys(NASTRAN, lambda name: read_nastran(Path(name)))
-    readers += [_read_series] * (suffix in (".xdmf", ".xmf")) + [_read_dat] * (suffix == ".dat")
+    readers += [read_grids] * (suffix in (".xdmf", ".xmf")) + [_read_dat] * (suffix == ".dat")
     readers = [own[suffix]] if suffix in own else readers
     fault: Exception | None = None
     for reader in readers * (suffix not in VTK_FIRST or bool(trailer_of(path))):
@@ -78,7 +82,7 @@ def _read_msh(name: str) -> Any:
     data = Path(name).read_bytes()
     if not data.lstrip().startswith((b"$MeshFormat", b"$Comments", b"$NOD")):
         return meshio.ansys.read(name)
-    if re.search(rb"\$MeshFormat\s+2", data):
+    if re.search(rb"\$MeshFormat\s+2", data) and b"$ParametricNodes" not in data:
         return read_msh(data)
     # gmsh would run any other text as a script, and reads as far as a file goes.
     whole = re.search(rb"\$(End\w+|ENDELM)\s*$", data[-100:])
@@ -102,12 +106,6 @@ def _read_dat(name: str) -> Contents:
     return read_nastran(Path(name))
 
 
-def _read_series(name: str) -> Any:
-    """An XDMF series, at its last time."""
-    with meshio.xdmf.TimeSeriesReader(name) as series:
-        return meshio.Mesh(*series.read_points_cells(), *series.read_data(series.num_steps - 1)[1:])
-
-
 def _read_obj(name: str) -> Any:
     """meshio fails on textures and normals, so it is shown only the vertices and faces."""
     text = read_text(Path(name))
@@ -121,11 +119,15 @@ def _read_obj(name: str) -> Any:
 
 
 def _read_stl(name: str) -> Any:
+    """meshio takes neither padding nor capitals, so it is shown a copy."""
     data = Path(name).read_bytes()
-    binary = len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
+    size = 84 + 50 * int.from_bytes(data[80:84], "little")
+    binary = 0 <= len(data) - size < PADDING
     if not binary and b"endsolid" not in data[-1000:].lower():
         raise ValueError("no endsolid")
-    return meshio.stl.read(name)
+    with TemporaryDirectory() as folder:
+        (copy := Path(folder, "a.stl")).write_bytes(data[:size] if binary else data.lower())
+        return meshio.stl.read(copy)
 
 
 def _from_meshio(mesh: Any) -> Contents:

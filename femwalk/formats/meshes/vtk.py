@@ -34,8 +34,12 @@ def joined_parts(parts: list[dict[str, Any]], nodes: str) -> Contents:
         for part, start in zip(parts, starts, strict=False)
         for block in _blocks(part)
     ]
+    marks = [part["node_data"].get(GHOSTS, np.zeros(len(part["points"]))) for part in holders]
+    copies = np.concatenate([[], *marks]).astype(int) & 1  # whose values may be stale
+    order = np.lexsort((copies, numbers))
+    owners = order[np.searchsorted(numbers[order], np.arange(len(kept)))]
     node_data = {
-        name: np.concatenate([part["node_data"][name] for part in holders])[kept]
+        name: np.concatenate([part["node_data"][name] for part in holders])[owners]
         for name in (holders[0]["node_data"] if holders else ())
         if name != GHOSTS and all(name in part["node_data"] for part in holders)
     }

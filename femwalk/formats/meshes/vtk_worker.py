@@ -16,7 +16,7 @@ import numpy as np
 import pyvista as pv
 
 # What VTK calls a block that has no name. Exodus has numbers for those.
-UNNAMED = r"Block-?\d+|Unnamed (?:block|set) ID: (\d+).*"
+UNNAMED = r"Block-\d\d+|Unnamed (?:block|set) ID: (\d+).*"
 NETCDF = (b"CDF", b"\x89HD")
 
 Named = Iterator[tuple[str, Any]]
@@ -44,8 +44,13 @@ def contents(path: str) -> dict[str, Any] | None:
             )
         else:
             data = reader.read()
-            several = suffix == ".pvtk" or not isinstance(data, pv.DataSet)
-            shared, parts = "place" if several else "all", list(_leaves(data, ""))
+            parts = list(_leaves(data, ""))
+            index = Path(path).read_bytes() if suffix in (".pvd", ".vtm") else b""
+            # VTK has put the pieces of these together, and which node is of which is lost.
+            if suffix == ".pvtk" or b".pvt" in index or (len(parts) > 1 and not index):
+                shared = "place"
+            else:
+                shared = "seams"
     for event in catcher.events:  # VTK carries on with whatever it got
         sys.exit(" ".join(event.alert.split()))
     if suffix == ".obj":  # its reader gives each face its own corners

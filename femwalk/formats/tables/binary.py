@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -79,12 +80,22 @@ def workbook_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[tuple[
             found = list(rows(names[0]))
             # A formula that gave empty text has a type of its own.
             cells = (c for row in book[names[0]].iter_rows() for c in row if hasattr(c, "row"))
-            blank = {(c.row, c.column) for c in cells if c.value is None and c.data_type == "n"}
+            blank = {
+                (c.row, c.column): c.value for c in cells if not c.value and c.data_type == "n"
+            }
         with closing(openpyxl.load_workbook(path, read_only=True)) as book:
             book[names[0]].reset_dimensions()
             cells = (c for row in (book[names[0]].iter_rows() if blank else ()) for c in row)
-            formulas = ((c.row, c.column) for c in cells if c.data_type == "f")
-            return found, [place for place in formulas if place in blank]
+            formulas = [(c.row, c.column) for c in cells if c.data_type == "f"]
+        # Some programs save 0 for every formula, and ask that the workbook be worked out anew.
+        if formulas and blank.keys() >= set(formulas) and _is_stale(path):
+            return found, formulas
+        return found, [place for place in formulas if blank.get(place, 0) is None]
+
+
+def _is_stale(path: Path) -> bool:
+    with ZipFile(path) as book:
+        return bool(re.search(rb'fullCalcOnLoad="(1|true)"', book.read("xl/workbook.xml")))
 
 
 def _cell(value: Any) -> str:
@@ -109,9 +120,24 @@ def parquet_parts(path: Path) -> Iterator[Table]:
             if not about:
                 yield Table(path, typed(frame), unit="row")
                 continue
-            shapes = shapely.from_wkb(frame.pop(about["primary_column"]).to_numpy())
-            crs = about["columns"][about["primary_column"]].get("crs", "EPSG:4326")
+            cells, column = (
+                frame.pop(about["primary_column"]),
+                about["columns"][about["primary_column"]],
+            )
+            shapes, crs = (
+                _shapes(cells, column.get("encoding", "WKB"), path),
+                column.get("crs", WGS84),
+            )
             yield _placed(path, shapes, frame, json.dumps(crs) if isinstance(crs, dict) else crs)
+
+
+def _shapes(cells: pd.Series, encoding: str, path: Path) -> np.ndarray:
+    if encoding == "point":
+        axes = pd.DataFrame([cell or {} for cell in cells])
+        return shapely.points(axes.reindex(columns=[*"xy", *"z" * ("z" in axes)]).to_numpy(float))
+    if encoding != "WKB":
+        raise InputError(f"{path} has the encoding {encoding!r}. Save its geometry as WKB.")
+    return shapely.from_wkb(cells.to_numpy())
 
 
 def read_array(path: Path) -> Table:

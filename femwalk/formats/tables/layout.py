@@ -12,8 +12,10 @@ from femwalk.formats.tables.names import is_coordinate
 from femwalk.formats.tables.numbers import is_number, is_text
 
 # The labels of rows that sum a table up, and of those that may stand among them.
-TOTALS = r"(?i)((grand |sub ?)?totals?|sum|average|avg\.?|mean):?"
-STATISTICS = r"(?i)(median|min(imum)?|max(imum)?|count|sd|std?\.? ?(dev\w*)?\.?|var(iance)?):?"
+TOTALS = r"(?i:(grand |sub ?)?totals?|sum|average|avg\.?|mean):?"
+STATISTICS = (
+    r"(?i:median|min(imum)?|max(imum)?|count|s[de]|st(d|andard)?\.? ?(dev|err)\w*\.?|std):?"
+)
 MOST_SUMMARIES = 10
 
 
@@ -95,15 +97,20 @@ def is_footnote(cells: list[str], numeric: list[int]) -> bool:
 
 
 def summaries(rows: Iterable[Iterable[Any]]) -> int:
-    """How many of a table's `rows`, from the last upwards, sum it up.
+    """How many of a table's `rows`, from the last upwards, sum it up or are notes under those.
 
     If rows further up have such labels too, they are all data.
     """
     texts = [list(map(str, cells)) for cells in rows]
-    totals = [any(re.fullmatch(TOTALS, cell) for cell in cells) for cells in texts]
-    others = (any(re.fullmatch(STATISTICS, cell) for cell in cells) for cells in texts)
-    count = next((n for n, other in enumerate(others) if not (other or totals[n])), 0)
-    return count * (any(totals[:count]) and not any(totals[count:]) and count <= MOST_SUMMARIES)
+    totals = [n for n, cells in enumerate(texts) if any(re.fullmatch(TOTALS, c) for c in cells)]
+    if not totals or totals[-1] >= min(MOST_SUMMARIES, len(texts) - 1):
+        return 0
+    listed = [any(re.fullmatch(f"{TOTALS}|{STATISTICS}", c) for c in cells) for cells in texts]
+    last = listed.index(True)
+    if any(is_number(cell) for cells in texts[:last] for cell in cells):
+        return 0
+    count = next((n for n in range(totals[-1], len(texts)) if not listed[n]), 0)
+    return count * (2 * sum(listed[last:count]) > count - last)
 
 
 def _may_be_data(cells: list[str], numeric: list[int], width: int) -> bool:

@@ -38,15 +38,18 @@ def are_angles(names: Sequence[str]) -> bool:
     return len(names) > 1 and stem(names[0]) in ANGLES[0] and stem(names[1]) in ANGLES[1]
 
 
-def is_reversed(label: str) -> bool:
-    """Whether a column's name and unit say that it counts degrees to the west or the south."""
-    words = re.findall(r"°|[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).lower())
-    angular = {"°", "º", "deg", "degree", "degrees", *ANGLES[0], *ANGLES[1]}.intersection(words)
-    timed = re.search(r"/\s*s\b|per s\b", label)
-    forward = {"e", "east", "n", "north"}.intersection(words)
-    return bool(angular and {"w", "west", "s", "south"}.intersection(words)) and not (
-        forward or timed
-    )
+def is_reversed(name: str, unit: str = "") -> bool:
+    """Whether a column's name or unit says that it counts degrees to the west or the south."""
+    units = [unit, *(a or b for a, b in re.findall(r"\((.*?)\)|\[(.*?)\]", name))]
+    # Outside brackets, a small s is as likely to stand for "start".
+    units.append(re.sub(r"(?i:longitude|long?|lng|latitude|lat)|_s$", "", name))
+    for stems, way in zip(ANGLES, ("w(est(ward)?)?", "s(outh(ward)?)?"), strict=True):
+        named = re.search(rf"(?i)(\b|_|decimal)({'|'.join(stems)})", name)
+        degrees = f"(decimal)?(°|º|deg(rees?)?|dd){'?' * bool(named)}"
+        said = rf"(?i){degrees}(positive|\+)?{way}(positive|\+)?"
+        if any(re.fullmatch(said, re.sub(r"[\s_,.]", "", each)) for each in units):
+            return True
+    return False
 
 
 def usual(columns: Sequence[str], dim: int, geographic: bool) -> list[list[str]]:

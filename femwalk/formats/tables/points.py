@@ -51,10 +51,10 @@ class Wanted(NamedTuple):
             note(f"the points go from {crs[:40]} to {self.crs[:40]}")
             values, known = values.copy(), ~np.isnan(values[:, :2]).any(axis=1)
             values[known] = reprojection(crs, self.crs)(values[known])
-        if crs and height and values.shape[1] > 2:
+        if crs and height and (self.crs or self.dim is None):
             system = describe_crs(self.crs or crs)
             own = METRES.get(self.unit or "km", 1) if system.geographic else system.metres
-            values = np.c_[values[:, :2], values[:, 2] * height / own, values[:, 3:]]
+            values = np.c_[values[:, :2], values[:, 2:3] * height / own, values[:, 3:]]
         return values
 
 
@@ -63,7 +63,7 @@ def stated(table: Table, names: Sequence[str]) -> tuple[str | None, float | None
     if not table.crs or table.geometry[:2] != list(names[:2]):
         return None, None
     raised = len(names) > 2 and table.geometry[2:] == [names[2]]
-    return table.crs, describe_crs(table.crs).metres if raised else None
+    return table.crs, describe_crs(table.crs).height if raised else None
 
 
 class TablePoints(NamedTuple):

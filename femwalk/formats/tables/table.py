@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError, note, warn
 from femwalk.formats.tables import names as naming
 from femwalk.formats.tables.numbers import MISSING, evidence, parsed, plain
 
@@ -107,9 +107,10 @@ class Table:
     def eastward(self, name: str) -> np.ndarray:
         """A column as numbers. Degrees to the west or the south are counted the other way."""
         values = self.numbers(name)
-        if not naming.is_reversed(f"{name} {self.units.get(name, '')}"):
+        if not naming.is_reversed(name, self.units.get(name, "")):
             return values
         if not (values < 0).any():
+            note(f"{self.path}: {name} counts to the west or the south, and so becomes negative")
             return -values
         said = f"{self.path}: the column {name} counts to the west or the south, but is negative"
         if (values > 0).any():

@@ -35,7 +35,9 @@ def read_valid(path: PathLike, geographic: bool | None, crs: Any, unit: str | No
     walls = topology.outer_facets(record.cells)[0] if node_groups else record.cells
     for name, nodes in node_groups.items():
         if (facets := walls[np.isin(walls, nodes).all(axis=1)]).size:
-            record.boundaries.setdefault(name, facets)
+            known = record.boundaries.setdefault(name, facets)
+            if not np.array_equal(np.unique(known), np.unique(facets)):
+                record.boundaries[f"{name} (nodes)"] = facets
     if path.suffix.lower() in Y_UP and record.points.shape[1] == 3:
         record.notes["up"] = "y"
     frame = Frame(**record.notes.pop("frame", {}))

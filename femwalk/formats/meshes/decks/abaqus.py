@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from femwalk.errors import warn
+from femwalk.errors import InputError, warn
 from femwalk.formats.meshes.cells import Block, Contents
-from femwalk.formats.meshes.decks.abaqus_cells import BODILESS, FACES, CellType, cell_type
+from femwalk.formats.meshes.decks.abaqus_cells import BODILESS, CellType, cell_type
 from femwalk.formats.meshes.decks.lines import (
     Line,
     axes_along,
@@ -26,6 +26,8 @@ REFUSED = (
     "NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPERFECTION", "IMPORT", "ADJUST",
     "SYMMETRICMODELGENERATION", "PARAMETERSHAPEVARIATION",
 )  # fmt: skip
+# A range of labels may run this far beyond those that are defined so far.
+AHEAD = 10**7
 # These join bodies that share no nodes.
 JOINTS = (
     "TIE", "MPC", "CONTACTPAIR", "CONTACT", "EQUATION", "EMBEDDEDELEMENT", "SHELLTOSOLIDCOUPLING",
@@ -57,7 +59,7 @@ class Body:
 
 
 class Members(NamedTuple):
-    """`body` is None for the one that has the set. `face` is NODE, ALL, or such as S1."""
+    """`body` is None for the one that has the set. `face` is NODE, ALL, FREE, or such as S1."""
 
     body: Body | None
     labels: np.ndarray
@@ -70,6 +72,7 @@ def read_abaqus(path: Path) -> Contents:
     for keyword in _keywords(path):
         with parsing(keyword.line, keyword.line.text.split(",")[0].strip()):
             deck.follow(keyword)
+    deck.close()
     for remark in deck.remarks:
         warn(f"{path}: {remark}")
     return deck.contents()
@@ -87,7 +90,7 @@ def _plain(name: str) -> str:
 
 
 def _entries(text: str) -> list[str]:
-    text = text.strip().removesuffix(",")
+    text = text.strip().rstrip(", \t")
     return re.split(r',(?=(?:[^"]*"[^"]*")*[^"]*$)', text) if '"' in text else text.split(",")
 
 
@@ -138,6 +141,7 @@ class _Deck:
         self._parts: dict[str, Body] = {}
         self._instances: dict[str, Body] = {}
         self._spellings: dict[str, str] = {}
+        self._surfaces: list[tuple[Body, Keyword]] = []
         self._system = np.zeros(3), np.eye(3)
 
     def follow(self, keyword: Keyword) -> None:
@@ -156,7 +160,7 @@ class _Deck:
             self._instances[options["NAME"].upper()] = self._body
             _moved(np.zeros((1, 3)), rows)  # so that a fault in it gets its line
         elif name in ("ENDPART", "ENDINSTANCE"):
-            self._body, self._system = self._root, (np.zeros(3), np.eye(3))
+            self.close()
         elif name == "SYSTEM":
             self._system = _system(rows)
         elif name == "NODE":
@@ -166,7 +170,14 @@ class _Deck:
         elif name in ("NSET", "ELSET"):
             self._set(keyword)
         elif name == "SURFACE":
-            self._surface(options, rows)
+            self._surfaces.append((self._body, keyword))
+
+    def close(self) -> None:
+        """End a body. Its surfaces may come before the sets that they name."""
+        for _, options, line, rows in (each for body, each in self._surfaces if body is self._body):
+            with parsing(line, "*SURFACE"):
+                self._surface(options, rows)
+        self._body, self._system = self._root, (np.zeros(3), np.eye(3))
 
     def _add(self, kind: str, name: str | None, members: list[Members]) -> None:
         if name:
@@ -209,9 +220,9 @@ class _Deck:
         face, entries = "NODE" if kind == "NSET" else "ALL", [e.strip() for e in entries]
         found = [Members(body, np.array([e for e in entries if e.isdigit()], np.int64), face)]
         for entry in (e.replace('"', "") for e in entries if e and not e.isdigit()):
-            owner, (before, _, after) = body, entry.partition(".")
-            if after and before.upper() in self._instances:
-                owner, entry = self._instances[before.upper()], after
+            owner, named = body, (n for n in self._instances if entry.upper().startswith(n + "."))
+            if instance := max(named, key=len, default=None):
+                owner, entry = self._instances[instance], entry[len(instance) + 1 :]
             if entry.isdigit():
                 found.append(Members(owner, np.array([int(entry)]), face))
                 continue
@@ -232,7 +243,7 @@ class _Deck:
             labels = [known.labels] if kind == "NSET" else [t[:, 0] for _, t in known.elements]
             last = max((int(np.max(each, initial=0)) for each in labels), default=0)
             for first, stop, step in (map(int, _reals(row, 3)) for row in rows):
-                span = np.arange(first, min(stop, last or stop) + 1, step or 1)
+                span = np.arange(first, min(stop, max(last, first + AHEAD)) + 1, step or 1)
                 members.append(Members(body, span, "NODE" if kind == "NSET" else "ALL"))
         else:
             members = self._members(kind, [entry for row in rows for entry in row], body)
@@ -250,13 +261,8 @@ class _Deck:
             return
         for first, *rest in rows:
             found = self._members("NSET" if kind == "NODE" else "ELSET", [first], None)
-            face = _plain("".join(rest[:1]))
-            if kind == "NODE" or face in ("SPOS", "SNEG"):
-                members += found
-            elif re.fullmatch(r"(S|E|END)\d", face):
-                members += [each._replace(face=face) for each in found]
-            else:  # whichever faces are free
-                members += [each._replace(face="FREE") for each in found]
+            face = "NODE" if kind == "NODE" else _plain("".join(rest[:1]))
+            members += [e._replace(face="FREE" if face in ("", "EDGE") else face) for e in found]
         self._add("SURFACE", options["NAME"], members)
 
     def contents(self) -> Contents:
@@ -298,11 +304,15 @@ def _blocks(
             listed = np.concatenate([each.labels for each in members if each.face == face])
             if not len(rows := np.flatnonzero(np.isin(labels, listed))):
                 continue
-            if face == "ALL":
-                groups[name] = rows
-                continue
-            sides = FACES[kind.kind]
-            for side in sides if face == "FREE" else [sides[int(face[-1]) - 1]]:
+            try:
+                sides = kind.sides(face)
+            except (ValueError, IndexError):
+                raise InputError(
+                    f"the surface {name} has {face}, but no {kind.kind} does."
+                ) from None
+            if sides is None:
+                groups[name] = np.union1d(groups.get(name, rows), rows)
+            for side in sides or ():
                 shape = ("vertex", "line", "triangle", "quad")[len(side) - 1]
                 corners, every = nodes[rows][:, [int(c) - 1 for c in side]], np.arange(len(rows))
                 faces.append(Block(shape, corners, {}, {name: every}, face == "FREE"))

@@ -1,5 +1,6 @@
 """What decks have in common: lines that know their place, and nodes that go by labels."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,7 +43,10 @@ def lines_of(
     """The lines of a file, with those of any that a line has `included` in its place."""
     if path.resolve() in above:
         raise InputError(f"{path} includes itself.")
-    for number, text in enumerate(read_text(path).splitlines(), 1):
+    lines = enumerate(read_text(path).splitlines(), 1)
+    for number, text in lines:
+        while re.fullmatch(r"(?i)\s*INCLUDE\s+('[^']*|\"[^\"]*)", text):  # its name runs on
+            text = text.rstrip() + next(lines, (0, "'\""))[1].strip()
         if other := included(line := Line(text, path, number)):
             yield from lines_of(other, included, (*above, path.resolve()))
         else:

@@ -69,15 +69,18 @@ def read_nastran(path: Path) -> Contents:
 
 def _cards(path: Path) -> Iterator[Card]:
     def included(line: Line) -> Path | None:
-        found = re.match(r"\s*INCLUDE\s+('[^']*'|\S+)", line.text, re.IGNORECASE)
+        found = re.match(r"""\s*INCLUDE\s+('[^']*'|"[^"]*"|\S+)""", line.text, re.IGNORECASE)
         return line.beside(found[1], path) if found else None
 
     lines = list(lines_of(path, included))
     starts = (n for n, line in enumerate(lines, 1) if re.match(r"(?i)\s*BEGIN\s+BULK", line.text))
     start, card, awaited = next(starts, 0), None, ""
+    section = False
     for line in lines[start:]:
         text = line.text.partition("$")[0].expandtabs().rstrip().upper()
-        if not text or text.startswith(("#", "//")):
+        if edge := re.match(r"(BEGIN|END)[ ,]+HYPRBEAM", text):  # OptiStruct's sections of beams
+            section = edge[1] == "BEGIN"
+        if edge or section or not text or text.startswith(("#", "//")):
             continue
         free = "," in text[:72]
         head = (text.partition(",")[0] if free else text[:8]).strip()
