@@ -82,8 +82,8 @@ def call_on_points(function: Any, points: np.ndarray, name: str) -> np.ndarray:
     try:
         given = function(points)
     except TypeError:
-        if len(needed := _parameters(function)) in (1, 0) and _parameters(function, False):
-            raise
+        if len(needed := _parameters(function)) < 2 and _parameters(function, required=False):
+            raise  # it can take the points, so the fault is its own
         raise InputError(
             f"{name} takes ({', '.join(needed)}), but is given one argument: the points, (m, D). "
             "It cannot depend on time."

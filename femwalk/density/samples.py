@@ -43,10 +43,10 @@ class Samples(Density):
         adaptive: bool = True,
         client: Any = None,
     ) -> None:
-        self._file, self._client = points if hasattr(points, "spare") else None, client
-        if self._file is not None:
-            points, weights = self._file.coordinates, self._file.weights
-            points = points[:, :2] if np.isnan(points).any() else points
+        read = isinstance(points, tuple) and hasattr(points, "taken")  # what `read` has found
+        self._file, self._client = points if read else None, client
+        if read:
+            points, weights = points.complete()
         self._rows = Partitions(points, weights, client)
         self.points, self.weights = self._rows.whole or self._rows.some
         if not (isinstance(bandwidth, str) and bandwidth == "auto"):

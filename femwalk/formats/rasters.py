@@ -22,8 +22,8 @@ DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".asc": "AAIGrid", **IMAGES}
 SUFFIXES = (*DRIVERS, ".npy")
 # A GeoTIFF of more pixels is read only where, and as finely as, a mesh needs it.
 WHOLE = 1 << 25
-# Averaging more pixels than this takes minutes. So many are read at once.
-AVERAGED, STRIP = 1e9, 1 << 23
+# Averaging more pixels than this takes over a quarter of a minute. So many are read at once.
+AVERAGED, STRIP = 2.5e8, 1 << 23
 # While a raster is read and filled, each pixel takes about this many bytes.
 PIXEL_BYTES = 32.0
 # Tie points may miss the best affine placement by this many pixels.

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
+from reference import grid
 
 import femwalk as fw
 from femwalk.formats.tables import points
@@ -228,3 +229,12 @@ def test_geoparquets_points_may_be_structs(tmp_path):
         table.replace_schema_metadata({"geo": json.dumps(about)}), tmp_path / "t.parquet"
     )
     assert read_points(tmp_path / "t.parquet", 2).tolist() == [[1.5, 2], [3, 4]]
+
+
+def test_a_column_z_with_gaps_is_left_out_on_a_plane_and_costs_rows_in_a_solid(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y,z\n0.2,0.3,0.4\n0.5,0.5,\n0.7,0.6,0.5\n")
+    samples = fw.Samples.read(tmp_path / "t.csv", bandwidth=0.5)
+    assert samples.points.shape == (2, 3)
+    assert samples.on(fw.Mesh(*grid(2, 4))).integral() == pytest.approx(3)
+    with pytest.warns(fw.FemwalkWarning, match="no z are left out: 1 of 3"):
+        assert samples.on(fw.Mesh(*grid(3, 4))).integral() == pytest.approx(2)

@@ -80,6 +80,15 @@ class TablePoints(NamedTuple):
     height: float | None = None
     spare: bool = False
 
+    def complete(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """The points and weights with no gaps. Geometries that lack a height are all kept, flat."""
+        whole = ~np.isnan(self.coordinates).any(axis=1)
+        if whole.all():
+            return self.coordinates, self.weights
+        if self.height or not whole.any():
+            return self.coordinates[:, :2], self.weights
+        return self.coordinates[whole], None if self.weights is None else self.weights[whole]
+
     def taken(self, wanted: Wanted) -> tuple[np.ndarray, np.ndarray | None]:
         """The points and weights for a domain."""
         points = self.coordinates[:, : 2 if self.spare and wanted.dim == 2 else 3]

@@ -204,18 +204,16 @@ def _across_the_date_line(
     whole = []
     for polygon in polygons:
         shell = unwrapped(polygon.exterior, None)
-        if (shell != polygon.exterior.coords).any() and polygon.is_valid:  # so it has two readings
-            if standard and polygon.exterior.is_ccw:
-                whole.append(polygon)
-                continue
+        plain = (shell == polygon.exterior.coords).all() or (standard and polygon.exterior.is_ccw)
+        if plain and polygon.is_valid:
+            whole.append(polygon)
+            continue
+        if polygon.is_valid:  # so it has two readings
             warn(
                 f"{name} is taken to cross the date line, and so to be {np.ptp(shell[:, 0]):.4g}° "
                 "wide. For that, let its longitudes run on past 180; for a band round the globe, "
                 "put a vertex halfway along its long edges."
             )
-        elif (shell == polygon.exterior.coords).all() and polygon.is_valid:
-            whole.append(polygon)
-            continue
         middle = (shell[:, 0].min() + shell[:, 0].max()) / 2
         whole.append(shapely.Polygon(shell, [unwrapped(r, middle) for r in polygon.interiors]))
     # The map is cut at the widest stretch of longitude that no polygon covers.
