@@ -15,7 +15,9 @@ from femwalk.fem.forms import leak_matrix, mass_matrix, stiffness_matrix
 from femwalk.fem.problem.medium import Given, GivenMedium
 from femwalk.fem.problem.problem import Problem, overlay_of
 from femwalk.fem.problem.walls import Fixed, Robin, stored_conditions, walls_on
+from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.fem.space.space import CellSpace, Space, WeightedSpace
+from femwalk.numerics.linear.mass import Mass
 from femwalk.numerics.linear.system import System
 from femwalk.view.scene import Overlay
 
@@ -25,6 +27,8 @@ LARGEST = 1e140
 
 class DiscreteProblem:
     """A `problem` on a `space`, with its `density`, `capacity` and `conductivity` in each cell.
+
+    `w` and `kappa` are the last two as the space's forms take them.
 
     `mass` covers every unknown. `system` covers the `free` ones: those off the absorbing and fixed
     walls. `coupling` has the stiffness's columns of the others. `walls` are those that do not
@@ -39,8 +43,11 @@ class DiscreteProblem:
         self.density, self.capacity, self.conductivity = map(frozen, found[:3])
         self.settings, self._pinned = found.settings, found.pinned
         with np.errstate(all="ignore"):
-            self.mass = mass_matrix(space, self.capacity)
-            stiffness = stiffness_matrix(space, self.conductivity)
+            self.w, self.kappa = (
+                found.at(space.quadrature) if isinstance(space, LagrangeSpace) else found[1:3]
+            )
+            self.mass = mass_matrix(space, self.w)
+            stiffness = stiffness_matrix(space, self.kappa)
         diagonals = np.r_[self.mass.diagonal, stiffness.diagonal()]
         if not ((diagonals > 1 / LARGEST) & (diagonals < LARGEST)).all():
             raise InputError(
@@ -79,13 +86,17 @@ class DiscreteProblem:
         """The problem on the next level of the mesh. Its functions are called afresh."""
         return DiscreteProblem(replace(self.problem, medium=self._pinned), self.space.refined())
 
+    def decay_matrix(self, rates: np.ndarray) -> Mass:
+        """∫ decay w N_i N_j, for these `rates` in cells."""
+        return mass_matrix(self.space, self.space.at_quadrature(rates) * self.w)
+
     def decaying(self, rates: np.ndarray) -> System:
         """The system with decay at these `rates` in cells. The last is kept, with its factors."""
         known, system = self._decaying
         if not rates.any():
             return self.system
         if not np.array_equal(rates, known):
-            loss = mass_matrix(self.space, rates * self.capacity).part(self.free)
+            loss = self.decay_matrix(rates).part(self.free)
             system = self.system.losing(loss.matrix)
             self._decaying = (rates, system)
         return system

@@ -1,4 +1,8 @@
-"""The weak forms, assembled by scikit-fem on simplices laid flat."""
+"""The weak forms. A coefficient is as `Space.at_quadrature` gives it.
+
+scikit-fem assembles linear cells, laid flat. It would loop over the pairs of a cell's functions,
+over a thousand in a solid of order 4, so the matrices of curved cells are batched products.
+"""
 
 import math
 from typing import Any
@@ -8,10 +12,14 @@ import scipy.sparse as sp
 import skfem
 from skfem.helpers import dot, grad
 
+from femwalk.fem.space.lagrange import LagrangeSpace, Sampled
 from femwalk.fem.space.space import Space
+from femwalk.geometry.cells.simplices import volumes
 from femwalk.numerics.linear.mass import DiagonalMass, Mass
-from femwalk.numerics.parallel.threads import in_parts
+from femwalk.numerics.parallel.threads import PART, in_parts
 
+# Cells of high order are taken so few at once that their matrices have about so many entries.
+ENTRIES = 1 << 18
 _KINDS = {
     1: (skfem.MeshLine1, skfem.ElementLineP1),
     2: (skfem.MeshTri1, skfem.ElementTriP1),
@@ -43,21 +51,33 @@ def _local(form: Any, flat: np.ndarray, coefficient: np.ndarray, **rule: Any) ->
     return form.elemental(basis, coefficient=coefficient[:, None]).tolocal()
 
 
-def stiffness_matrix(space: Space, conductivity: np.ndarray) -> sp.csr_array:
-    """∫ κ ∇N_i·∇N_j, for a conductivity that is constant on each cell."""
-    dim, flat = space.mesh.dim, space.mesh.flat
+def _conducting(space: Space, conductivity: np.ndarray, at: slice) -> np.ndarray:
+    """The stiffness matrices of some cells."""
+    if isinstance(space, LagrangeSpace):
+        gradients, measure = space.gradients(at), space.cells.measure
+        weights = np.sqrt(conductivity.reshape(measure.shape)[at] * measure[at])
+        rows = (gradients * weights[..., None, None]).reshape(len(weights), -1, gradients.shape[-1])
+        return rows.swapaxes(1, 2) @ rows
+    dim = space.mesh.dim
     # The gradients are constant, so the centroid is exact.
     centroid = np.full((dim, 1), 1 / (dim + 1)), np.array([1 / math.factorial(dim)])
-    first, second = np.triu_indices(space.unknowns.shape[1], 1)
+    return _local(_conduction, space.mesh.flat[..., at], conductivity[at], quadrature=centroid)
+
+
+def stiffness_matrix(space: Space, conductivity: np.ndarray) -> sp.csr_array:
+    """∫ κ ∇N_i·∇N_j."""
+    unknowns = space.curved.nodes if isinstance(space, LagrangeSpace) else space.unknowns
+    first, second = np.triu_indices(width := unknowns.shape[1], 1)
 
     def part(at: slice) -> tuple[np.ndarray, ...]:
         """Each cell's entries above the diagonal, with their places."""
-        numbers = space.unknowns[at].astype(np.int32 if space.size < 1 << 31 else np.int64)
-        local = _local(_conduction, flat[..., at], conductivity[at], quadrature=centroid)
+        numbers = unknowns[at].astype(np.int32 if space.size < 1 << 31 else np.int64)
+        local = _conducting(space, conductivity, at)
         ends = numbers[:, first].ravel(), numbers[:, second].ravel()
         return local[:, first, second].ravel(), np.minimum(*ends), np.maximum(*ends)
 
-    entries, *places = map(np.concatenate, zip(*in_parts(part, len(conductivity)), strict=True))
+    parts = in_parts(part, len(unknowns), min(PART, ENTRIES // width**2))
+    entries, *places = map(np.concatenate, zip(*parts, strict=True))
     upper = sp.csr_array((entries, tuple(places)), shape=(space.size, space.size))
     between = upper + upper.T
     # A constant has no gradient, so each row sums to zero.
@@ -65,7 +85,9 @@ def stiffness_matrix(space: Space, conductivity: np.ndarray) -> sp.csr_array:
 
 
 def mass_matrix(space: Space, capacity: np.ndarray) -> Mass:
-    """∫ w N_i N_j, for a capacity that is constant on each cell."""
+    """∫ w N_i N_j."""
+    if isinstance(space, LagrangeSpace):
+        return Mass(_sampled_products(space.cells, capacity, space.size))
     if space.lumped:
         return DiagonalMass(space.mesh.lumped(capacity))
     return Mass(_products(space.unknowns, space.mesh.flat, capacity, space.size))
@@ -73,7 +95,22 @@ def mass_matrix(space: Space, capacity: np.ndarray) -> Mass:
 
 def wall_matrix(space: Space, facets: np.ndarray) -> sp.csr_array:
     """∮ N_i N_j over `facets`."""
+    if isinstance(space, LagrangeSpace):
+        pieces = space.facets(facets)
+        return _sampled_products(pieces, np.ones(pieces.measure.size), space.size)
     return _products(facets, space.mesh.flat_facets(facets), np.ones(len(facets)), space.size)
+
+
+def facet_integrals(space: Space, facets: np.ndarray) -> sp.csr_array:
+    """∮ N_i over each of `facets`, as rows."""
+    if isinstance(space, LagrangeSpace):
+        unknowns, values, measure = space.facets(facets)
+        entries = (measure[:, None] @ values)[:, 0]
+    else:
+        areas = volumes(space.mesh.flat_facets(facets))
+        unknowns, entries = facets, np.repeat(areas / space.mesh.dim, space.mesh.dim)
+    rows = entries.ravel(), unknowns.ravel(), unknowns.shape[1] * np.arange(len(facets) + 1)
+    return sp.csr_array(rows, shape=(len(facets), space.size))
 
 
 def leak_matrix(space: Space, facets: np.ndarray, h: float, so_far: sp.csr_array) -> sp.csr_array:
@@ -92,7 +129,21 @@ def leak_matrix(space: Space, facets: np.ndarray, h: float, so_far: sp.csr_array
 
 
 def _products(numbers: np.ndarray, flat: np.ndarray, weight: np.ndarray, size: int) -> sp.csr_array:
-    places = numbers.repeat(numbers.shape[1], axis=1), np.tile(numbers, numbers.shape[1])
     # The walls of a line are points.
     entries = _local(_storage, flat, weight, intorder=2) if len(flat) else weight
+    return _gathered(numbers, entries, size)
+
+
+def _sampled_products(pieces: Sampled, weight: np.ndarray, size: int) -> sp.csr_array:
+    unknowns, values, measure = pieces
+    weights = weight.reshape(measure.shape) * measure
+    if values.ndim == 2:  # the same in every cell, so one product serves all
+        return _gathered(
+            unknowns, np.tensordot(weights, values[:, None] * values[..., None], 1), size
+        )
+    return _gathered(unknowns, values.swapaxes(1, 2) @ (weights[..., None] * values), size)
+
+
+def _gathered(numbers: np.ndarray, entries: np.ndarray, size: int) -> sp.csr_array:
+    places = numbers.repeat(numbers.shape[1], axis=1), np.tile(numbers, numbers.shape[1])
     return sp.csr_array((entries.ravel(), tuple(map(np.ravel, places))), shape=(size, size))

@@ -103,7 +103,9 @@ class MeshChain(Chain):
             return self
         # Walkers that hurry through empty space have no slow modes there.
         lighter = discrete.capacity * np.where(self._empty, LIGHTER, 1)
-        mass = mass_matrix(discrete.space, lighter).part(discrete.free)
+        mass = mass_matrix(discrete.space, discrete.space.at_quadrature(lighter)).part(
+            discrete.free
+        )
         rest = system.stiffness, system.leak, system.dim, system.symmetric
         return MeshChain(discrete, System(mass, *rest))
 

@@ -9,9 +9,8 @@ from femwalk.errors import recording, warn
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.expressions.base import Expression
 from femwalk.fem.expressions.tabulated import Interpolant
-from femwalk.fem.forms import mass_matrix, stiffness_matrix, wall_matrix
+from femwalk.fem.forms import facet_integrals, stiffness_matrix, wall_matrix
 from femwalk.fem.problem.walls import Fixed, Flux, Robin, Wall, name_of_all
-from femwalk.geometry.cells.simplices import volumes
 from femwalk.geometry.cells.topology import find_rows
 from femwalk.markov.timing import check_resolution
 from femwalk.numerics.linear.steady import steady
@@ -47,7 +46,7 @@ def evolve(
             loads = space.interpolation(location)
             first = flat[flat > 0].min(initial=np.inf)
             check_resolution(discrete, loads, loads @ space.points, first)
-        weight = None if amounts else discrete.capacity
+        weight = None if amounts else discrete.w
         start = space.load(initial, "the initial field", True, weight)
         rates = decay.bind(space).project(space.mesh, "the decay").mean()
         added = space.load(supply.bind(space), "the supply", True)
@@ -64,7 +63,7 @@ class DrivenEquation:
 
     def __init__(self, discrete: DiscreteProblem, supply: np.ndarray, rates: np.ndarray) -> None:
         self._discrete, self._supply, self._force = discrete, supply, supply.copy()
-        self._decay = mass_matrix(discrete.space, rates * discrete.capacity)
+        self._decay = discrete.decay_matrix(rates)
         # Where two fixed walls meet, a node takes the mean of their values.
         sums, counts = np.zeros((2, len(supply)))
         for wall in discrete.walls:
@@ -82,7 +81,7 @@ class DrivenEquation:
     @cached_property
     def _conduction(self) -> sp.csr_array:
         """K without the leaks of walls."""
-        return stiffness_matrix(self._discrete.space, self._discrete.conductivity)
+        return stiffness_matrix(self._discrete.space, self._discrete.kappa)
 
     def _values(self, wall: Wall) -> np.ndarray:
         return np.bincount(wall.nodes, wall.values, len(self._supply))
@@ -126,22 +125,23 @@ class DrivenEquation:
         held, or as good as held, passes on whatever its own equation leaves over.
         """
         discrete, walls = self._discrete, self._discrete.walls
-        areas = [volumes(discrete.mesh.flat_facets(wall.facets)) for wall in walls]
+        integrals = [facet_integrals(discrete.space, wall.facets) for wall in walls]
+        areas = [each.sum(axis=1) for each in integrals]
         surplus = spent * self._supply - phi @ self._conduction - self._decay.apply(phi) + lost
         (held, leaking), flows = np.zeros((2, len(self._held))), []
-        for wall, area in zip(walls, areas, strict=True):
+        for wall, area, integral in zip(walls, areas, integrals, strict=True):
             facets, condition, values = wall.facets, wall.condition, self._values(wall)
             if isinstance(condition, Fixed):
                 np.add.at(held, facets, area[:, None])
                 flows.append(np.zeros((len(phi), len(facets))))
             elif isinstance(condition, Flux):
                 surplus += spent * (wall_matrix(discrete.space, facets) @ values)
-                flows.append(-spent * area * values[facets].mean(axis=1))
+                flows.append(-spent * (integral @ values))
             else:
                 np.add.at(leaking, facets, condition.h * area[:, None])
                 excess = phi - spent * values
                 surplus -= excess @ discrete.leaks[wall.name]
-                flows.append(condition.h * area * excess[:, facets].mean(axis=2))
+                flows.append(condition.h * (excess @ integral.T))
         pinned = (held == 0) & (leaking > PINNED * self._conduction.diagonal())
         for wall, area, flow in zip(walls, areas, flows, strict=True):
             if isinstance(wall.condition, Fixed):

@@ -1,6 +1,6 @@
 """Rules for averaging over a simplex of any dimension.
 
-Points are rows of barycentric coordinates. They lie strictly inside and weigh the same, so a
+Points are rows of barycentric coordinates. They lie strictly inside and have positive weights, so a
 jump along a cell's border is never sampled and the average of positive values is positive.
 """
 
@@ -8,14 +8,29 @@ from functools import cache
 from itertools import permutations, product
 
 import numpy as np
+from scipy.special import roots_jacobi
 
 
 @cache
 def simplex_rule(dim: int, splits: int = 1) -> np.ndarray:
-    """Points `(q, dim + 1)`, exact for quadratics on each of `splits ** dim` equal parts."""
+    """Points `(q, dim + 1)` of one weight, exact for quadratics on `splits ** dim` equal parts."""
     small = (1 - 1 / np.sqrt(dim + 2)) / (dim + 1)
     rule = small + (1 - (dim + 1) * small) * np.eye(dim + 1)
     return (rule @ subdivision(dim, splits)).reshape(-1, dim + 1)
+
+
+@cache
+def gauss_rule(dim: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`count ** dim` points, and weights that sum to 1, exact to the degree 2 `count` − 1.
+
+    The simplex is a cone over one of a dimension less, with Gauss and Jacobi's rule along it.
+    """
+    if not dim:
+        return np.ones((1, 1)), np.ones(1)
+    (base, shares), (heights, weights) = gauss_rule(dim - 1, count), roots_jacobi(count, dim - 1, 0)
+    heights = (heights[:, None, None] + 1) / 2
+    points = np.pad(base, ((0, 0), (0, 1))) * (1 - heights) + heights * np.eye(dim + 1)[-1]
+    return points.reshape(-1, dim + 1), np.outer(weights / weights.sum(), shares).ravel()
 
 
 @cache

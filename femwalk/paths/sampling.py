@@ -93,7 +93,7 @@ def _starts(space: Space, source: Source, count: int, random: np.random.Generato
                 f"the source must be one point, or one for each of the {count:,} paths; got "
                 f"{len(points):,}."
             )
-        found = mesh.locate_inside(points, "the source")
+        found = mesh.locate_inside(points, "the source")[:3]
         return Location(*(np.repeat(each, count // len(points), axis=0) for each in found))
     bound = source.bind(space)
     loads, masses = space.cell_loads(bound, "the density"), bound.point_masses()

@@ -14,7 +14,7 @@ from femwalk.errors import InputError, note, warn
 from femwalk.fem.expressions.base import Constant, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
-from femwalk.fem.space.quadrature import Projection
+from femwalk.fem.space.quadrature import Projection, Quadrature
 from femwalk.fem.space.space import CellSpace, Space
 from femwalk.geometry.mesh.mesh import Mesh
 
@@ -59,7 +59,8 @@ class Coefficients(NamedTuple):
     """Cell averages of ρ, w and c κ, and what was chosen on the way to them.
 
     `slopes` gives about |∇ log| of whichever input changes fastest. `pinned` is the medium with its
-    estimates and its floor chosen, so that another space has the same problem.
+    estimates and its floor chosen, so that another space has the same problem. `at` gives
+    w and c κ at single points.
     """
 
     density: np.ndarray
@@ -68,6 +69,7 @@ class Coefficients(NamedTuple):
     settings: dict[str, Any]
     slopes: Callable[[], np.ndarray]
     pinned: "Medium"
+    at: Callable[[Quadrature], list[np.ndarray]]
 
 
 class Medium(ABC):
@@ -124,7 +126,12 @@ class DensityMedium(Medium):
         settings = {"floor": floor, "share_raised": raised, **choices_of(bound)}
         slopes = partial(projection.slopes, floor)
         medium = replace(self, density=pinned, floor=floor or self.floor)
-        return Coefficients(means[1.0], means[a], conductivity, settings, slopes, medium)
+
+        def at(points: Quadrature) -> list[np.ndarray]:
+            density = np.maximum(points.checked(bound.at(points), "the density")[:, 0], floor)
+            return [density**a, self.rate * density**b]
+
+        return Coefficients(means[1.0], means[a], conductivity, settings, slopes, medium, at)
 
     def _floor(self, bound: Expression, projection: Projection) -> float:
         if self.floor is None:
@@ -183,10 +190,11 @@ class GivenMedium(Medium):
     def on(self, space: Space, *, sketch: bool = False) -> Coefficients:
         means, projections, settings = [], [], dict(self.settings or {})
         pinned: dict[str, Any] = {}
+        bounds: list[tuple[Expression, Given]] = []
         for key in ("capacity", "conductivity", "density")[: 3 if self.density else 2]:
             given = getattr(self, key)
             pinned[key] = given._replace(values=_pinned(given.values, space, sketch))
-            bound = pinned[key].values.bind(space)
+            bounds.append((bound := pinned[key].values.bind(space), given))
             projections.append(projection := bound.project(space.mesh, f"the {given.name}"))
             if projection.smallest == 0:
                 place = space.mesh.centres[projection.mean(lambda x: x == 0).argmax()]
@@ -200,8 +208,14 @@ class GivenMedium(Medium):
         def slopes() -> np.ndarray:
             return np.max([each.slopes(0.0) for each in projections], axis=0)
 
-        density = means[2 if self.density else 0]
-        return Coefficients(density, means[0], means[1], settings, slopes, replace(self, **pinned))
+        def at(points: Quadrature) -> list[np.ndarray]:
+            found = (
+                (points.checked(each.at(points), f"the {g.name}"), g) for each, g in bounds[:2]
+            )
+            return [values[:, 0] ** given.power for values, given in found]
+
+        density, medium = means[2 if self.density else 0], replace(self, **pinned)
+        return Coefficients(density, means[0], means[1], settings, slopes, medium, at)
 
 
 def _pinned(given: Expression, space: Space, sketch: bool) -> Expression:

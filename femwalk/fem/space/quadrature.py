@@ -28,7 +28,8 @@ class Quadrature:
 
     The rule is `(q, corners)`, or `(cells, 1, corners)` for one point of its own in each cell.
     Values there may be negative only if it is `signed`. With a `corner`, values that are given at
-    nodes are taken from that corner throughout each cell, which lumps them.
+    nodes are taken from that corner throughout each cell, which lumps them. In curved
+    cells the points have their `exact` coordinates.
     """
 
     mesh: Triangulation
@@ -36,11 +37,13 @@ class Quadrature:
     rule: np.ndarray
     signed: bool = False
     corner: int | None = None
+    exact: np.ndarray | None = None
 
     def part(self, rows: np.ndarray) -> "Quadrature":
         """The points in some of the cells."""
         rule = self.rule if self.rule.ndim == 2 else self.rule[rows]
-        return replace(self, cells=self.cells[rows], rule=rule)
+        exact = None if self.exact is None else self.exact[rows]
+        return replace(self, cells=self.cells[rows], rule=rule, exact=exact)
 
     def interpolated(self, corners: np.ndarray) -> np.ndarray:
         """The values `(cells, q)` of what is linear between `corners`, `(cells, corners)`."""
@@ -51,8 +54,20 @@ class Quadrature:
     @cached_property
     def points(self) -> np.ndarray:
         """`(cells × q, D)`, cell by cell."""
+        if self.exact is not None:
+            return self.exact
         nodes = self.mesh.cells[self.cells]
         return np.stack([self.interpolated(x[nodes]).ravel() for x in self.mesh.points.T], axis=1)
+
+    def checked(self, values: np.ndarray, name: str) -> np.ndarray:
+        """`values` at these points, which must be finite and, unless `signed`, ≥ 0."""
+        good = np.isfinite(values) & (self.signed | (values >= 0))
+        if not good.all():
+            row, column = np.unravel_index(good.argmin(), good.shape)
+            value, point = values[row, column], self.points[row * self.rule.shape[-2] + column]
+            fault = "negative" if -np.inf < value < 0 else "not finite"
+            raise InputError(f"{name} is {fault} at {show(point)}: {value:g}.")
+        return values
 
 
 class Projection:
@@ -89,14 +104,7 @@ class Projection:
         step, parts = max(1, CHUNK // len(rule)), []
         for start in range(0, len(cells), step):
             quadrature = Quadrature(self.mesh, cells[start : start + step], rule, *self._options)
-            values = self._at(quadrature)
-            good = np.isfinite(values) & (quadrature.signed | (values >= 0))
-            if not good.all():
-                row, column = np.unravel_index(good.argmin(), good.shape)
-                value, point = values[row, column], quadrature.points[row * len(rule) + column]
-                fault = "negative" if -np.inf < value < 0 else "not finite"
-                raise InputError(f"{self._name} is {fault} at {show(point)}: {value:g}.")
-            parts.append(values)
+            parts.append(quadrature.checked(self._at(quadrature), self._name))
         return np.concatenate(parts)
 
     def _rough(self, values: np.ndarray) -> np.ndarray:

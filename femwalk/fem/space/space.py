@@ -39,6 +39,7 @@ class Integrand(Protocol):
     """What a load is made from: an `Expression`, which says what these do."""
 
     def bind(self, space: "Space") -> "Integrand": ...
+    def at(self, quadrature: Quadrature) -> np.ndarray: ...
     def point_masses(self) -> list[PointMasses]: ...
     def summands(self) -> Sequence["Integrand"]: ...
     def has_node_values(self) -> bool: ...
@@ -173,10 +174,20 @@ class Space:
     def load(
         self, bound: Integrand, name: str, signed: bool = False, weight: np.ndarray | None = None
     ) -> np.ndarray:
-        """∫ f N_i, with a `weight` in each cell. Point masses are amounts, and are not weighed."""
-        loads = self.cell_loads(bound, name, signed)
-        load = self.assemble(loads if weight is None else loads * weight[:, None])
+        """∫ f N_i, with a coefficient as `weight`. Point masses are amounts, and not weighed."""
+        load = self.spread_load(bound, name, signed, weight)
         return sum((m @ self.interpolation(at) for _, at, m in bound.point_masses()), load)
+
+    def spread_load(
+        self, bound: Integrand, name: str, signed: bool, weight: np.ndarray | None
+    ) -> np.ndarray:
+        """The same without the point masses."""
+        loads = self.cell_loads(bound, name, signed)
+        return self.assemble(loads if weight is None else loads * weight[:, None])
+
+    def at_quadrature(self, values: np.ndarray) -> np.ndarray:
+        """One value in each cell, as forms and loads take a coefficient: here, just so."""
+        return values
 
     def source_loads(self, source: Source, name: str = "the source") -> sp.csr_array:
         """A row for each start, which sums to 1."""

@@ -22,11 +22,15 @@ MAP_GRID = 1e4
 
 
 class Location(NamedTuple):
-    """Each point's cell, −1 outside the mesh, and its weights at that cell's nodes."""
+    """Each point's cell, −1 outside the mesh, and its weights at that cell's nodes.
+
+    A curved cell needs the `points` themselves too, since those by a wall have been moved onto it.
+    """
 
     cells: np.ndarray
     nodes: np.ndarray
     weights: np.ndarray
+    points: np.ndarray | None = None
 
     def matrix(self, size: int) -> sp.csr_array:
         """The interpolation from `size` nodes to the points. Its rows are also their loads."""
@@ -58,7 +62,7 @@ class Locator:
         charted[~(np.abs(charted) < 2).all(axis=1)] = 2  # anywhere beyond the mesh will do
         if self._embedded:
             cells, weights = self._search.nearest(charted, SNAP)
-            return Location(cells, self._cells[cells], weights)
+            return Location(cells, self._cells[cells], weights, points)
         cells, weights = self._search.containing(charted)
         missed = np.flatnonzero(cells < 0)
         if len(missed):
@@ -72,7 +76,7 @@ class Locator:
             cells[missed] = owners[walls]
             same = self._cells[owners[walls], :, None] == facets[walls, None, :]
             weights[missed] = np.einsum("mcf,mf->mc", same, shares)
-        return Location(cells, self._cells[cells], weights)
+        return Location(cells, self._cells[cells], weights, points)
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """The point of the mesh nearest to each of `points`, which lie outside it."""
