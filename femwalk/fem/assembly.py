@@ -16,7 +16,7 @@ from femwalk.fem.problem.medium import Given, GivenMedium
 from femwalk.fem.problem.problem import Problem, overlay_of
 from femwalk.fem.problem.walls import Fixed, Robin, stored_conditions, walls_on
 from femwalk.fem.space.lagrange import LagrangeSpace
-from femwalk.fem.space.space import CellSpace, Space, WeightedSpace
+from femwalk.fem.space.space import CellSpace, Space, Weighted
 from femwalk.numerics.linear.mass import Mass
 from femwalk.numerics.linear.system import System
 from femwalk.view.scene import Overlay
@@ -43,8 +43,8 @@ class DiscreteProblem:
         self.density, self.capacity, self.conductivity = map(frozen, found[:3])
         self.settings, self._pinned = found.settings, found.pinned
         with np.errstate(all="ignore"):
-            self.w, self.kappa = (
-                found.at(space.quadrature) if isinstance(space, LagrangeSpace) else found[1:3]
+            self._rho, self.w, self.kappa = (
+                found.at(space.quadrature) if isinstance(space, LagrangeSpace) else found[:3]
             )
             self.mass = mass_matrix(space, self.w)
             stiffness = stiffness_matrix(space, self.kappa)
@@ -125,14 +125,14 @@ class DiscreteProblem:
         return GridFunction(cells, self.density, "density", display=display)
 
     @cached_property
-    def amounts(self) -> WeightedSpace:
+    def amounts(self) -> Weighted:
         """The space of w φ."""
-        return WeightedSpace(self.space.front, weight=self.capacity)
+        return self.space.weighted(self.capacity, self.w)
 
     @cached_property
-    def data(self) -> WeightedSpace:
+    def data(self) -> Weighted:
         """The space of ρ φ."""
-        return WeightedSpace(self.space.front, weight=self.density)
+        return self.space.weighted(self.density, self._rho)
 
     @cached_property
     def crossing_times(self) -> np.ndarray:

@@ -151,3 +151,16 @@ def test_a_cell_that_its_wall_would_fold_over_stays_straight():
         assert walk_of(mesh, 3, partial(dented, depth=depth)).evolve(1, 0).total == pytest.approx(
             area
         )
+
+
+def test_a_probability_is_sharp_at_a_jump_and_a_walk_goes_on_from_it():
+    mesh = fw.Mesh(*grid(2, 4)).with_regions(left=lambda x: x[:, 0] < 0.5)
+    walk = walk_of(mesh, 3, density=lambda x: np.where(x[:, 0] < 0.5, 99, 1) * np.exp(x[:, 1]))
+    early, late, last = walk.transition([0.6, 0.4], [8, 11, 1e6], tol=1e-10).probability
+    probes = np.array([[0.499, 0.3], [0.501, 0.9], [0, 0]])
+    exact = np.array([99, 1, 99]) * np.exp(probes[:, 1]) / (50 * (np.e - 1))
+    np.testing.assert_allclose(last(probes), exact, rtol=1e-8)
+    assert [last.integral(), last.integral("left")] == pytest.approx([1, 0.99], rel=1e-9)
+    assert last.integral(fw.Domain.box([0.6, 0], [1, 1])) == pytest.approx(0.008, rel=1e-3)
+    further = walk.transition(early, 3, tol=1e-10).probability
+    np.testing.assert_allclose(further.values, late.values, atol=1e-8 * late.values.max())

@@ -13,7 +13,7 @@ from femwalk.checks import as_positive, frozen
 from femwalk.errors import InputError, warn
 from femwalk.fem.fields.contours import as_share, contour
 from femwalk.fem.fields.function import GridFunction, array_name
-from femwalk.fem.space.space import CellSpace, Space, WeightedSpace
+from femwalk.fem.space.space import CellSpace, Space, Weighted, WeightedSpace
 from femwalk.files import PathLike, plain_times
 from femwalk.formats.folder import DENSITY_FILE, WEIGHT
 from femwalk.formats.gis import write_geojson, write_geotiff
@@ -70,7 +70,7 @@ def _save_with_mesh(field: GridFunction, path: PathLike) -> None:
 
     space, record = field.space, replace(field.space.mesh, node_data={}, cell_data={}).record()
     (record.node_data if space.location == "node" else record.cell_data).update(field.arrays())
-    if isinstance(space, WeightedSpace):
+    if isinstance(space, Weighted):
         record.cell_data[WEIGHT.format(field.name)] = space.weight
     times = None if field.times is None else plain_times(field.times)
     saved = {"name": field.name, "axes": field.axes, "shape": field.values.shape, "times": times}

@@ -60,7 +60,7 @@ class Coefficients(NamedTuple):
 
     `slopes` gives about |∇ log| of whichever input changes fastest. `pinned` is the medium with its
     estimates and its floor chosen, so that another space has the same problem. `at` gives
-    w and c κ at single points.
+    ρ, w and c κ at single points.
     """
 
     density: np.ndarray
@@ -129,7 +129,7 @@ class DensityMedium(Medium):
 
         def at(points: Quadrature) -> list[np.ndarray]:
             density = np.maximum(points.checked(bound.at(points), "the density")[:, 0], floor)
-            return [density**a, self.rate * density**b]
+            return [density, density**a, self.rate * density**b]
 
         return Coefficients(means[1.0], means[a], conductivity, settings, slopes, medium, at)
 
@@ -209,10 +209,9 @@ class GivenMedium(Medium):
             return np.max([each.slopes(0.0) for each in projections], axis=0)
 
         def at(points: Quadrature) -> list[np.ndarray]:
-            found = (
-                (points.checked(each.at(points), f"the {g.name}"), g) for each, g in bounds[:2]
-            )
-            return [values[:, 0] ** given.power for values, given in found]
+            found = ((points.checked(each.at(points), f"the {g.name}"), g) for each, g in bounds)
+            w, kappa, *density = (values[:, 0] ** given.power for values, given in found)
+            return [*(density or [w]), w, kappa]
 
         density, medium = means[2 if self.density else 0], replace(self, **pinned)
         return Coefficients(density, means[0], means[1], settings, slopes, medium, at)

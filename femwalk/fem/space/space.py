@@ -185,6 +185,10 @@ class Space:
         loads = self.cell_loads(bound, name, signed)
         return self.assemble(loads if weight is None else loads * weight[:, None])
 
+    def weighted(self, means: np.ndarray, values: np.ndarray) -> "Weighted":
+        """This space times a coefficient, with these `means` in cells and `values` for forms."""
+        return WeightedSpace(self.front, weight=means)
+
     def at_quadrature(self, values: np.ndarray) -> np.ndarray:
         """One value in each cell, as forms and loads take a coefficient: here, just so."""
         return values
@@ -237,12 +241,8 @@ class CellSpace(Space):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class WeightedSpace(Space):
-    """A continuous φ times a `weight` in each cell, as a probability is.
-
-    Each node has φ times the mean weight round it, which smears a jump over a cell. Integrals and
-    loads see each cell's own weight, and a `sharp` evaluation does where the weight jumps.
-    """
+class Weighted(Space):
+    """A continuous φ times a weight, as a probability is. Its mean in each cell is `weight`."""
 
     weight: np.ndarray
 
@@ -250,6 +250,14 @@ class WeightedSpace(Space):
     def node_weight(self) -> np.ndarray:
         """What turns φ into the values at nodes."""
         return self.mesh.at_nodes(self.weight)
+
+
+class WeightedSpace(Weighted):
+    """That for a linear φ.
+
+    Each node has φ times the mean weight round it, which smears a jump over a cell. Integrals and
+    loads see each cell's own weight, and a `sharp` evaluation does where the weight jumps.
+    """
 
     @cached_property
     def _sharpening(self) -> np.ndarray:
