@@ -47,7 +47,7 @@ def is_reversed(name: str, unit: str = "") -> bool:
         named = re.search(rf"(?i)(\b|_|decimal)({'|'.join(stems)})", name)
         degrees = f"(decimal)?(°|º|deg(rees?)?|dd){'?' * bool(named)}"
         said = rf"(?i){degrees}(positive|\+)?{way}(positive|\+)?"
-        if any(re.fullmatch(said, re.sub(r"[\s_,.]", "", each)) for each in units):
+        if any(re.fullmatch(said, re.sub(r"[\s_,.（）]", "", each)) for each in units):
             return True
     return False
 
