@@ -24,6 +24,7 @@ model.mesh.generate(2); option("Mesh.PartitionCreateGhostCells", 1); model.mesh.
 for name, version, binary in (("text", 4.1, 0), ("binary", 4.1, 1), ("old", 2.2, 0)):
     option("Mesh.MshFileVersion", version); option("Mesh.Binary", binary); gmsh.write(name + ".msh")
 option("Mesh.MshFileVersion", 4.1); option("Mesh.PartitionSplitMeshFiles", 1); gmsh.write("split.msh")
+option("Mesh.MshFileVersion", 2.2); gmsh.write("older.msh")
 """  # noqa: E501
     subprocess.run([sys.executable, "-c", script], cwd=folder, check=True, capture_output=True)
     return folder
@@ -43,6 +44,8 @@ def test_a_partitioned_msh_has_its_names_and_no_seams(partitioned, name):
 def test_one_partition_alone_and_a_cut_off_file_are_not_taken_for_the_whole(partitioned, tmp_path):
     with pytest.warns(fw.FemwalkWarning, match="1 of its mesh's 3 partitions"):
         assert fw.Mesh.read(partitioned / "split_2.msh").measure < 0.5
+    with pytest.warns(fw.FemwalkWarning, match="only the partition 2"):
+        fw.Mesh.read(partitioned / "older_2.msh")
     (tmp_path / "a.msh").write_bytes((partitioned / "text.msh").read_bytes()[:-300])
     with pytest.raises(fw.InputError, match="cut off"):
         fw.Mesh.read(tmp_path / "a.msh")

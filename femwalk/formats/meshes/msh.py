@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from meshio.gmsh import gmsh_to_meshio_type
 
+from femwalk.errors import warn
 from femwalk.formats.meshes.cells import KINDS, Block, Contents
 
 INT, REAL = "<i4", "<f8"
@@ -71,24 +72,27 @@ def _sections(data: bytes) -> Iterator[tuple[str, bytes]]:
         at += len(start[1]) + 4
 
 
-def read_msh(data: bytes) -> Contents:
+def read_msh(data: bytes, name: str) -> Contents:
     """The nodes and cells in the file's order, with their groups and their scalar fields."""
     sections = defaultdict(list)
-    for name, body in _sections(data):
-        sections[name].append(body)
+    for title, body in _sections(data):
+        sections[title].append(body)
     if not (sections["Nodes"] and sections["Elements"]):
         raise ValueError("no $Nodes or $Elements")
     binary = sections["MeshFormat"][0].split()[1]
 
-    def opened(name: str) -> list[_Section]:
-        return [_Section(body, binary == b"1") for body in sections[name]]
+    def opened(title: str) -> list[_Section]:
+        return [_Section(body, binary == b"1") for body in sections[title]]
 
     nodes, elements = opened("Nodes")[0], opened("Elements")[0]
     column, points = nodes.rows(nodes.line(), (INT, 1), (REAL, 3))
     text = b"".join(sections["PhysicalNames"]).decode(errors="replace")
     names = {(int(d), int(t)): n for d, t, n in re.findall(r'(\d+) +(\d+) +"(.*)"', text)}
     fields = _scalars(opened("NodeData")), _scalars(opened("ElementData"))
-    return by_tags(column[:, 0], points, _elements(elements), names, *fields)
+    runs, partitions = _elements(elements)
+    if len(partitions) == 1:
+        warn(f"{name} has only the partition {min(partitions)} of its mesh. Save all in one file.")
+    return by_tags(column[:, 0], points, runs, names, *fields)
 
 
 def by_tags(
@@ -132,12 +136,15 @@ def _width(kind: int) -> int:
     return int(re.sub(r"\D", "", name) or str(KINDS[name][1]))
 
 
-def _elements(section: _Section) -> Iterator[Run]:
-    """A row of text is: tag, kind, number of labels, labels, nodes.
+def _elements(section: _Section) -> tuple[list[Run], set[int]]:
+    """The cells, and the partitions that they are in.
+
+    A row of text is: tag, kind, number of labels, labels, nodes.
 
     In binary, kind, count and number of labels head a group of rows, often of just one.
     """
     left, numbers, at = int(section.line()), section.integers(), 0
+    runs, partitions = list[Run](), set[int]()
     while left:
         kind, count, labels = numbers[at : at + 3].tolist()
         kind, count = (kind, count) if section.binary else (count, 1)
@@ -153,7 +160,10 @@ def _elements(section: _Section) -> Iterator[Run]:
         at, left = at + rows.size, left - len(rows)
         physical = rows[:, lead] * (labels > 0)
         groups = {g: np.flatnonzero(physical == g) for g in np.unique(physical).tolist() if g > 0}
-        yield kind, rows[:, tag], rows[:, lead + labels :], groups
+        runs.append((kind, rows[:, tag], rows[:, lead + labels :], groups))
+        if labels > 3:  # group, entity, number of partitions, and the first of those
+            partitions.update(np.unique(rows[rows[:, lead + 2] > 0, lead + 3]).tolist())
+    return runs, partitions
 
 
 def _scalars(sections: list[_Section]) -> dict[str, Tagged]:

@@ -83,7 +83,7 @@ def _read_msh(name: str) -> Any:
     if not data.lstrip().startswith((b"$MeshFormat", b"$Comments", b"$NOD")):
         return meshio.ansys.read(name)
     if re.search(rb"\$MeshFormat\s+2", data) and b"$ParametricNodes" not in data:
-        return read_msh(data)
+        return read_msh(data, name)
     # gmsh would run any other text as a script, and reads as far as a file goes.
     whole = re.search(rb"\$(End\w+|ENDELM)\s*$", data[-100:])
     if not (whole and data.startswith((b"$MeshFormat", b"$Comments", b"$NOD"))):
