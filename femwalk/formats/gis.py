@@ -9,6 +9,7 @@ import shapely
 import shapely.affinity
 
 from femwalk.files import PathLike, replacing
+from femwalk.formats.crs import WGS84
 
 
 def write_geotiff(
@@ -42,7 +43,7 @@ def write_geojson(
 ) -> None:
     """Write geometries with their properties. A CRS other than GeoJSON's own is named."""
     document: dict[str, Any] = {"type": "FeatureCollection"}
-    if crs not in (None, "EPSG:4326"):
+    if crs not in (None, WGS84):
         name = str(crs).replace("EPSG:", "urn:ogc:def:crs:EPSG::", str(crs).startswith("EPSG:"))
         document["crs"] = {"type": "name", "properties": {"name": name}}
     document["features"] = [

@@ -99,12 +99,14 @@ def _features(path: Path, layer: str | None, kind: str, option: str, **how: Any)
 
     try:
         layers = {name: held for name, held in pyogrio.list_layers(path) if held is not None}
-        apt = [name for name, held in layers.items() if holds(name, held)] or list(layers)
-        if layer not in layers and (layer is not None or len(apt) != 1):
+        if layer is None:
+            apt = [name for name, held in layers.items() if holds(name, held)] or list(layers)
+            layer = apt[0] if len(apt) == 1 else None
+        if layer not in layers:
             raise InputError(
                 f"{path} has the layers: {', '.join(layers) or 'none'}. Choose one with {option}."
             )
-        meta, _, shapes, columns = pyogrio.raw.read(path, layer=layer or apt[0], **how)
+        meta, _, shapes, columns = pyogrio.raw.read(path, layer=layer, **how)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise InputError(f"cannot read {path}: {error}") from None
     return meta, list(shapely.from_wkb(shapes)), columns

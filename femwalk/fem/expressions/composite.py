@@ -93,16 +93,16 @@ class ByRegion(Composite):
 
     def bind(self, space: Space) -> Expression:
         mesh = space.mesh
-        if (bare := self._owners(mesh) < 0).any():
+        owners = self._owners(mesh)
+        if (bare := owners < 0).any():
             names = ", ".join(repr(n) for n, cells in mesh.regions.items() if bare[cells].any())
             what = f"the region {names}" if names else f"{bare.sum():,} cells in no region"
             place = show(mesh.centres[bare.argmax()])
             raise InputError(f"no value is given for {what}, as at {place}.")
-        self._report_overlaps(mesh)
+        self._report_overlaps(mesh, owners)
         return super().bind(space)
 
-    def _report_overlaps(self, mesh: Triangulation) -> None:
-        owners = self._owners(mesh)
+    def _report_overlaps(self, mesh: Triangulation, owners: np.ndarray) -> None:
         values = [term.value if isinstance(term, Constant) else term for term in self.terms]
         for name, value in zip(self.names, values, strict=True):
             cells = mesh.region(name)

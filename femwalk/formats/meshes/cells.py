@@ -84,6 +84,42 @@ class Contents(NamedTuple):
     node_groups: dict[str, np.ndarray]
 
 
+class Labels:
+    """The numbers that a file gives to its rows."""
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self._order = np.argsort(labels, kind="stable")
+        self._sorted = labels[self._order]
+
+    def rows(self, wanted: np.ndarray) -> np.ndarray:
+        """The row of each `wanted` label, or −1. Of a label that is there twice, the last."""
+        if not len(self._sorted):
+            return np.full(np.shape(wanted), -1)
+        at = np.searchsorted(self._sorted, wanted, "right") - 1
+        return np.where(self._sorted[at] == wanted, self._order[at], -1)
+
+
+def welded(
+    points: np.ndarray,
+    blocks: list[Block],
+    fields: list[dict[str, np.ndarray]],
+    first: np.ndarray,
+    stale: np.ndarray | None = None,
+) -> Contents:
+    """Pieces as one body, in which each node gives way to its `first`.
+
+    It has those `fields` that every piece has, with values from nodes that are not `stale`.
+    """
+    kept, numbers = np.unique(first, return_inverse=True)
+    owners = kept
+    if stale is not None:
+        order = np.lexsort((stale, numbers))
+        owners = order[np.searchsorted(numbers[order], np.arange(len(kept)))]
+    shared = [name for name in next(iter(fields), {}) if all(name in each for each in fields)]
+    values = {name: np.concatenate([each[name] for each in fields])[owners] for name in shared}
+    return Contents(points[kept], [b._replace(nodes=numbers[b.nodes]) for b in blocks], values, {})
+
+
 def first_at_place(points: np.ndarray, pieces: np.ndarray | None = None) -> np.ndarray:
     """For each node, the first in the same place. Two of the same piece stay two: a crack."""
     distinct, places = np.unique(points + 0.0, return_inverse=True, axis=0)

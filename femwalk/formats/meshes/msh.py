@@ -6,14 +6,14 @@ where each cell states its own; and meshio gives values by position, and not by 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from meshio.gmsh import gmsh_to_meshio_type
 
 from femwalk.errors import warn
-from femwalk.formats.meshes.cells import KINDS, Block, Contents
+from femwalk.formats.meshes.cells import KINDS, Block, Contents, Labels
 
 INT, REAL = "<i4", "<f8"
 # Rows that are compared at once, in looking for a change of kind.
@@ -104,30 +104,22 @@ def by_tags(
     cell_data: dict[str, Tagged],
 ) -> Contents:
     """A mesh in which all goes by Gmsh's tags. The `names` of groups go by dimension and tag."""
-    numbers, blocks = _Lookup(tags, np.arange(len(tags))), []
-    lookups = {name: _Lookup(*each) for name, each in cell_data.items()}
+    nodes, blocks = Labels(tags), []
+    lookups = {name: _lookup(*each) for name, each in cell_data.items()}
     for kind, element_tags, corners, groups in runs:
-        values = {name: lookup(element_tags, np.nan) for name, lookup in lookups.items()}
-        block = Block(gmsh_to_meshio_type[kind], numbers(corners, -1), values, {})
+        values = {name: lookup(element_tags) for name, lookup in lookups.items()}
+        block = Block(gmsh_to_meshio_type[kind], nodes.rows(corners), values, {})
         for tag, rows in groups.items():
             block.groups[names.get((block.dim, tag)) or str(tag)] = rows
         blocks.append(block)
-    at_nodes = {name: _Lookup(*each)(tags, np.nan) for name, each in node_data.items()}
+    at_nodes = {name: _lookup(*each)(tags) for name, each in node_data.items()}
     return Contents(points, blocks, at_nodes, {})
 
 
-class _Lookup:
-    """Values by tag."""
-
-    def __init__(self, tags: np.ndarray, values: np.ndarray) -> None:
-        order = np.argsort(tags)
-        self._tags, self._values = tags[order], values[order]
-
-    def __call__(self, tags: np.ndarray, missing: float) -> np.ndarray:
-        rows = np.minimum(np.searchsorted(self._tags, tags), len(self._tags) - 1)
-        values = self._values[rows]
-        values[self._tags[rows] != tags] = missing
-        return values
+def _lookup(tags: np.ndarray, values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The values at given tags, or NaN."""
+    labels, padded = Labels(tags), np.r_[values, np.full_like(values[:1], np.nan)]
+    return lambda wanted: padded[labels.rows(wanted)]
 
 
 def _width(kind: int) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from femwalk.formats.meshes.cells import Block, Contents, first_at_place
+from femwalk.formats.meshes.cells import Block, Contents, first_at_place, welded
 
 # VTK's numbers for the cells of each kind, of any order.
 VTK_TYPES = {
@@ -17,6 +17,8 @@ VTK_PIXEL, VTK_VOXEL = 8, 11
 
 # The marks of a cell that another piece has, that finer ones replace, or that is blanked out.
 GHOSTS, NO_PART = "vtkGhostType", 1 | 8 | 32
+# The mark of a node that another piece owns.
+COPY = 1
 
 
 def joined_parts(parts: list[dict[str, Any]], nodes: str) -> Contents:
@@ -28,31 +30,23 @@ def joined_parts(parts: list[dict[str, Any]], nodes: str) -> Contents:
     if len(holders) > 1 or nodes == "place":
         pieces = np.arange(len(holders)).repeat(counts) if nodes == "seams" else None
         first, starts = first_at_place(points, pieces), np.cumsum([0, *counts[:-1]])
-    kept, numbers = np.unique(first, return_inverse=True)
     blocks = [
-        block._replace(nodes=numbers[start + block.nodes])
+        block._replace(nodes=start + block.nodes)
         for part, start in zip(parts, starts, strict=False)
         for block in _blocks(part)
     ]
-    marks = [part["node_data"].get(GHOSTS, np.zeros(len(part["points"]))) for part in holders]
-    copies = np.concatenate([[], *marks]).astype(int) & 1  # whose values may be stale
-    order = np.lexsort((copies, numbers))
-    owners = order[np.searchsorted(numbers[order], np.arange(len(kept)))]
-    node_data = {
-        name: np.concatenate([part["node_data"][name] for part in holders])[owners]
-        for name in (holders[0]["node_data"] if holders else ())
-        if name != GHOSTS and all(name in part["node_data"] for part in holders)
-    }
-    groups = {name: b.nodes.ravel() for b in blocks if b.name == "vertex" for name in b.groups}
-    return Contents(points[kept], blocks, node_data, groups)
+    fields = [dict(part["node_data"]) for part in holders]
+    marks = [each.pop(GHOSTS, np.zeros(count)) for each, count in zip(fields, counts, strict=True)]
+    body = welded(points, blocks, fields, first, np.concatenate([[], *marks]).astype(int) & COPY)
+    groups = {name: b.nodes.ravel() for b in body.blocks if b.name == "vertex" for name in b.groups}
+    return body._replace(node_groups=groups)
 
 
 def _blocks(part: dict[str, Any]) -> Iterator[Block]:
     keys, data = 256 * np.diff(part["offsets"]) + part["types"], dict(part["cell_data"])
     real = (data.pop(GHOSTS, np.zeros(len(keys))).astype(int) & NO_PART == 0) & (part["types"] > 0)
-    if len(part["nodes"]) and not 0 <= part["nodes"].min() <= part["nodes"].max() < len(
-        part["points"]
-    ):
+    nodes = part["nodes"]
+    if len(nodes) and not 0 <= nodes.min() <= nodes.max() < len(part["points"]):
         raise ValueError("a cell uses a node that is not in the file")
     for key in np.unique(keys[real]).tolist():
         (width, code), rows = divmod(key, 256), np.flatnonzero((keys == key) & real)
@@ -62,4 +56,4 @@ def _blocks(part: dict[str, Any]) -> Iterator[Block]:
             order, name = order ^ (order >> 1 & 1), "quad" if code == VTK_PIXEL else "hexahedron"
         values = {label: each[rows] for label, each in data.items()}
         groups = {part["name"]: np.arange(len(rows))} if part["name"] else {}
-        yield Block(name, part["nodes"][part["offsets"][rows, None] + order], values, groups)
+        yield Block(name, nodes[part["offsets"][rows, None] + order], values, groups)

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from meshio.xdmf.main import XdmfReader
 
-from femwalk.formats.meshes.cells import Block, Contents, first_at_place
+from femwalk.formats.meshes.cells import Block, Contents, first_at_place, welded
 
 
 def read_grids(path: str) -> Contents:
@@ -40,11 +40,8 @@ def read_grids(path: str) -> Contents:
                 block = Block(cells.type, cells.data.astype(np.int64) + start, data, {})
                 blocks.append(_tagged(block) if number else block)
     pieces = np.arange(len(points)).repeat(list(map(len, points)))
-    first = first_at_place(whole := np.vstack(points), pieces)
-    kept, numbers = np.unique(first, return_inverse=True)
-    shared = [name for name in fields[0] if all(name in each for each in fields)]
-    values = {name: np.concatenate([each[name] for each in fields])[kept] for name in shared}
-    return Contents(whole[kept], [b._replace(nodes=numbers[b.nodes]) for b in blocks], values, {})
+    whole = np.vstack(points)
+    return welded(whole, blocks, fields, first_at_place(whole, pieces))
 
 
 def _grids(parent: Any, last: bool) -> Iterator[tuple[Element, bool]]:

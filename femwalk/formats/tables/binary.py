@@ -83,9 +83,11 @@ def workbook_rows(path: Path, sheet: str | None) -> tuple[list[Row], list[tuple[
             blank = {
                 (c.row, c.column): c.value for c in cells if not c.value and c.data_type == "n"
             }
+        if not blank:
+            return found, []
         with closing(openpyxl.load_workbook(path, read_only=True)) as book:
             book[names[0]].reset_dimensions()
-            cells = (c for row in (book[names[0]].iter_rows() if blank else ()) for c in row)
+            cells = (c for row in book[names[0]].iter_rows() for c in row)
             formulas = [(c.row, c.column) for c in cells if c.data_type == "f"]
         # Some programs save 0 for every formula, and ask that the workbook be worked out anew.
         if formulas and blank.keys() >= set(formulas) and _is_stale(path):

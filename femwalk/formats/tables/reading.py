@@ -73,6 +73,8 @@ def _from_workbook(path: Path, how: Reading) -> Table:
         if formulas:
             raise unsaved_formula(path, *formulas[0]) from None
         raise
+    if not formulas:
+        return table
     passed, unsaved = {line for line, cells in rows if summaries([cells, []])}, {}
     for row, column in reversed(formulas):
         if row not in passed and column <= len(table.columns):

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import InputError
-from femwalk.formats.crs import reprojection
+from femwalk.formats.crs import WGS84, reprojection
 from femwalk.geometry.cells.search import SimplexSearch
 from femwalk.geometry.cells.topology import outer_facets
 from femwalk.geometry.frame import Chart, Frame, fits_the_globe
@@ -103,7 +103,7 @@ def outside_hint(points: np.ndarray, frame: Frame, locator: Locator, nodes: np.n
         return " They are in another CRS: the domain is in longitude and latitude. Reproject them."
     if angular and frame.crs and not frame.geographic:
         with suppress(InputError):
-            projected = reprojection("EPSG:4326", frame.crs)
+            projected = reprojection(WGS84, frame.crs)
             if inside(projected(sample)) or inside(projected(swapped)):
                 return f" They are longitudes and latitudes. Reproject them to {frame.crs[:40]}."
     if angular and (np.abs(nodes[:, :2]) > MAP_GRID).any(axis=1).all():

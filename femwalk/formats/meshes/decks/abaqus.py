@@ -11,16 +11,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from femwalk.errors import InputError, warn
-from femwalk.formats.meshes.cells import Block, Contents
+from femwalk.formats.meshes.cells import Block, Contents, Labels
 from femwalk.formats.meshes.decks.abaqus_cells import BODILESS, CellType, cell_type
-from femwalk.formats.meshes.decks.lines import (
-    Line,
-    axes_along,
-    cartesian,
-    lines_of,
-    parsing,
-    rows_of,
-)
+from femwalk.formats.meshes.decks.lines import Line, axes_along, cartesian, lines_of, parsing
 
 REFUSED = (
     "NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPERFECTION", "IMPORT", "ADJUST",
@@ -281,14 +274,14 @@ class _Deck:
                         named[each.body or body][name].append(each)
         points, blocks, groups = [np.empty((0, 3))], list[Block](), defaultdict(list)
         for body in (self._root, *bodies):
-            labels, start = np.array(body.labels, np.int64), sum(map(len, points))
+            labels, start = Labels(np.array(body.labels, np.int64)), sum(map(len, points))
             points.append(_moved(np.vstack([np.empty((0, 3)), *body.points]), body.motion))
             for kind, table in body.elements:
-                nodes = rows_of(labels, table[:, 1:][:, kind.order])
+                nodes = labels.rows(table[:, 1:][:, kind.order])
                 blocks += _blocks(kind, table[:, 0], nodes + start * (nodes >= 0), named[body])
             for name, members in named[body].items():
                 for each in (each for each in members if each.face == "NODE"):
-                    groups[name].append(start + np.setdiff1d(rows_of(labels, each.labels), -1))
+                    groups[name].append(start + np.setdiff1d(labels.rows(each.labels), -1))
         node_groups = {name: np.concatenate(rows) for name, rows in groups.items()}
         return Contents(np.vstack(points), blocks, {}, node_groups)
 

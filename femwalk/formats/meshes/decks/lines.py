@@ -1,6 +1,5 @@
-"""What decks have in common: lines that know their place, and nodes that go by labels."""
+"""What decks have in common: lines that know their place, and systems of coordinates."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,18 +36,23 @@ class Line(NamedTuple):
         raise self.fault(f"it includes {name}, which is missing.")
 
 
+def own_lines(path: Path) -> Iterator[Line]:
+    """The lines of one file."""
+    return (Line(text, path, n) for n, text in enumerate(read_text(path).splitlines(), 1))
+
+
 def lines_of(
-    path: Path, included: Callable[[Line], Path | None], above: tuple[Path, ...] = ()
+    path: Path,
+    included: Callable[[Line], Path | None],
+    read: Callable[[Path], Iterator[Line]] = own_lines,
+    above: tuple[Path, ...] = (),
 ) -> Iterator[Line]:
     """The lines of a file, with those of any that a line has `included` in its place."""
     if path.resolve() in above:
         raise InputError(f"{path} includes itself.")
-    lines = enumerate(read_text(path).splitlines(), 1)
-    for number, text in lines:
-        while re.fullmatch(r"(?i)\s*INCLUDE\s+('[^']*|\"[^\"]*)", text):  # its name runs on
-            text = text.rstrip() + next(lines, (0, "'\""))[1].strip()
-        if other := included(line := Line(text, path, number)):
-            yield from lines_of(other, included, (*above, path.resolve()))
+    for line in read(path):
+        if other := included(line):
+            yield from lines_of(other, included, read, (*above, path.resolve()))
         else:
             yield line
 
@@ -62,15 +66,6 @@ def parsing(line: Line, what: str) -> Iterator[None]:
         raise
     except (ValueError, IndexError, KeyError, OverflowError) as error:
         raise line.fault(f"{what} has a bad or missing entry ({error}).") from None
-
-
-def rows_of(labels: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The row of each `wanted` label, or −1. Of a label that is there twice, the last."""
-    if not len(labels):
-        return np.full(np.shape(wanted), -1)
-    order = np.argsort(labels, kind="stable")
-    rows = order[np.searchsorted(labels[order], wanted, "right") - 1]
-    return np.where(labels[rows] == wanted, rows, -1)
 
 
 def cartesian(points: np.ndarray, azimuth: int, polar: np.ndarray | None = None) -> np.ndarray:

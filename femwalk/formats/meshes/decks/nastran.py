@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from femwalk.errors import InputError, warn
-from femwalk.formats.meshes.cells import KINDS, Block, Contents
+from femwalk.formats.meshes.cells import KINDS, Block, Contents, Labels
 from femwalk.formats.meshes.decks.lines import (
     Line,
     axes_along,
     cartesian,
     lines_of,
+    own_lines,
     parsing,
-    rows_of,
 )
 
 _NAMES = {
@@ -52,19 +52,30 @@ def read_nastran(path: Path) -> Contents:
     for card in _cards(path):
         if card.name not in ELEMENTS and re.fullmatch(REFUSED, card.name):
             raise card.line.refusal(card.line.text.strip()[:24].split(",")[0])
-        if card.name in (*ELEMENTS, "GRID") and any(f[:1] in ("=", "*") for f in card.fields):
+        kind = "element" if card.name in ELEMENTS else card.name
+        if kind in ("element", "GRID") and any(f[:1] in ("=", "*") for f in card.fields):
             raise card.line.refusal(f"replication of {card.name}")
-        cards["element" if card.name in ELEMENTS else card.name].append(card)
+        cards[kind].append(card)
     if joints := [name for name in JOINTS if name in cards]:
         warn(f"{path}: {', '.join(joints)} is not followed: only shared nodes join two bodies.")
     if any(re.search("AX|QUADX", card.name) for card in cards["element"]):
         warn(f"{path}: its elements are axisymmetric, and are read as their plane section.")
     nodes, sets = _Nodes(cards), _sets(cards["SET3"])
-    blocks = [_block(*each, nodes.labels, sets["ELEM"]) for each in _runs(cards["element"])]
+    blocks = [_block(*each, nodes.lookup, sets["ELEM"]) for each in _runs(cards["element"])]
     groups = {
         name: np.flatnonzero(_in(nodes.labels, spans)) for name, spans in sets["GRID"].items()
     }
     return Contents(nodes.placed(np.arange(len(nodes.labels))), blocks, {}, groups)
+
+
+def _whole_lines(path: Path) -> Iterator[Line]:
+    """The lines of one file. The name of an included one may run over several."""
+    lines = own_lines(path)
+    for line in lines:
+        while re.fullmatch(r"(?i)\s*INCLUDE\s+('[^']*|\"[^\"]*)", line.text):
+            rest = next((each.text for each in lines), "'\"")
+            line = line._replace(text=line.text.rstrip() + rest.strip())
+        yield line
 
 
 def _cards(path: Path) -> Iterator[Card]:
@@ -72,7 +83,7 @@ def _cards(path: Path) -> Iterator[Card]:
         found = re.match(r"""\s*INCLUDE\s+('[^']*'|"[^"]*"|\S+)""", line.text, re.IGNORECASE)
         return line.beside(found[1], path) if found else None
 
-    lines = list(lines_of(path, included))
+    lines = list(lines_of(path, included, _whole_lines))
     starts = (n for n, line in enumerate(lines, 1) if re.match(r"(?i)\s*BEGIN\s+BULK", line.text))
     start, card, awaited = next(starts, 0), None, ""
     section = False
@@ -125,6 +136,7 @@ class _Nodes:
                 rows.append((int(fields[0]), int(fields[1] or usual or 0), x, y, z))
         table = np.reshape(rows, (-1, 5))
         self.labels, self._systems = table[:, :2].T.astype(np.int64)
+        self.lookup = Labels(self.labels)
         self._points, self._lines = table[:, 2:], [card.line for card in cards["GRID"]]
         for card in (
             card for name in cards if re.fullmatch("CORD[12].", name) for card in cards[name]
@@ -154,7 +166,7 @@ class _Nodes:
                 given = np.reshape(list(map(_real, fields[2:11])), (3, 3))
                 origin, up, ahead = self._basic(given, int(fields[1] or 0), line)
             else:
-                rows = rows_of(self.labels, np.array(fields[1:4], np.int64))
+                rows = self.lookup.rows(np.array(fields[1:4], np.int64))
                 origin, up, ahead = self.placed(rows[rows >= 0])
             axes = axes_along(up - origin, ahead - origin)[[1, 2, 0]]
         self._open.remove(system)
@@ -181,12 +193,12 @@ def _runs(cards: list[Card]) -> Iterator[tuple[str, np.ndarray]]:
         yield kind, np.array(rows)
 
 
-def _block(kind: str, table: np.ndarray, labels: np.ndarray, sets: dict[str, list[range]]) -> Block:
+def _block(kind: str, table: np.ndarray, nodes: Labels, sets: dict[str, list[range]]) -> Block:
     owners = table[:, 1]
     groups = {str(n): np.flatnonzero(owners == n) for n in np.unique(owners[owners > 0]).tolist()}
     groups |= {name: np.flatnonzero(_in(table[:, 0], spans)) for name, spans in sets.items()}
     data = {"nastran:ref": owners} if owners.any() else {}
-    return Block(kind, rows_of(labels, table[:, 2:]), data, groups)
+    return Block(kind, nodes.rows(table[:, 2:]), data, groups)
 
 
 def _sets(cards: list[Card]) -> dict[str, dict[str, list[range]]]:
