@@ -10,14 +10,13 @@ import femwalk as fw
 files, out = Path(__file__).parent.parent / "meshes", Path("out/gallery")
 
 # A solid, through which a dense channel winds. The walk follows the data.
-along = np.linspace(0, 1, 300)
+along = np.linspace(0, 1, 120)
 turn = 3 * np.pi * along
 middle = np.c_[0.3 + 3.4 * along, 1 + 0.55 * np.cos(turn), 1 + 0.55 * np.sin(turn)]
-block = fw.Walk(
-    fw.Domain.box([0, 0, 0], [4, 2, 2]), fw.Curves([middle], 0.12), model="diffusion-map"
-)
-block.transition(middle[10], [0.1, 0.7, 5]).plot(out / "shells.png", size=10, dpi=110, axes=False)
-result = block.transition(middle[10], 1.5)
+channel, model = fw.Gaussians(middle, 0.15**2), fw.Model.diffusion_map(alpha=0.5)
+block = fw.Walk(fw.Domain.box([0, 0, 0], [4, 2, 2]), channel, model=model)
+block.transition(middle[4], [0.25, 1, 5]).plot(out / "shells.png", size=10, dpi=110, axes=False)
+result = block.transition(middle[4], 1.5)
 result.plot(out / "slices.png", mode="slices", log=True, size=5, dpi=90)
 result.plot(out / "volume.png", mode="volume", size=5, dpi=90)
 

@@ -134,3 +134,8 @@ def show(point: np.ndarray, digits: int = 9) -> str:
 def frozen(array: np.ndarray) -> np.ndarray:
     array.flags.writeable = False
     return array
+
+
+def percent(share: float) -> str:
+    """A share in per cent, to two digits."""
+    return np.format_float_positional(100 * share, 2, fractional=False, trim="-") + "%"

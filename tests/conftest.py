@@ -14,7 +14,7 @@ from PIL import Image, PngImagePlugin
 from reference import grid
 
 import femwalk as fw
-from femwalk.fem.fitting import as_budget
+from femwalk.fem.fitting.choice import as_budget
 from femwalk.geometry.meshing.sizing import DEFAULT_NODES
 
 
@@ -59,8 +59,10 @@ def small(monkeypatch):
     """Smaller meshes and coarser pictures, for code that is run as users have it."""
     monkeypatch.setitem(DEFAULT_NODES, 2, 2000)
     monkeypatch.setitem(DEFAULT_NODES, 3, 3000)
-    monkeypatch.setattr("femwalk.fem.fitting.as_budget", lambda n: as_budget(n) and min(n, 2000))
-    monkeypatch.setattr("femwalk.fem.fitting.PILOT_ROUNDS", 1)
+    monkeypatch.setattr(
+        "femwalk.fem.fitting.choice.as_budget", lambda n: as_budget(n) and min(n, 2000)
+    )
+    monkeypatch.setattr("femwalk.fem.fitting.choice.PILOT_ROUNDS", 1)
     monkeypatch.setattr("femwalk.view.spatial.render.VOXELS", 40)
     monkeypatch.setattr("femwalk.view.page.figure.OVERSAMPLING", 0.5)
     monkeypatch.setattr(Figure, "set_dpi", lambda self, dpi, to=Figure.set_dpi: to(self, dpi / 2))

@@ -34,7 +34,7 @@ def forked(*arguments):
 shared = cache(forked)
 
 
-def run_gmsh(script, job, seconds):
+def run_gmsh(script, job, seconds, keep=False):
     """In place of `run_script`. Tests that ask for the same mesh share it."""
     return pickle.loads(shared(script, "run", pickle.dumps(job)))
 

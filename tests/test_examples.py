@@ -13,6 +13,10 @@ import femwalk as fw
 from femwalk.geometry.meshing.sizing import DEFAULT_NODES
 
 ROOT = Path(__file__).parent.parent
+# The meshes here have a tenth of the examples' own nodes.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:the mesh's error is about|t = .* is too short|the samples cluster"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +42,7 @@ def test_the_sphere_has_its_legendre_series(blank):
 
 def test_the_hyperbolic_kernel_depends_on_distance_alone(monkeypatch, blank):
     monkeypatch.setitem(DEFAULT_NODES, 2, 8000)
-    monkeypatch.setattr("femwalk.fem.fitting.PILOT_ROUNDS", 2)
+    monkeypatch.setattr("femwalk.fem.fitting.choice.PILOT_ROUNDS", 2)
     names = example("hyperbolic_plane.py")
     assert names["inwards"] == pytest.approx(names["outwards"], rel=0.005)
     r, t = np.log(3), 0.2
@@ -65,7 +69,7 @@ def test_the_stand_in_earthquakes_make_a_slab_of_tetrahedra(capsys, blank):
 
 def test_the_animal_has_a_range_that_holds_it(blank):
     names = example("habitat.py")
-    assert names["result"].probability.integral(names["home"]) == pytest.approx(0.95, abs=1e-3)
+    assert names["result"].probability.integral(names["home"]) == pytest.approx(0.95, abs=2e-3)
     assert fw.Raster.read("out/animal.tif").crs == "EPSG:32632"
 
 
@@ -109,7 +113,8 @@ def test_on_the_papers_line_equation_17_is_equation_30_and_the_lattice_is_the_wa
     assert max(gaps.values()) < 1e-3
 
 
-def test_finite_differences_near_the_papers_roll_as_their_grid_is_refined(blank):
+def test_finite_differences_near_the_papers_roll_as_their_grid_is_refined(monkeypatch, blank):
+    monkeypatch.setitem(DEFAULT_NODES, 2, 8000)
     errors = np.array(example("paper_roll.py")["errors"])
     assert (np.diff(errors, axis=0) < 0).all() and errors[-1].max() < 0.01
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from femwalk.checks import show
+from femwalk.checks import percent, show
 from femwalk.cli import demos, inputs, passage
 from femwalk.cli.guard import draw_beside
 from femwalk.density.base import tabulated
 from femwalk.errors import FemwalkError, InputError, note, recording, warn
 from femwalk.fem.fields.function import Display
-from femwalk.fem.fitting import space_for
+from femwalk.fem.fitting.choice import linear_mesh
 from femwalk.fem.problem.medium import DensityMedium, as_model, choices_of
 from femwalk.fem.problem.problem import Problem, overlay_of
 from femwalk.fem.space.space import Space
@@ -38,7 +38,7 @@ def demo(options: Namespace) -> None:
     check_destination(options.output)
     extras = _extras(options)
     result = getattr(demos, options.name.replace("-", "_"))()
-    _describe(result.walk.mesh)
+    _describe(result.walk.mesh, result.walk.order)
     _save(result, options, extras, Destination(options.output))
 
 
@@ -61,15 +61,15 @@ def walk(options: Namespace) -> None:
     targets = passage.read_targets(options, shape)
     times = None if options.time is None else as_times(np.concatenate(options.time))
     walk = maker()
-    _describe(walk.mesh)
+    _describe(walk.mesh, walk.order)
     locate = unwrap(walk.mesh).locator.locate
     if stations is not None and (outside := locate(stations.features).cells < 0).any():
         warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
     source = sources[0] if len(sources) == 1 else sources
     asked = {name: getattr(options, name) for name in ("tol", "estimate_error", "client")}
     result = walk.transition(source, times, **asked)
-    if result.mesh_error is not None:
-        note(f"the mesh's error in φ is at most about {np.max(result.mesh_error):.2%}")
+    if result.walk is not walk:
+        _describe(result.walk.mesh, result.walk.order)
     if stations is not None:
         columns = unwrap(result.probability).columns(stations.features)
         extras = replace(extras, files={"stations.csv": partial(stations.write, added=columns)})
@@ -109,6 +109,8 @@ def _save(result: Transition, options: Namespace, extras: Extras, to: Destinatio
     save_with_survival(unwrap(result), to, extras)
     note(f"solver: {result.settings['solver']}")
     note("times: " + ", ".join(f"{time:g}" for time in np.ravel(result.times)))
+    if (errors := unwrap(result).error.known) is not None:
+        note(f"the mesh's error in φ is at most about {percent(errors.max())}")
     _wrote(options.output, "walk.png")
 
 
@@ -143,7 +145,7 @@ def density(options: Namespace) -> None:
         shape = inputs.domain_for(samples.points, table.names, table.crs, options)
     model, density = as_model("yeang-szummer", shape.dim), unwrap(samples)
     medium, where = DensityMedium(model.name, density, model), inputs.sized(shape, options)
-    mesh = space_for(Problem(where, medium, max_nodes=options.max_nodes)).mesh
+    mesh = unwrap(linear_mesh(Problem(where, medium, max_nodes=options.max_nodes)))
     if [stem(name) for name in table.names[2:]] == ["depth"] and (samples.points[:, 2] >= 0).all():
         mesh = replace(mesh, frame=replace(mesh.frame, up="-z"))
     space = Space(mesh_of(mesh))
@@ -156,9 +158,12 @@ def density(options: Namespace) -> None:
     _wrote(options.output, "density.png")
 
 
-def _describe(mesh: Mesh) -> None:
+def _describe(mesh: Mesh, order: int = 1) -> None:
     kind, unit = ["length", "area", "volume"][mesh.dim - 1], unwrap(mesh).frame.power(mesh.dim)
-    note(f"mesh: {unwrap(mesh)}, {kind} {mesh.measure:,.8g} {unit}".strip())
+    note(
+        f"mesh: {unwrap(mesh)}, {kind} {mesh.measure:,.8g} {unit}".strip()
+        + f", order {order}" * (order > 1)
+    )
 
 
 def _wrote(folder: str, picture: str) -> None:

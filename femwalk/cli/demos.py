@@ -3,9 +3,10 @@
 import numpy as np
 import shapely
 
-from femwalk.density.curves import Curves
+from femwalk.density.gaussians import Gaussians
 from femwalk.density.region import Region
 from femwalk.density.samples import Samples
+from femwalk.fem.problem.medium import Model
 from femwalk.fem.problem.walls import Robin
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
@@ -54,11 +55,12 @@ def lake() -> Transition:
 
 def channel() -> Transition:
     """A block through which a dense channel winds, and a walk that follows the data."""
-    along = np.linspace(0, 1, 300)
+    along = np.linspace(0, 1, 120)
     turn = 3 * np.pi * along
     middle = np.c_[0.3 + 3.4 * along, 1 + 0.55 * np.cos(turn), 1 + 0.55 * np.sin(turn)]
-    walk = Walk(Domain.box([0, 0, 0], [4, 2, 2]), Curves([middle], 0.12), model="diffusion-map")
-    return walk.transition(middle[10], [0.05, 0.4, 1.5, 8])
+    model = Model.diffusion_map(alpha=0.5)
+    walk = Walk(Domain.box([0, 0, 0], [4, 2, 2]), Gaussians(middle, 0.15**2), model=model)
+    return walk.transition(middle[4], [0.25, 0.8, 2.5, 8])
 
 
 def surface() -> Transition:

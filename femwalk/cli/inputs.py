@@ -39,7 +39,10 @@ def read_shape(options: Namespace) -> Domain | Mesh:
         shape = Domain.read(path, layer=options.layer, **frame)
     else:
         shape = Mesh.read(path, **frame)
-        if options.size is not None or getattr(options, "max_nodes", None) is not None:
+        given = vars(options)
+        if options.size is not None or (
+            given.get("max_nodes") is not None and not given.get("accuracy")
+        ):
             raise InputError(f"{path} is a mesh already, so --size and --max-nodes do not apply.")
     if shape.geographic:
         note(f"{path}: longitude and latitude; lengths are in {shape.unit}")
@@ -50,7 +53,7 @@ def sized(shape: Domain | Mesh, options: Namespace) -> Domain | Mesh:
     """`shape`, meshed evenly if --size says so."""
     if isinstance(shape, Mesh) or options.size is None:
         return shape
-    if options.max_nodes is not None:
+    if options.max_nodes is not None and not getattr(options, "accuracy", None):
         raise InputError("give --size or --max-nodes, and not both.")
     return shape.mesh(options.size)
 
@@ -80,6 +83,8 @@ def walk_maker(
             focus=sources if isinstance(where, Domain) else None,
             max_nodes=options.max_nodes,
             time_unit=options.time_unit,
+            order=options.order,
+            accuracy=getattr(options, "accuracy", None),
         )
 
     return walk

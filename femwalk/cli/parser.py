@@ -90,6 +90,10 @@ def _add_medium(parser: ArgumentParser) -> Adder:
     add = parser.add_argument_group("walk").add_argument
     add("--time-unit", metavar="LABEL", help="a label for times, such as days")
     add("--model", choices=MODELS, help=f"default: {MODELS[0]}")
+    add(
+        "--order", type=lambda text: int(text) if text.isdecimal() else text, default="auto",
+        metavar="P", help="of the cells; default: auto, which is 1 on a given mesh",
+    )  # fmt: skip
     add("--rate", type=float, metavar="C", help="default: 1")
     add(
         "--absorbing", nargs="+", action="extend", default=[], metavar="NAME",
@@ -125,8 +129,12 @@ def _add_walk(parser: ArgumentParser) -> None:
     add = _add_medium(parser)
     add("--tol", type=float, default=1e-6, help="of the time integration; default: 1e-6")
     add(
-        "--estimate-error", action="store_true",
-        help="solve again on a finer mesh, to report the mesh's error",
+        "--accuracy", type=float, metavar="ERROR",
+        help="refine the mesh until the relative error is below this, such as 1e-4",
+    )  # fmt: skip
+    add(
+        "--estimate-error", action="store_true", default=None,
+        help="report the mesh's error on a given mesh too, as on one that is fitted",
     )  # fmt: skip
     add("--paths", type=int, metavar="N", help="random paths from each source")
     add("--seed", type=int, default=0, help="of the paths; default: 0")

@@ -19,6 +19,9 @@ from femwalk.numerics.time.integrator import Integrator
 
 # Below this share of the cell size, the mesh and not the bandwidth sets the spread.
 FINEST = 0.5
+# Twice as much smoothing costs a cluster this much log-likelihood along each axis, if the least
+# adds about half to its variance.
+BLUR = 0.04
 # Times are tried in doublings, this many to a factorisation.
 BATCH = 7
 # The pilot's bandwidths that are tried, in turn, as multiples of the best fixed one.
@@ -48,6 +51,13 @@ def estimate(folds: Folds, bandwidth: float | None, adaptive: bool) -> tuple[np.
         progress("Choosing the bandwidth")
         least = (FINEST * size) ** 2 / 2
         time, score = _best_time(folds, lambda t: solve(walk, folds.training, t, TRIAL).phi, least)
+        if time <= least and _blurred(walk, load, least):
+            warn(
+                "the samples cluster more tightly than the cells round them, which are "
+                f"{mesh.frame.length(size)} wide, so the mesh sets the spread. Give a bandwidth, "
+                "or use smaller cells there, as Walk(domain, samples).mesh has.",
+                ResolutionWarning,
+            )
         if adaptive:
             pilot, time = _best_pilot(folds, walk, time, score)
     if pilot is not None:
@@ -58,6 +68,12 @@ def estimate(folds: Folds, bandwidth: float | None, adaptive: bool) -> tuple[np.
         "pilot_bandwidth": pilot and float(np.sqrt(2 * pilot)),
     }
     return smoothed(walk, load, time), settings
+
+
+def _blurred(walk: DiscreteProblem, load: np.ndarray, time: float) -> bool:
+    """Whether the samples of a `load` have detail that even smoothing for this `time` loses."""
+    finest, wider = (smoothed(walk, load, each)[load > 0] for each in (time, 2 * time))
+    return bool(np.average(np.log(finest / wider), weights=load[load > 0]) > BLUR * walk.mesh.dim)
 
 
 def _slowed_by(space: Space, pilot: np.ndarray) -> DiscreteProblem:

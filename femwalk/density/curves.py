@@ -37,10 +37,11 @@ class Curves(Density):
     @property
     def _inner(self) -> Expression:
         points, reach = np.vstack(self.polylines), 3 * self.width
-        return Deferred(self._bind, fades=True, support=np.r_[points - reach, points + reach])
+        support = np.r_[points - reach, points + reach]
+        return Deferred(self._bind, fades=True, support=support, grainy=True)
 
     def _bind(self, space: Space) -> Expression:
-        mesh = space.mesh
+        space, mesh = space.linear, space.mesh
         check_width(self.polylines[0], mesh, "the curves' points")
         counts = [len(line) for line in self.polylines]
         vertices, last = np.vstack(self.polylines), np.cumsum(counts) - 1

@@ -1,6 +1,8 @@
 """Observations with measurement error."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,18 +13,23 @@ from femwalk.density.base import Density
 from femwalk.density.observations import as_weights, check_width, deposit, leave_out
 from femwalk.errors import InputError
 from femwalk.fem.expressions.base import Deferred, Expression
+from femwalk.fem.expressions.composite import Sum
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.space.lagrange import LagrangeSpace
+from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import Space
-from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.geometry.frame import Chart
 
 # In standard deviations: how far a Gaussian is followed over nodes, and over points of its own, …
 NODE_REACH, POINT_REACH = 6.0, 4.5
 # … and how near it must come to the domain to count as in it, with the share that is then inside.
 NEAR, LEAST_INSIDE = 3.0, 1e-3
-# Pairs of a Gaussian and a point handled at once.
-PAIRS = 1 << 20
+# Pairs of a Gaussian and a point handled at once, and the neighbouring points among them.
+PAIRS, BLOCK = 1 << 20, 256
 MOST_POINTS_ON_AN_AXIS = 513
+# For a sketch, nodes resolve a deviation of this share of their spacing.
+SKETCHED = 0.4
 
 
 class Gaussians(Density):
@@ -67,9 +74,12 @@ class Gaussians(Density):
     @property
     def _inner(self) -> Expression:
         means, reach = self.means, 3 * np.sqrt(np.einsum("mxx->mx", self.covariances))
-        return Deferred(self._bind, fades=True, support=np.r_[means - reach, means + reach])
+        rough = Deferred(partial(self._bind, sketch=True), fades=True)
+        return Deferred(
+            self._bind, fades=True, support=np.r_[means - reach, means + reach], rough=rough
+        )
 
-    def _bind(self, space: Space) -> Expression:
+    def _bind(self, space: Space, sketch: bool = False) -> Expression:
         mesh = space.mesh
         check_width(self.means, mesh, "the means")
         means, chart, plain = mesh.wrapped(self.means), mesh.chart, replace(mesh, metric=None)
@@ -78,10 +88,18 @@ class Gaussians(Density):
         tree, sizes = KDTree(chart.forward(mesh.points)), plain.at_nodes(plain.sizes)
         ends = 2 * np.concatenate([steps, -steps, 0 * steps[..., :1]], 2).swapaxes(1, 2)
         nearby = sizes[tree.query(chart.forward(means[:, None] + ends))[1]]
-        wide = self._deviations[:, 0] > nearby.max(axis=1)
         load, placed = np.zeros(space.size), np.zeros(len(means), bool)
-        weights = self.weights[wide]
-        placed[wide] = _add_at_nodes(load, plain, tree, means[wide], steps[wide], weights)
+        curved, space = space if isinstance(space, LagrangeSpace) else None, space.linear
+        nodes = tree.data if curved is None else chart.forward(curved.quadrature.points)
+        volumes = plain.node_volumes if curved is None else curved.cells.measure.ravel()
+        closer = (space.size / len(nodes)) ** (1 / mesh.dim)  # than nodes, are quadrature points
+        wide = self._deviations[:, 0] > (SKETCHED if sketch else closer) * nearby.max(axis=1)
+        if curved is not None and mesh.metric is not None:
+            volumes = volumes * curved.at_quadrature(plain.volumes / mesh.volumes)
+        mixture = Mixture(chart, means[wide], steps[wide], np.ones(wide.sum()))
+        mixture, placed[wide] = mixture.weighing(self.weights[wide], nodes, volumes)
+        if curved is None:
+            load += volumes * mixture.in_chart(nodes)
         # A lattice need go no further than the far corner of the mesh.
         far = chart.length * (np.linalg.norm(chart.forward(means), axis=1, keepdims=True) + 0.87)
         reaches = np.minimum(POINT_REACH, far / np.maximum(self._deviations, 1e-300 * far))
@@ -90,34 +108,60 @@ class Gaussians(Density):
             rows = np.flatnonzero(~wide & (counts == shape).all(axis=1))
             lattices = means[rows], steps[rows], reaches[rows], self.weights[rows]
             placed[rows] = _add_as_points(load, space, shape, *lattices)
-        leave_out(np.flatnonzero(~placed), self.means, load, mesh, "Gaussians")
-        return Interpolant(GridFunction(space, load / space.weights, fades=True))
+        held = self.weights * placed
+        leave_out(np.flatnonzero(~placed), self.means, held, mesh, "Gaussians")
+        tabulated = Interpolant(GridFunction(space, load / space.weights, fades=True))
+        return tabulated if curved is None else Sum([mixture, *[tabulated] * (not wide.all())])
 
 
-def _add_at_nodes(
-    load: np.ndarray,
-    mesh: Triangulation,
-    tree: KDTree,
-    means: np.ndarray,
-    steps: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    """Add Gaussians that the nodes resolve, and say which of them reach the mesh."""
-    centres = mesh.chart.forward(means)
-    radii = NODE_REACH * np.linalg.norm(steps * mesh.chart.factors[:, None], 2, axis=(1, 2))
-    whitening, placed = np.linalg.inv(steps), np.zeros(len(means), bool)
-    batches = np.cumsum(tree.query_ball_point(centres, radii, return_length=True)) // PAIRS
-    for batch in np.unique(batches):
-        rows = np.flatnonzero(batches == batch)
-        found = tree.query_ball_point(centres[rows], radii[rows], return_sorted=False)
-        nodes, owners = np.concatenate(found).astype(int), rows.repeat(list(map(len, found)))
-        offsets = np.einsum("pij,pj->pi", whitening[owners], mesh.points[nodes] - means[owners])
-        squares = np.einsum("pi,pi->p", offsets, offsets)
-        placed[owners[squares < NEAR**2]] = True
-        masses = np.exp(-np.minimum(squares, 1000) / 2) * mesh.node_volumes[nodes]
-        masses *= (placed * weights)[owners] / np.bincount(owners, masses)[owners]
-        load += np.bincount(nodes, masses, len(load))
-    return placed
+@dataclass(eq=False)
+class Mixture(Expression):
+    """Gaussians that the nodes resolve, with these `peaks`. `steps` are their deviations."""
+
+    chart: Chart
+    means: np.ndarray
+    steps: np.ndarray
+    peaks: np.ndarray
+
+    fades = True
+
+    def _terms(self, points: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Blocks of `points` in the chart, the Gaussians near each, and the values of those."""
+        centres, steps = self.chart.forward(self.means), self.steps * self.chart.factors[:, None]
+        radii, whitening = NODE_REACH * np.linalg.norm(steps, 2, axis=(1, 2)), np.linalg.inv(steps)
+        precisions = whitening.swapaxes(1, 2) @ whitening
+        order = KDTree(points, BLOCK // 4, balanced_tree=False).indices
+        for rows in np.split(order, range(BLOCK, len(order), BLOCK)) if len(centres) else ():
+            own = points[rows]
+            gaps = centres - np.clip(centres, own.min(axis=0), own.max(axis=0))
+            near, x = np.flatnonzero(np.vecdot(gaps, gaps) < radii**2), own - own[0]
+            powers = np.c_[(x[:, None] * x[..., None]).reshape(len(x), -1), 2 * x, np.ones(len(x))]
+            for some in np.split(near, range(PAIRS // BLOCK, len(near), PAIRS // BLOCK)):
+                form, offsets = precisions[some], own[0] - centres[some]
+                slopes = np.einsum("gij,gj->gi", form, offsets)
+                terms = np.c_[form.reshape(-1, x.shape[1] ** 2), slopes, np.vecdot(slopes, offsets)]
+                yield rows, some, np.exp(np.maximum(powers @ (-terms.T / 2), -500))
+
+    def weighing(
+        self, weights: np.ndarray, points: np.ndarray, volumes: np.ndarray
+    ) -> tuple["Mixture", np.ndarray]:
+        """With these `weights` in a mesh whose `points` have `volumes`; and which reach it."""
+        totals, placed = np.zeros(len(weights)), np.zeros(len(weights), bool)
+        for rows, near, values in self._terms(points):
+            placed[near] |= values.max(axis=0) > np.exp(-(NEAR**2) / 2)
+            totals[near] += volumes[rows] @ values
+        return replace(self, peaks=weights / np.where(placed, totals, np.inf)), placed
+
+    def in_chart(self, points: np.ndarray) -> np.ndarray:
+        """The values at points of the chart."""
+        total = np.zeros(len(points))
+        for rows, near, values in self._terms(points):
+            total[rows] += values @ self.peaks[near]
+        return total
+
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        values = self.in_chart(self.chart.forward(quadrature.points))
+        return values.reshape(len(quadrature.cells), -1)
 
 
 def _points_needed(spans: np.ndarray) -> np.ndarray:

@@ -126,7 +126,7 @@ class Raster(Density):
 
     @property
     def _inner(self) -> Expression:
-        return Deferred(self._bind)
+        return Deferred(self._bind, grainy=True)
 
     def _bind(self, space: Space) -> Expression:
         mesh, dim, transform = space.mesh, self._grid.ndim, self._transform
@@ -145,7 +145,7 @@ class Raster(Density):
         if isinstance(self._grid, Band):
             placed = PlacedRaster(placed.window(mesh), linear, mesh.frame)
         placed.check(mesh)
-        return held_to(placed, mesh, placed.cell_means(mesh))
+        return held_to(placed, space, placed.cell_means(mesh))
 
 
 def by_class(classes: np.ndarray, table: Mapping[Any, float], name: str) -> np.ndarray:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from femwalk.checks import as_finite, as_point, call_on_points
 from femwalk.density.base import Density
 from femwalk.errors import InputError, warn
-from femwalk.fem.expressions.base import Expression
+from femwalk.fem.expressions.base import Expression, InCells
 from femwalk.fem.expressions.tabulated import held_to
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import Space
@@ -71,12 +71,14 @@ class Indicator(Expression):
         if not isinstance(self._zone, Geometry):
             return self
         mesh, zone = space.mesh, self._zone.on(space.mesh, "the Region")
+        if (inside := mesh.zones.get(self._zone)) is not None and inside.any():
+            return InCells(self._value * inside)
         if not len(zone.cells_met(mesh)) and not zone.contains(mesh.centres, 0).any():
             warn(f"the Region in {self._zone} lies outside the mesh, and adds nothing.")
         bound = Indicator(zone, self._value)
         if isinstance(zone.shape, Outline) and mesh.dim == 2:  # where areas are exact
             shares = corner_weights(mesh, zone).sum(axis=1) / mesh.volumes
-            return held_to(bound, mesh, self._value * shares)
+            return held_to(bound, space, self._value * shares)
         return bound
 
     def at(self, quadrature: Quadrature) -> np.ndarray:

@@ -86,7 +86,7 @@ class Samples(Density):
     @property
     def _inner(self) -> Expression:
         rough = Deferred(partial(self._bind, sketch=True), fades=True)
-        return Deferred(self._bind, True, True, self.points, self._some, rough)
+        return Deferred(self._bind, True, True, self.points, self._some, rough, True)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_client": None}
@@ -105,7 +105,7 @@ class Samples(Density):
             return self._rows_on(mesh).some[0]
 
     def _bind(self, space: Space, sketch: bool = False) -> Interpolant:
-        mesh, rows = space.mesh, self._rows_on(space.mesh)
+        space, mesh, rows = space.linear, space.mesh, self._rows_on(space.mesh)
         if sketch and len(rows) > 1 and rows.some[1].any():
             rows = Partitions(*rows.some, None)
         check_width(rows.some[0], mesh, "the samples")

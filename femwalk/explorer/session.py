@@ -97,7 +97,8 @@ class Session:
         key = (controls.model, controls.time, tol, *self.source)
         if self._last is None or self._last[0] != key:
             time = self._time(controls)
-            self._last = (key, self._walk(controls.model).transition(self.source, time, tol=tol))
+            walk = self._walk(controls.model)
+            self._last = (key, walk.transition(self.source, time, tol=tol, estimate_error=False))
         return self._last[1]
 
     def pick(self, ray: np.ndarray, controls: Controls) -> None:

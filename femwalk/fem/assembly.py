@@ -1,5 +1,6 @@
 """A problem on a space, as a system of matrices."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -8,15 +9,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.checks import frozen
-from femwalk.errors import InputError, progress, recording
+from femwalk.errors import InputError, muted, progress, recording
+from femwalk.fem.expressions.base import Expression
 from femwalk.fem.fields.function import Display, GridFunction
-from femwalk.fem.fitting import space_for
+from femwalk.fem.fitting.choice import first_layout, layout_of, linear_mesh, refinable
+from femwalk.fem.fitting.layout import Features, Layout
 from femwalk.fem.forms import leak_matrix, mass_matrix, stiffness_matrix
-from femwalk.fem.problem.medium import Given, GivenMedium
+from femwalk.fem.problem.medium import StoredMedium
 from femwalk.fem.problem.problem import Problem, overlay_of
 from femwalk.fem.problem.walls import Fixed, Robin, stored_conditions, walls_on
-from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.fem.space.space import CellSpace, Space, Weighted
+from femwalk.geometry.domain import Domain
 from femwalk.numerics.linear.mass import Mass
 from femwalk.numerics.linear.system import System
 from femwalk.view.scene import Overlay
@@ -28,24 +31,33 @@ LARGEST = 1e140
 class DiscreteProblem:
     """A `problem` on a `space`, with its `density`, `capacity` and `conductivity` in each cell.
 
-    `w` and `kappa` are the last two as the space's forms take them.
+    `rho`, `w` and `kappa` are the same as the space's forms take them.
 
     `mass` covers every unknown. `system` covers the `free` ones: those off the absorbing and fixed
     walls. `coupling` has the stiffness's columns of the others. `walls` are those that do not
     reflect, and `leaks` their terms in the stiffness. `settings` is what was chosen, and `warnings`
-    what was said on the way here.
+    what was said on the way here. If it stands in for a `first` one, it has those of that, and its
+    simple expressions, the `parts`.
     """
 
-    def __init__(self, problem: Problem, space: Space) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        space: Space,
+        layout: Layout | None = None,
+        first: "DiscreteProblem | None" = None,
+    ) -> None:
+        self._layout, self._asked = layout, list[tuple[Features, DiscreteProblem]]()
         self.problem, self.space, self.mesh, size = problem, space, space.mesh, space.size
-        with recording() as self.warnings:
+        with recording() as said:
             self.walls, found = walls_on(space.mesh, problem.walls), problem.medium.on(space)
         self.density, self.capacity, self.conductivity = map(frozen, found[:3])
-        self.settings, self._pinned = found.settings, found.pinned
+        self._pinned = found.pinned
+        self.settings: dict[str, Any] = first.settings if first else found.settings
+        self.warnings: list[str] = first.warnings if first else said
+        self.parts: list[Expression] = first.parts if first else problem.medium.parts()
         with np.errstate(all="ignore"):
-            self._rho, self.w, self.kappa = (
-                found.at(space.quadrature) if isinstance(space, LagrangeSpace) else found[:3]
-            )
+            self.rho, self.w, self.kappa = found.forms
             self.mass = mass_matrix(space, self.w)
             stiffness = stiffness_matrix(space, self.kappa)
         diagonals = np.r_[self.mass.diagonal, stiffness.diagonal()]
@@ -73,25 +85,78 @@ class DiscreteProblem:
     def __reduce__(self) -> tuple[Any, ...]:  # a user's function is seldom picklable
         return DiscreteProblem, (self.stored(), self.space), {"warnings": self.warnings}
 
+    @property
+    def coefficients(self) -> tuple[Sequence[np.ndarray], Sequence[np.ndarray]]:
+        """ρ, w and c κ: their means in each cell, and as the forms take them."""
+        return (self.density, self.capacity, self.conductivity), (self.rho, self.w, self.kappa)
+
     def stored(self) -> Problem:
         """The same problem with its functions as their values here, which files can hold."""
-        mesh, (problem, medium) = self.space.front, (self.problem, self.problem.medium)
-        tables = self.capacity, self.conductivity, self.density
-        w, kappa, rho = (Given.in_cells(mesh, each) for each in tables)
-        given = GivenMedium(medium.name, w, kappa, rho, medium.model, medium.rate, self.settings)
+        problem, medium = self.problem, self.problem.medium
+        rest: Any = *self.coefficients, medium.model, medium.rate, self.settings
+        given = StoredMedium(medium.name, self.space, *rest)
         walls = stored_conditions(self.mesh, problem.walls, self.walls)
-        return Problem(mesh, given, walls, time_unit=problem.time_unit, overlay=self.overlay)
+        bound = problem.max_nodes if problem.accuracy else None
+        rest = bound, problem.time_unit, "auto", problem.accuracy, self.overlay
+        return Problem(self.space.front, given, walls, None, None, *rest)
 
-    def refined(self) -> "DiscreteProblem":
-        """The problem on the next level of the mesh. Its functions are called afresh."""
-        return DiscreteProblem(replace(self.problem, medium=self._pinned), self.space.refined())
+    @cached_property
+    def layout(self) -> Layout:
+        """What its cells were made from."""
+        return self._layout or layout_of(self.problem, self.space)
+
+    @property
+    def chosen(self) -> bool:
+        """Whether femwalk chose its cells, and not the user."""
+        return isinstance(self.problem.shape, Domain)
+
+    def on(self, layout: Layout, space: Space | None = None) -> "DiscreteProblem":
+        """The problem on another layout. Its functions are called afresh, but not its estimates."""
+        with muted():  # whatever there is to say has been said
+            space, problem = space or layout.space(layout.order), self.problem
+            return DiscreteProblem(replace(problem, medium=self._pinned), space, layout, self)
+
+    def having(self, features: Features) -> "DiscreteProblem":
+        """The problem on cells with these `features`. The last is kept, with its factors."""
+        if not features:
+            return self
+        for known, found in self._asked:
+            if known.is_like(features):
+                return found
+        layout, own = refinable(self.layout).having(features), self.layout.final
+        same = layout.final.first is own.first and np.array_equal(layout.final.places, own.places)
+        if same and not layout.is_cut:
+            return self
+        self._asked = [(features, self.on(layout))]
+        return self._asked[0][1]
+
+    @cached_property
+    def reference(self) -> "DiscreteProblem":
+        """The problem at one order more, on cells that see whatever these miss."""
+        with muted():
+            layout, order = self.layout.reference(), self.space.order + 1
+            return self.on(layout, layout.space(order, wary=True))
+
+    @cached_property
+    def _linear(self) -> "DiscreteProblem":
+        problem = replace(self.problem, medium=self._pinned, accuracy=None, max_nodes=None, order=1)
+        with muted():
+            if self.chosen and self.problem.accuracy:  # whose first cells are too coarse to serve
+                return DiscreteProblem(problem, Space(linear_mesh(problem)), None, self)
+            stored = replace(self.stored(), accuracy=None, max_nodes=None)
+            return DiscreteProblem(stored, self.space.linear, None, self)
+
+    @property
+    def linear(self) -> "DiscreteProblem":
+        """The problem with linear cells and a lumped mass, whose tails are positive."""
+        return self._linear if self.space.order > 1 or self.problem.accuracy else self
 
     def decay_matrix(self, rates: np.ndarray) -> Mass:
-        """∫ decay w N_i N_j, for these `rates` in cells."""
-        return mass_matrix(self.space, self.space.at_quadrature(rates) * self.w)
+        """∫ decay w N_i N_j, for `rates` as the forms take them."""
+        return mass_matrix(self.space, rates * self.w)
 
     def decaying(self, rates: np.ndarray) -> System:
-        """The system with decay at these `rates` in cells. The last is kept, with its factors."""
+        """The system with decay at these `rates`. The last is kept, with its factors."""
         known, system = self._decaying
         if not rates.any():
             return self.system
@@ -116,7 +181,7 @@ class DiscreteProblem:
     @cached_property
     def overlay(self) -> Overlay:
         """What pictures show of the medium."""
-        return self.problem.overlay or overlay_of(self.problem.medium.parts(), self.mesh)
+        return self.problem.overlay or overlay_of(self.parts, self.mesh)
 
     @property
     def density_function(self) -> GridFunction:
@@ -132,7 +197,7 @@ class DiscreteProblem:
     @cached_property
     def data(self) -> Weighted:
         """The space of ρ φ."""
-        return self.space.weighted(self.density, self._rho)
+        return self.space.weighted(self.density, self.rho)
 
     @cached_property
     def crossing_times(self) -> np.ndarray:
@@ -143,6 +208,6 @@ class DiscreteProblem:
 def discretise(problem: Problem) -> DiscreteProblem:
     """`problem` on the space that suits it."""
     with recording():
-        space = space_for(problem)
+        space, layout = first_layout(problem)
         progress("Assembling")
-        return DiscreteProblem(problem, space)
+        return DiscreteProblem(problem, space, layout)

@@ -5,6 +5,8 @@ over a thousand in a solid of order 4, so the matrices of curved cells are batch
 """
 
 import math
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,17 @@ import scipy.sparse as sp
 import skfem
 from skfem.helpers import dot, grad
 
-from femwalk.fem.space.lagrange import LagrangeSpace, Sampled
+from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.fem.space.space import Space
 from femwalk.geometry.cells.simplices import volumes
+from femwalk.numerics.lagrange import slopes_at
 from femwalk.numerics.linear.mass import DiagonalMass, Mass
 from femwalk.numerics.parallel.threads import PART, in_parts
+from femwalk.numerics.quadrature import gauss_rule
 
-# Cells of high order are taken so few at once that their matrices have about so many entries.
-ENTRIES = 1 << 18
+# Cells of high order are taken so few at once that their matrices have about so many entries,
+# but no fewer than make a product quick.
+ENTRIES, FEWEST_CELLS = 1 << 18, 128
 _KINDS = {
     1: (skfem.MeshLine1, skfem.ElementLineP1),
     2: (skfem.MeshTri1, skfem.ElementTriP1),
@@ -52,42 +57,60 @@ def _local(form: Any, flat: np.ndarray, coefficient: np.ndarray, **rule: Any) ->
 
 
 def _conducting(space: Space, conductivity: np.ndarray, at: slice) -> np.ndarray:
-    """The stiffness matrices of some cells."""
-    if isinstance(space, LagrangeSpace):
-        gradients, measure = space.gradients(at), space.cells.measure
-        weights = np.sqrt(conductivity.reshape(measure.shape)[at] * measure[at])
-        rows = (gradients * weights[..., None, None]).reshape(len(weights), -1, gradients.shape[-1])
-        return rows.swapaxes(1, 2) @ rows
+    """The entries above the diagonal of the stiffness matrices of some cells."""
     dim = space.mesh.dim
+    if isinstance(space, LagrangeSpace):
+        measure = space.cells.measure
+        weights = conductivity.reshape(measure.shape)[at] * measure[at]
+        factors = (space.inverse_grams(at)[np.triu_indices(dim)] * weights).swapaxes(0, 1)
+        return factors.reshape(len(weights), -1) @ _slope_products(dim, space.order)
     # The gradients are constant, so the centroid is exact.
     centroid = np.full((dim, 1), 1 / (dim + 1)), np.array([1 / math.factorial(dim)])
-    return _local(_conduction, space.mesh.flat[..., at], conductivity[at], quadrature=centroid)
+    local = _local(_conduction, space.mesh.flat[..., at], conductivity[at], quadrature=centroid)
+    return local[:, *np.triu_indices(dim + 1, 1)]
+
+
+@lru_cache(maxsize=4)
+def _slope_products(dim: int, order: int) -> np.ndarray:
+    """∂N_i ∂N_j for each i < j, with a row for each pair of edges and each quadrature point."""
+    slopes = slopes_at(order, gauss_rule(dim, order + 1)[0]).swapaxes(0, 1)
+    first, second = (slopes[..., each] for each in np.triu_indices(slopes.shape[2], 1))
+    pairs = zip(*np.triu_indices(dim), strict=True)
+    return np.vstack([first[a] * second[b] + (a != b) * first[b] * second[a] for a, b in pairs])
 
 
 def stiffness_matrix(space: Space, conductivity: np.ndarray) -> sp.csr_array:
     """∫ κ ∇N_i·∇N_j."""
-    unknowns = space.curved.nodes if isinstance(space, LagrangeSpace) else space.unknowns
+    between = _off_diagonal(space, partial(_conducting, space, conductivity))
+    # A constant has no gradient, so each row sums to zero.
+    return sp.csr_array(between - sp.diags_array(between.sum(axis=1)))
+
+
+def _off_diagonal(space: Space, entries_of: Callable[[slice], np.ndarray]) -> sp.csr_array:
+    """A symmetric matrix with no diagonal, from each cell's entries above its own."""
+    unknowns = space.elements
     first, second = np.triu_indices(width := unknowns.shape[1], 1)
 
     def part(at: slice) -> tuple[np.ndarray, ...]:
-        """Each cell's entries above the diagonal, with their places."""
         numbers = unknowns[at].astype(np.int32 if space.size < 1 << 31 else np.int64)
-        local = _conducting(space, conductivity, at)
-        ends = numbers[:, first].ravel(), numbers[:, second].ravel()
-        return local[:, first, second].ravel(), np.minimum(*ends), np.maximum(*ends)
+        ends = numbers.take(first, axis=1).ravel(), numbers.take(second, axis=1).ravel()
+        return entries_of(at).ravel(), np.minimum(*ends), np.maximum(*ends)
 
-    parts = in_parts(part, len(unknowns), min(PART, ENTRIES // width**2))
+    parts = in_parts(part, len(unknowns), min(PART, max(ENTRIES // width**2, FEWEST_CELLS)))
     entries, *places = map(np.concatenate, zip(*parts, strict=True))
     upper = sp.csr_array((entries, tuple(places)), shape=(space.size, space.size))
-    between = upper + upper.T
-    # A constant has no gradient, so each row sums to zero.
-    return sp.csr_array(between - sp.diags_array(between.sum(axis=1)))
+    return upper + upper.T
 
 
 def mass_matrix(space: Space, capacity: np.ndarray) -> Mass:
     """∫ w N_i N_j."""
     if isinstance(space, LagrangeSpace):
-        return Mass(_sampled_products(space.cells, capacity, space.size))
+        unknowns, values, measure = space.cells
+        weights = capacity.reshape(measure.shape) * measure
+        products = np.multiply(*(values[:, each] for each in np.triu_indices(values.shape[1], 1)))
+        diagonal = np.bincount(unknowns.ravel(), (weights @ np.square(values)).ravel())
+        between = _off_diagonal(space, lambda at: weights[at] @ products)
+        return Mass(sp.csr_array(between + sp.diags_array(diagonal)))
     if space.lumped:
         return DiagonalMass(space.mesh.lumped(capacity))
     return Mass(_products(space.unknowns, space.mesh.flat, capacity, space.size))
@@ -96,8 +119,9 @@ def mass_matrix(space: Space, capacity: np.ndarray) -> Mass:
 def wall_matrix(space: Space, facets: np.ndarray) -> sp.csr_array:
     """∮ N_i N_j over `facets`."""
     if isinstance(space, LagrangeSpace):
-        pieces = space.facets(facets)
-        return _sampled_products(pieces, np.ones(pieces.measure.size), space.size)
+        unknowns, values, measure = space.facets(facets)
+        entries = values.swapaxes(1, 2) @ (measure[..., None] * values)
+        return _gathered(unknowns, entries, space.size)
     return _products(facets, space.mesh.flat_facets(facets), np.ones(len(facets)), space.size)
 
 
@@ -132,16 +156,6 @@ def _products(numbers: np.ndarray, flat: np.ndarray, weight: np.ndarray, size: i
     # The walls of a line are points.
     entries = _local(_storage, flat, weight, intorder=2) if len(flat) else weight
     return _gathered(numbers, entries, size)
-
-
-def _sampled_products(pieces: Sampled, weight: np.ndarray, size: int) -> sp.csr_array:
-    unknowns, values, measure = pieces
-    weights = weight.reshape(measure.shape) * measure
-    if values.ndim == 2:  # the same in every cell, so one product serves all
-        return _gathered(
-            unknowns, np.tensordot(weights, values[:, None] * values[..., None], 1), size
-        )
-    return _gathered(unknowns, values.swapaxes(1, 2) @ (weights[..., None] * values), size)
 
 
 def _gathered(numbers: np.ndarray, entries: np.ndarray, size: int) -> sp.csr_array:

@@ -1,4 +1,4 @@
-"""φ on a whole space, from loads and times in any order, and the mesh's error in it."""
+"""φ on a whole space, from loads and times in any order."""
 
 import math
 from collections.abc import Iterator
@@ -7,16 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.errors import muted
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.space.space import Source
 from femwalk.files import PathLike, stream
-from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.limits import require_memory
 from femwalk.numerics.time.integrator import Integrator
 
-# Halving the size leaves a quarter of the error, so the change is three quarters of it.
-RICHARDSON = 4 / 3
+# Cells of high order ring round what they cannot show. A field dips at most this share of its peak.
+DIP = 5e-6
 
 
 class Solution(NamedTuple):
@@ -43,6 +40,8 @@ def solve(
         for when, which, states, ran in integrator.blocks(discrete.system, free, times[order]):
             block = discrete.extended(states)
             totals[np.ix_(which, order[when])] = (block @ discrete.mass.totals).T
+            if discrete.space.order > 1:
+                _fill_dips(block, discrete.mass.totals)
             methods.update(ran)
             yield which, order[when], block.swapaxes(0, 1)
 
@@ -57,30 +56,11 @@ def solve(
     return Solution(phi, totals, methods)
 
 
-def mesh_error(
-    coarse: DiscreteProblem,
-    source: Source,
-    times: np.ndarray,
-    phi: np.ndarray,
-    integrator: Integrator,
-) -> np.ndarray:
-    """The relative L2 error `(S, T)` of `phi`, from the same job on the next level."""
-    with muted():  # whatever there is to say has been said
-        fine = coarse.refined()
-        loads, errors = fine.space.source_loads(source), np.empty(phi.shape[:2])
-    batch = max(1, (1 << 24) // (len(times) * fine.mesh.cells.size))
-    for start in range(0, len(phi), batch):
-        rows = slice(start, start + batch)
-        better = solve(fine, loads[rows], times, integrator).phi
-        scale = np.maximum(np.abs(better).max(axis=-1, keepdims=True), np.finfo(float).tiny)
-        change = (coarse.space.prolonged(phi[rows], fine.space)[1] - better) / scale
-        change, size = (_square_integral(fine.mesh, each) for each in (change, better / scale))
-        errors[rows] = RICHARDSON * np.sqrt(change / np.where(size > 0, size, 1))
-    return errors
-
-
-def _square_integral(mesh: Triangulation, values: np.ndarray) -> np.ndarray:
-    """∫ f², exactly. Summing over nodes would overrate an error that peaks between the old ones."""
-    corners = values[..., mesh.cells]
-    squares = np.square(corners.sum(axis=-1)) + np.square(corners).sum(axis=-1)
-    return squares @ mesh.volumes / ((mesh.dim + 1) * (mesh.dim + 2))
+def _fill_dips(fields: np.ndarray, weights: np.ndarray) -> None:
+    """Take the negative values from `fields` that dip too far, and keep their totals."""
+    if not (deep := fields.min(axis=-1) < -DIP * fields.max(axis=-1)).any():
+        return
+    filled = np.maximum(fields[deep], 0)
+    before, after = fields[deep] @ weights, filled @ weights
+    scales = np.divide(before, after, np.ones_like(after), where=(before > 0) & (after > 0))
+    fields[deep] = filled * scales[:, None]

@@ -14,8 +14,11 @@ from femwalk.errors import InputError
 from femwalk.files import PathLike, check_unprotected, check_writable, sibling, writing
 from femwalk.version import __version__
 
-FORMAT = 1
+# Only what format 1 cannot hold is written in the later one.
+FORMAT = 2
 SUMMARY, MESH_FILE, DENSITY_FILE = "summary.json", "mesh.vtu", "density.vtu"
+# A field on cells of its own, whose steps are at the nodes of the walk's mesh.
+OWN_FILE = "own.vtu"
 STEP_FILE = "walk_{:04d}.vtu"
 # The cell arrays of the mesh's file: ρ, w and c κ.
 COEFFICIENTS = ("femwalk:density", "femwalk:capacity", "femwalk:conductivity")
@@ -81,7 +84,7 @@ def result_folder(folder: PathLike, summary: dict[str, Any]) -> Iterator[Path]:
         try:
             yield draft
             files = sorted(os.listdir(draft))
-            whole = {"format": FORMAT, "femwalk": __version__, **summary, "files": files}
+            whole = {"format": 1, "femwalk": __version__, **summary, "files": files}
             (draft / SUMMARY).write_text(json.dumps(whole, indent=2) + "\n")
             if check_destination(path, files).exists():
                 _replace(path, draft)

@@ -1,10 +1,13 @@
 """Running a script in a process of its own, for libraries that can crash or hang."""
 
+import atexit
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
+import threading
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +16,74 @@ class CrashError(Exception):
     """The script ended without an answer."""
 
 
-def run_script(script: Path, job: Any, seconds: float) -> Any:
+def run_script(script: Path, job: Any, seconds: float, keep: bool = False) -> Any:
     """What `script` pickles to its standard output, given `job` pickled on its standard input.
 
-    After `seconds` it is killed, with `TimeoutError`.
+    After `seconds` it is killed, with `TimeoutError`. A script that goes on to read another job
+    may be told to `keep` waiting, since its start takes longer than most jobs.
     """
     # A fresh interpreter, unlike multiprocessing, does not run the user's script again. Nor does
     # it see that script's neighbours, which may be named as a library is.
-    env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path[1:])))}
-    with tempfile.TemporaryFile() as file:
-        pickle.dump(job, file)
-        file.seek(0)
+    path = os.pathsep.join(filter(None, map(str, sys.path[1:])))
+    key = script, path, os.getpid()  # a fork must not talk to its parent's child
+    child = _WAITING.pop(key, None)
+    if child is None or child.ended():
+        child = _Child(script, path)
+    with ExitStack() as ending:
+        ending.callback(child.end)
+        answer = child.answer(job, seconds)
+        if keep and _WAITING.setdefault(key, child) is child:
+            ending.pop_all()
+    return answer
+
+
+class _Child:
+    def __init__(self, script: Path, path: str) -> None:
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", str(script)], env=os.environ | {"PYTHONPATH": path},
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors,
+        )  # fmt: skip
+
+    def answer(self, job: Any, seconds: float) -> Any:
+        process, late = self._process, threading.Event()
+
+        def stop() -> None:
+            late.set()
+            process.kill()
+
+        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), stop)
+        timer.start()
         try:
-            words = [sys.executable, "-P", str(script)]
-            done = subprocess.run(words, stdin=file, capture_output=True, timeout=seconds, env=env)
-        except subprocess.TimeoutExpired:
-            raise TimeoutError(f"no answer in {seconds:.3g} s") from None
-    if done.returncode != 0:
-        last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise CrashError(last if done.returncode == 1 else f"it ended with code {done.returncode}")
-    return pickle.loads(done.stdout)
+            pickle.dump(job, process.stdin)
+            process.stdin.flush()
+            return pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            code = process.wait()
+        finally:
+            timer.cancel()
+        if late.is_set():
+            raise TimeoutError(f"no answer in {seconds:.3g} s")
+        self._errors.seek(0)
+        last = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        raise CrashError(last if code == 1 else f"it ended with code {code}")
+
+    def ended(self) -> bool:
+        """Whether it has died while it waited, as of a Ctrl-C."""
+        if dead := self._process.poll() is not None:
+            self.end()
+        return dead
+
+    def end(self) -> None:
+        with suppress(OSError), self._errors, self._process:
+            self._process.kill()
+
+
+_WAITING: dict[tuple[Path, str, int], _Child] = {}
+
+
+@atexit.register
+def _end_all() -> None:
+    for (*_, parent), child in list(_WAITING.items()):
+        if parent == os.getpid():
+            child.end()

@@ -11,7 +11,7 @@ from femwalk.errors import InputError, warn
 from femwalk.geometry.frame import Chart, Frame
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.meshing.generate import mesh_shape
-from femwalk.geometry.meshing.sizing import Size
+from femwalk.geometry.meshing.sizing import Following, Size
 from femwalk.geometry.shapes.outline import Outline
 from femwalk.geometry.shapes.reprojection import reprojected
 from femwalk.geometry.shapes.shape import ON_THE_WALL, Operation, Shape, Side
@@ -91,7 +91,11 @@ class Geometry:
         return other.shape
 
     def mesh(
-        self, size: Size | None, conform: Iterable["Geometry"], nodes: float | None = None
+        self,
+        size: Size | None,
+        conform: Iterable["Geometry"],
+        nodes: float | None = None,
+        following: Following = Following(),  # noqa: B008
     ) -> Triangulation:
         """A mesh of this `size`, or else of about so many `nodes`, along the others' borders."""
         if self.frame.geographic and self.shape.extents[0] > 360 - 1e-6:
@@ -100,11 +104,11 @@ class Geometry:
                 "For a closed globe, use Domain.ball([0, 0, 0], 6371).surface()."
             )
         chart, inner = Chart.of(self.bounds, self.frame), list(map(self._beside, conform))
-        points, cells = mesh_shape(self.shape, chart, size, inner, nodes)
+        points, cells, bends = mesh_shape(self.shape, chart, size, inner, nodes, following)
         mesh = Triangulation(np.ascontiguousarray(points), cells, self.frame)
         faces, solids = self.shape.numbered_parts(points, cells, lambda: mesh.walls)
         walls = self._named_facets(mesh) | faces
-        return replace(mesh, shape=self.shape, boundaries=walls, regions=solids)
+        return replace(mesh, shape=self.shape, boundaries=walls, regions=solids, bends=bends)
 
     def _named_facets(self, mesh: Triangulation) -> dict[str, np.ndarray]:
         chosen: dict[str, np.ndarray] = {}

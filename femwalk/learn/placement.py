@@ -1,20 +1,21 @@
 """The walk that an estimator learns on, and where rows of data lie in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.density.base import Density, as_expression
+from femwalk.density.base import as_expression
 from femwalk.density.observations import leave_out
 from femwalk.density.samples import Samples
 from femwalk.errors import InputError, ResolutionWarning, note, warn
 from femwalk.fem.expressions.base import Expression
 from femwalk.fem.expressions.composite import Share, Sum
-from femwalk.fem.fitting import as_budget
-from femwalk.fem.problem.medium import Model
+from femwalk.fem.fitting.choice import as_budget, linear_mesh
+from femwalk.fem.problem.medium import DensityMedium, Model, as_model
+from femwalk.fem.problem.problem import Problem
 from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.lattice import lattice
@@ -158,7 +159,9 @@ def _in_domain(options: Any, X: np.ndarray | None, sampled: bool) -> Placement:
         density = share if weight == 1 else Sum([share, data])
     fewest = FEWEST_IN_DOMAIN * (2 if prior is not None and sampled else 1)
     budget = (options.max_nodes or _budget(rows, fewest)) if isinstance(domain, Domain) else None
-    walk = Walk(domain, Density(density), model=_model(options), max_nodes=budget)
+    model = as_model(_model(options), domain.dim)
+    problem = Problem(domain, DensityMedium(model.name, density, model), max_nodes=budget)
+    walk = Walk(replace(problem, shape=linear_mesh(problem), max_nodes=None))
     placement = Placement(walk, None, box)
     if X is not None and not any(part.samples is not None for part in density.parts()):
         loads = placement.loads(X)

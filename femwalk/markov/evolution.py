@@ -6,13 +6,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import recording, warn
+from femwalk.fem.accuracy.answers import Answer, Question, answered, time_tol, tolerated
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.expressions.base import Expression
+from femwalk.fem.expressions.base import Expression, borders_of, releases
 from femwalk.fem.expressions.tabulated import Interpolant
+from femwalk.fem.fitting.layout import Features
 from femwalk.fem.forms import facet_integrals, stiffness_matrix, wall_matrix
 from femwalk.fem.problem.walls import Fixed, Flux, Robin, Wall, name_of_all
 from femwalk.geometry.cells.topology import find_rows
-from femwalk.markov.timing import check_resolution
+from femwalk.markov.timing import check_resolution, spots_at
 from femwalk.numerics.linear.steady import steady
 from femwalk.numerics.time.forcing import driven
 from femwalk.numerics.time.integrator import SMALLEST_TOL
@@ -22,10 +24,14 @@ from femwalk.results.evolution import EvolutionResult, MassBalance
 # At a node that leaks this many times faster than it exchanges, φ − outside drowns in rounding,
 # while what the node itself stores is of no account.
 PINNED = 1e5
+# By dimension, the smallest cells round a point supply, in the chart.
+ROUND_A_WELL = {1: 2e-6, 2: 2e-6, 3: 1e-4}
+# A start of high order may pass its own range by this share.
+RINGING = 0.01
 
 
 def evolve(
-    discrete: DiscreteProblem,
+    first: DiscreteProblem,
     initial: Expression,
     times: np.ndarray,
     supply: Expression,
@@ -34,32 +40,70 @@ def evolve(
     tol: float,
 ) -> EvolutionResult:
     """See `Walk.evolve`."""
-    space, flat = discrete.space, times.reshape(-1)
+    space, flat, tol = first.space, times.reshape(-1), time_tol(first, tol)
     check_many_times(len(flat), space.size)
     with recording() as warnings:
         given = initial.function.name if isinstance(initial, Interpolant) else None
         others = ("phi",) if amounts else ("amount", "probability")
-        if given in others and (discrete.capacity != 1).any():
+        if given in others and (first.capacity != 1).any():
             warn(f"the start is named {given!r}; should the run have amounts={not amounts}?")
-        initial = initial.bind(space)
-        for _, location, _ in initial.point_masses():
-            loads = space.interpolation(location)
-            first = flat[flat > 0].min(initial=np.inf)
-            check_resolution(discrete, loads, loads @ space.points, first)
-        weight = None if amounts else discrete.w
-        start = space.load(initial, "the initial field", True, weight)
-        rates = decay.bind(space).project(space.mesh, "the decay").mean()
-        added = space.load(supply.bind(space), "the supply", True)
-        equation = DrivenEquation(discrete, added, rates)
-        phi = equation.states(start, flat, tol)
-    name, values = ("amount", phi * discrete.amounts.node_weight) if amounts else ("phi", phi)
-    said = dict.fromkeys(discrete.warnings + warnings)
-    balance = partial(equation.balance, start, flat)
-    return EvolutionResult(discrete, name, times, values, tol, balance, tuple(said))
+        initial, supply, decay = (each.pinned(space) for each in (initial, supply, decay))
+        starts, wells = releases(initial, space), releases(supply, space)
+        soonest = flat[flat > 0].min(initial=np.inf)
+
+        def ask(discrete: DiscreteProblem, _: slice) -> Answer:
+            space, bound = discrete.space, initial.bind(discrete.space)
+            start = space.load(bound, "the initial field", True, None if amounts else discrete.w)
+            rates = space.project(decay.bind(space), "the decay").coefficient()
+            added = space.load(supply.bind(space), "the supply", True)
+            equation = DrivenEquation(discrete, added, rates)
+            phi = equation.states(start, flat, tol)
+            if space.order > 1 and (flat == 0).any():
+                phi[flat == 0] = _calm(discrete, bound, phi[flat.argmin()], start.sum(), amounts)
+            return Answer(phi[None], partial(equation.balance, start, flat))
+
+        spots = spots_at(first, starts, soonest)
+        features = Features(
+            np.vstack([wells, spots.spots.reshape(-1, wells.shape[1])]),
+            np.r_[np.full(len(wells), ROUND_A_WELL[first.mesh.dim]), spots.sizes],
+            borders_of([initial, supply, decay], first.mesh),
+        )
+        discrete, answer, error = answered(first, Question(ask, features, judged=flat > 0))
+        if len(starts) and error.may_exceed(tolerated(first)):
+            check_resolution(discrete, discrete.space.source_loads(starts), starts, soonest)
+    name, own = ("amount", discrete.amounts) if amounts else ("phi", discrete.space)
+    values = answer.fields[0] * discrete.amounts.node_weight if amounts else answer.fields[0]
+    rest = tol, answer.more, tuple(dict.fromkeys(first.warnings + warnings)), error
+    if discrete is first or first.problem.accuracy is not None:
+        return EvolutionResult(discrete, name, times, values, *rest)
+    return EvolutionResult(first, name, times, values, *rest, own)
+
+
+def _calm(
+    discrete: DiscreteProblem, bound: Expression, phi: np.ndarray, total: float, amounts: bool
+) -> np.ndarray:
+    """The start `phi`, unless it rings round a jump or a point. Then it is lumped at the nodes."""
+    space, free, weights = discrete.space, discrete.free, discrete.mass.totals
+    given = space.project(bound, "the initial field", True)
+    low, high = given.smallest, given.largest
+    shown = (phi * discrete.amounts.node_weight if amounts else phi)[free]
+    beyond = max(low - shown.min(), shown.max() - high)
+    if beyond <= RINGING * (high - low + RINGING * max(high, -low)) and not bound.point_masses():
+        return phi
+    load = space.linear.load(
+        bound, "the initial field", True, None if amounts else discrete.capacity
+    )
+    lumped = load / discrete.mesh.lumped(discrete.capacity)
+    spare = np.abs(lumped - np.median(lumped)) * (weights > 0)  # which make up the total
+    if spare @ weights > 0:
+        lumped += spare * (total - lumped @ weights) / (spare @ weights)
+    phi = phi.copy()
+    phi[free] = lumped[free]
+    return phi
 
 
 class DrivenEquation:
-    """M φ' + (K + decay) φ = `supply` + what the walls let in, with decay at `rates` in cells."""
+    """M φ' + (K + decay) φ = `supply` + what the walls let in, with decay at these `rates`."""
 
     def __init__(self, discrete: DiscreteProblem, supply: np.ndarray, rates: np.ndarray) -> None:
         self._discrete, self._supply, self._force = discrete, supply, supply.copy()

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from femwalk.checks import as_points
 from femwalk.errors import InputError
+from femwalk.fem.accuracy.answers import meeting
 from femwalk.fem.space.space import Space
 from femwalk.markov import gram
 from femwalk.markov.chain import MeshChain
@@ -21,8 +22,8 @@ from femwalk.numerics.time.integrator import SMALLEST_TOL, Integrator
 
 logger = logging.getLogger(__name__)
 
-# The bound on the modes that are left out rests on these.
-NEEDS = (Needs.SYMMETRY, Needs.LUMPING)
+# The bound on the modes that are left out rests on this.
+NEEDS = (Needs.SYMMETRY,)
 SOLVERS = ("auto", "chebyshev", "spectrum")
 # Costs, in solves with one right-hand side: a source in a block, for each digit of `tol`; the
 # search for modes, at first and for each; and keeping k of them orthogonal, for each of k².
@@ -63,8 +64,15 @@ class Kernels:
             raise InputError(f"t must be one time here; got {len(time)}.")
         if solver not in SOLVERS:
             raise InputError(f"unknown solver {solver!r}. Use one of: {', '.join(SOLVERS)}.")
-        self._integrator = Integrator(solver.replace("spectrum", "auto"), tol, client=client)
-        self._chain, self._time, self._solver, self._tol = chain, float(time), solver, float(tol)
+        self._integrator = meeting(
+            chain.discrete, Integrator(solver.replace("spectrum", "auto"), tol, client=client)
+        )
+        self._chain, self._time, self._solver, self._tol = (
+            chain,
+            float(time),
+            solver,
+            float(self._integrator.tol),
+        )
         if solver == "spectrum":
             chain.system.require(NEEDS, "a kernel from the spectrum")
 
@@ -92,7 +100,8 @@ class Kernels:
     def _resolved(self, first: Located, second: Located) -> tuple[Loads, Loads]:
         """The loads on the free nodes, with a warning if the time is too short for their cells."""
         discrete = self._chain.discrete
-        check_resolution(discrete, first.loads, first.points, self._time)
+        if discrete.problem.accuracy is None:
+            check_resolution(discrete, first.loads, first.points, self._time)
         loads = discrete.restricted(first.loads)
         return loads, loads if first is second else discrete.restricted(second.loads)
 
@@ -122,8 +131,8 @@ class Kernels:
         The modes left out add at most exp(−λ t) √(k₀(x, x) k₀(y, y)), where λ is the last rate.
         """
         chain, tol = self._chain, self._tol
-        mass = chain.system.mass.totals
-        sizes, others = (np.sqrt(each.power(2) @ (1 / mass)) for each in (loads, readings))
+        mass, inverse = chain.system.mass.totals, 1 / chain.system.mass.lower_bound
+        sizes, others = (np.sqrt(each.power(2) @ inverse) for each in (loads, readings))
         sizes *= np.maximum(sizes, others.max(initial=0))
         count = self._modes_below(np.log(max(sizes.max() * mass.sum(), 2) / tol) / self._time)
         while self._affordable(count, loads.shape[0]):

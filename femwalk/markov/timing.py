@@ -8,7 +8,8 @@ import scipy.sparse as sp
 from femwalk.checks import as_numbers, show
 from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.geometry.meshing.sizing import EDGE_PER_SIZE
+from femwalk.fem.fitting.layout import Features
+from femwalk.geometry.meshing.sizing import DEFAULT_NODES, EDGE_PER_SIZE
 from femwalk.numerics.eigen.slowest import relaxation_time
 
 # In units of h²/D. Before this the spread is under two cells, the error of the peak is about 5%,
@@ -21,6 +22,8 @@ SMALLEST_SPREAD = 0.018
 # … to this many relaxation times, when the slowest mode has 5% of its size left.
 LADDER_END = 3.0
 LADDER_STEPS = 6
+# With nodes a spread apart, cells of any order leave up to this error in a bell.
+BELL_ERROR = 0.7
 # The mixing time hardly depends on the source, so a few stand for all.
 TRIAL_SOURCES = 8
 
@@ -39,12 +42,32 @@ def as_times(given: Any, *, closed: bool = False) -> np.ndarray:
     return times
 
 
+def round_sources(loads: sp.csr_array, values: np.ndarray) -> np.ndarray:
+    """The mean of some `values` at nodes round each source, whose load may be partly negative."""
+    return abs(loads) @ values / abs(loads).sum(axis=1)
+
+
+def spots_at(discrete: DiscreteProblem, points: np.ndarray, time: float) -> Features:
+    """What cells need to show the spread from `points` by `time`, if they are to be refined."""
+    if (accuracy := discrete.problem.accuracy) is None or not np.isfinite(time):
+        return Features()
+    mesh, loads = discrete.mesh, discrete.space.linear.source_loads(points)
+    paces = mesh.at_nodes(mesh.plain_sizes) / np.sqrt(discrete.crossing_times)
+    order, spreads = discrete.space.order, np.sqrt(2 * time) * (loads @ paces) / mesh.chart.length
+    sizes = order * spreads * min(accuracy / BELL_ERROR, 1) ** (1 / (order + 1))
+    return Features(points, sizes)
+
+
 def default_times(discrete: DiscreteProblem, loads: sp.csr_array) -> np.ndarray:
     """Round times in equal ratios, from just resolved at every source to nearly mixed."""
     mesh = discrete.mesh
-    sizes = loads @ mesh.at_nodes(mesh.plain_sizes)
-    steps = np.clip((SMALLEST_SPREAD * mesh.chart.length / sizes) ** 2 / 2, LADDER_START, 200)
-    first = (steps * (loads @ discrete.crossing_times)).max()
+    sizes = round_sources(loads, mesh.at_nodes(mesh.plain_sizes))
+    finer = 1.0  # cells that are still to be refined do not set the times
+    if discrete.problem.accuracy is not None:
+        finer = min(discrete.space.size / DEFAULT_NODES[mesh.dim], 1) ** (2 / mesh.dim)
+    least = (SMALLEST_SPREAD * mesh.chart.length / sizes) ** 2 / 2
+    steps = np.clip(least, LADDER_START * finer, 200)
+    first = (steps * round_sources(loads, discrete.crossing_times)).max()
     trial = discrete.restricted(loads[:: -(-loads.shape[0] // TRIAL_SOURCES)]).toarray()
     last = max(LADDER_END * relaxation_time(discrete.system, trial), 4 * first)
     return np.array([float(f"{time:.2g}") for time in np.geomspace(first, last, LADDER_STEPS)])
@@ -56,11 +79,11 @@ def check_resolution(
     """Warn if a walker from one of `points` has not crossed enough cells by `time`."""
     if not len(points):
         return
-    needed = RESOLVED * (loads @ discrete.crossing_times)
+    needed = RESOLVED * round_sources(loads, discrete.crossing_times)
     worst = int(needed.argmax())
     if time < needed[worst]:
         mesh = discrete.mesh
-        size = (loads[[worst]] @ mesh.at_nodes(mesh.plain_sizes))[0]
+        size = round_sources(loads[[worst]], mesh.at_nodes(mesh.plain_sizes))[0]
         wanted = size / EDGE_PER_SIZE[mesh.dim] * np.sqrt(time) / np.sqrt(needed[worst])
         warn(
             f"t = {time:g} is too short for the cells round {show(points[worst])}, which are "

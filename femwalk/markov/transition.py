@@ -1,44 +1,95 @@
 """From a source to where its walkers are."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.errors import InputError, recording
+from femwalk.errors import InputError, muted, recording
+from femwalk.fem.accuracy.answers import (
+    WHOLE,
+    Answer,
+    Question,
+    answered,
+    meeting,
+    time_tol,
+    tolerated,
+)
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.expressions.base import Expression
-from femwalk.fem.solving import mesh_error, solve
+from femwalk.fem.expressions.base import Expression, borders_of, releases
+from femwalk.fem.fitting.layout import Features
+from femwalk.fem.solving import solve
 from femwalk.files import PathLike
-from femwalk.markov.timing import RESOLVED, check_resolution, check_survivors, default_times
+from femwalk.markov.timing import (
+    RESOLVED,
+    check_resolution,
+    check_survivors,
+    default_times,
+    round_sources,
+    spots_at,
+)
 from femwalk.numerics.time.integrator import Integrator
 from femwalk.results.transition import TransitionResult
 
 # The film of a single time starts at most this many times earlier.
 RUN_UP = 100
+# A kernel's cells are refined for so many of its sources at a time.
+AT_ONCE = 256
 
 
 def transition(
-    discrete: DiscreteProblem,
+    first: DiscreteProblem,
     source: np.ndarray | Expression,
     times: np.ndarray | None,
     integrator: Integrator,
-    estimate_error: bool = False,
+    estimate: bool | None = None,
     store: PathLike | None = None,
 ) -> TransitionResult:
     """See `Walk.transition`."""
-    points = source if isinstance(source, np.ndarray) else None
+    problem, points = first.problem, source if isinstance(source, np.ndarray) else None
+    if integrator.solver == "products" and not (problem.fixed_order or problem.accuracy):
+        first = first.linear
+    integrator = meeting(first, integrator)
     with recording() as warnings:
-        source = source if isinstance(source, np.ndarray) else source.pinned(discrete.space)
-        loads = discrete.space.source_loads(source)
-        times = default_times(discrete, loads) if times is None else times
-        if points is not None:
-            check_resolution(discrete, loads, np.atleast_2d(points), times.min())
-        phi, mass, methods = solve(discrete, loads, times.reshape(-1), integrator, store)
-        check_survivors(mass, times.reshape(-1))
-    said, method = tuple(dict.fromkeys(discrete.warnings + warnings)), integrator.settings(methods)
-    errors = None
-    if estimate_error:
-        errors = mesh_error(discrete, source, times.reshape(-1), phi, integrator)
-    return TransitionResult(discrete, points, times, phi, mass, method, said, errors)
+        source = source if isinstance(source, np.ndarray) else source.pinned(first.space)
+        loads = first.space.source_loads(source)
+        times = default_times(first, loads) if times is None else times
+        flat = times.reshape(-1)
+
+        def ask(discrete: DiscreteProblem, rows: slice) -> Answer:
+            with muted():
+                own = loads if discrete is first else discrete.space.source_loads(source)
+            method, whole = integrator, rows is WHOLE
+            if method.solver == "products" and not whole:
+                method = replace(method, solver="auto")
+            found = solve(discrete, own[rows], flat, method, store if whole else None)
+            return Answer(found.phi, (found, own))
+
+        question = Question(ask, _features(first, source, flat.min()), divisible=True)
+        discrete, answer, error = answered(first, question, estimate)
+        (phi, mass, methods), own = answer.more
+        if points is not None and error.may_exceed(tolerated(first)):
+            check_resolution(discrete, own, np.atleast_2d(points), times.min())
+        check_survivors(mass, flat)
+    said, method = tuple(dict.fromkeys(first.warnings + warnings)), integrator.settings(methods)
+    return TransitionResult(discrete, points, times, phi, mass, method, said, error)
+
+
+def _features(first: DiscreteProblem, source: np.ndarray | Expression, time: float) -> Features:
+    if first.problem.accuracy is None:
+        return Features()
+    if isinstance(source, np.ndarray):
+        return spots_at(first, np.atleast_2d(source), time)
+    spots = spots_at(first, releases(source, first.space), time)
+    return spots._replace(borders=borders_of([source], first.mesh))
+
+
+def refined_for(first: DiscreteProblem, points: np.ndarray, time: np.ndarray) -> DiscreteProblem:
+    """The problem on cells where the walks from `points` have the accuracy that was asked for."""
+    discrete, integrator = first, Integrator(tol=time_tol(first, 1.0))
+    for start in range(0, len(points), AT_ONCE) if first.problem.accuracy else ():
+        discrete = transition(discrete, points[start : start + AT_ONCE], time, integrator).discrete
+    return discrete
 
 
 def resampled(result: TransitionResult, sources: np.ndarray, count: int) -> TransitionResult:
@@ -49,7 +100,7 @@ def resampled(result: TransitionResult, sources: np.ndarray, count: int) -> Tran
     if points is not None:
         loads = discrete.space.source_loads(points)
         if first == last:
-            resolved = RESOLVED * (loads @ discrete.crossing_times).max()
+            resolved = RESOLVED * round_sources(loads, discrete.crossing_times).max()
             first = np.clip(resolved, last / RUN_UP, last / 2)
     elif first == last:
         raise InputError("a film from a density needs a result with at least two times.")

@@ -1,7 +1,8 @@
 """Lagrange polynomials on a simplex, of any dimension and order, at barycentric coordinates."""
 
-from functools import cache
+from functools import cache, reduce
 from itertools import combinations_with_replacement
+from operator import imul
 
 import numpy as np
 
@@ -18,28 +19,31 @@ def powers(dim: int, order: int) -> np.ndarray:
     return (lattice(dim, order)[..., None] == np.arange(dim + 1)).sum(axis=1)
 
 
-def _factors(order: int, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Silvester's factors and their derivatives, `(..., nodes, dim + 1)`.
+def _factors(order: int, places: np.ndarray, slopes: bool) -> list[list[np.ndarray]]:
+    """Each corner's factor of each polynomial, `(nodes, ...)`, and its derivative if `slopes`.
 
-    That of the power m is 1 at m / order, and 0 at each smaller multiple of 1 / order.
+    Silvester's factor of the power m is 1 at m / order, and 0 at smaller multiples of 1 / order.
     """
-    values, slopes = [np.ones(places.shape)], [np.zeros(places.shape)]
+    places = np.moveaxis(places, -1, 0)
+    values, rises = np.ones((order + 1, *places.shape)), np.zeros((order + 1, *places.shape))
     for m in range(order):
-        slopes.append((slopes[m] * (order * places - m) + order * values[m]) / (m + 1))
-        values.append(values[m] * (order * places - m) / (m + 1))
-    dim = places.shape[-1] - 1
-    picked = ..., np.arange(dim + 1), powers(dim, order)
-    return np.stack(values, axis=-1)[picked], np.stack(slopes, axis=-1)[picked]
+        step = (order * places - m) / (m + 1)
+        np.multiply(values[m], step, out=values[m + 1])
+        if slopes:
+            rises[m + 1] = rises[m] * step + order / (m + 1) * values[m]
+    counts = list(enumerate(powers(len(places) - 1, order).T))
+    return [[each[m, corner] for corner, m in counts] for each in (values, rises)[: 1 + slopes]]
 
 
 def values_at(order: int, places: np.ndarray) -> np.ndarray:
     """The polynomials `(..., nodes)` at `places`, `(..., dim + 1)`."""
-    return _factors(order, places)[0].prod(axis=-1)
+    found = reduce(imul, _factors(order, places, False)[0])
+    return np.ascontiguousarray(np.moveaxis(found, 0, -1))
 
 
 def slopes_at(order: int, places: np.ndarray) -> np.ndarray:
     """Their derivatives along the edges from the first corner, `(..., dim, nodes)`."""
-    values, slopes = _factors(order, places)
-    corners = np.eye(places.shape[-1], dtype=bool)
-    partial = np.stack([np.where(own, slopes, values).prod(axis=-1) for own in corners], axis=-2)
-    return partial[..., 1:, :] - partial[..., :1, :]
+    values, rises = _factors(order, places, True)
+    partial = [reduce(imul, values[:n] + values[n + 1 :], own) for n, own in enumerate(rises)]
+    found = np.array(partial)[1:] - partial[0]
+    return np.ascontiguousarray(np.moveaxis(found, (0, 1), (-2, -1)))

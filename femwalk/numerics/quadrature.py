@@ -34,6 +34,23 @@ def gauss_rule(dim: int, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @cache
+def box_rule(dim: int, count: int, splits: int) -> np.ndarray:
+    """Points `(count ** dim, splits ** dim, dim + 1)` spread evenly over a box round each of those.
+
+    The boxes fill the simplex, and each has its point's weight as its volume. So the means in them
+    can stand for the values at the points, where those would miss a jump.
+    """
+    if not dim:
+        return np.ones((1, 1, 1))
+    base, weights = box_rule(dim - 1, count, splits), roots_jacobi(count, dim - 1, 0)[1]
+    below = np.cumsum(weights)[:, None] - np.outer(weights, (np.arange(splits) + 0.5) / splits)
+    heights = (1 - (1 - below / weights.sum()) ** (1 / dim))[:, None, :, None, None]
+    base = np.pad(base, ((0, 0), (0, 0), (0, 1)))[:, None]
+    points = base * (1 - heights) + heights * np.eye(dim + 1)[-1]
+    return points.reshape(count**dim, -1, dim + 1)
+
+
+@cache
 def subdivision(dim: int, splits: int) -> np.ndarray:
     """The barycentric corners `(splits ** dim, dim + 1, dim + 1)` of Freudenthal's subdivision.
 

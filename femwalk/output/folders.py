@@ -15,9 +15,18 @@ from femwalk.fem.fields.files import save_function
 from femwalk.fem.fields.function import GridFunction, array_name
 from femwalk.fem.fields.pictures import field_scene
 from femwalk.fem.problem.walls import to_plain
+from femwalk.fem.space.stored import packed, record_of
 from femwalk.files import PathLike, plain_times
 from femwalk.formats.extras import hdf5_library
-from femwalk.formats.folder import COEFFICIENTS, DENSITY_FILE, MESH_FILE, STEP_FILE, result_folder
+from femwalk.formats.folder import (
+    COEFFICIENTS,
+    DENSITY_FILE,
+    FORMAT,
+    MESH_FILE,
+    OWN_FILE,
+    STEP_FILE,
+    result_folder,
+)
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.formats.meshes.writer import write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh.triangulation import Triangulation
@@ -43,7 +52,7 @@ def save_transition(result: TransitionResult, to: Destination, extras: Extras) -
     summary = _summary("transition", discrete, times, result.warnings) | {
         "sources": None if result.points is None else result.points.tolist(),
         "mass": result.mass.tolist(),
-        "mesh_error": None if result.mesh_error is None else result.mesh_error.tolist(),
+        "mesh_error": result.error.plain(),
         "axes": result.axes,
         "method": result.method,
         **extras.summary,
@@ -71,10 +80,16 @@ def save_evolution(result: EvolutionResult, balance: MassBalance | None, to: Des
         "axes": function.axes,
         "method": {"solver": "chebyshev", "tol": result.tol},
         "books": balance and _plain_balance(balance._asdict()),
+        "mesh_error": None if result.error.known is None else result.error.known[0].tolist(),
     }
+    if result.own is not None:
+        summary["format"] = FORMAT
+    values = function.shown().values.reshape(len(times), -1)
     pictures = reports.evolution_pictures(function, balance) if picture else {}
     with drawn_folder(folder, summary, pictures) as draft:
-        _write_series(draft, discrete, times, lambda i: {result.name: result.values[i]}, format)
+        _write_series(draft, discrete, times, lambda i: {result.name: values[i]}, format)
+        if result.own is not None:
+            save_function(replace(function, shown_on=None), draft / OWN_FILE)
         if format == "tif":
             save_function(function, draft / f"{result.name}.tif", resolution)
 
@@ -165,9 +180,9 @@ def _arrays(result: TransitionResult, step: int) -> dict[str, np.ndarray]:
 
 
 def _write_medium(discrete: DiscreteProblem, path: Path) -> None:
-    record, (samples, borders, jumps) = discrete.mesh.record(), discrete.overlay
-    arrays = (discrete.density, discrete.capacity, discrete.conductivity)
-    record.cell_data.update(zip(COEFFICIENTS, arrays, strict=True))
+    record, (samples, borders, jumps) = record_of(discrete.space), discrete.overlay
+    for name, means, values in zip(COEFFICIENTS, *discrete.coefficients, strict=True):
+        record.cell_data.update(packed(name, discrete.space, means, values))
     overlay = {"samples": samples.tolist(), "borders": borders.tolist(), "jumps": jumps}
     write_mesh(path, replace(record, notes=record.notes | {"marks": overlay}))
 
@@ -178,7 +193,11 @@ def _summary(
     problem, model = discrete.stored(), discrete.problem.medium.model
     return {
         "kind": kind,
+        "format": 1 if discrete.space.order == 1 else FORMAT,
         **mesh_summary(discrete.mesh),
+        "measure": float(discrete.space.weights.sum()),
+        "order": discrete.space.order,
+        "accuracy": problem.accuracy,
         "model": problem.medium.name,
         "exponents": None if model is None else [float(model.a), float(model.b)],
         "rate": problem.medium.rate,

@@ -8,15 +8,15 @@ import numpy as np
 
 from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.problem.medium import Given, GivenMedium, Model
+from femwalk.fem.fields.files import read_function
+from femwalk.fem.fields.function import MeshError
+from femwalk.fem.problem.medium import Model, StoredMedium
 from femwalk.fem.problem.problem import Problem
 from femwalk.fem.problem.walls import from_plain
-from femwalk.fem.space.space import Space
+from femwalk.fem.space.stored import space_of, unpacked
 from femwalk.files import PathLike
-from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, STEP_FILE, read_summary
+from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, OWN_FILE, STEP_FILE, read_summary
 from femwalk.formats.meshes.reader import read_vtu
-from femwalk.geometry.mesh.mesh import mesh_of
-from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.output.folders import source_array
 from femwalk.results.evolution import EvolutionResult, MassBalance
 from femwalk.results.transition import TransitionResult
@@ -43,8 +43,8 @@ def _transition(folder: Path, summary: dict[str, Any]) -> TransitionResult:
     for step in range(len(times)):
         arrays = read_vtu(folder / STEP_FILE.format(step)).node_data
         phi[:, step] = [arrays[source_array("phi", source, count)] for source in range(count)]
-    given = summary["sources"], summary["mesh_error"]
-    sources, errors = (None if each is None else np.array(each, float) for each in given)
+    sources = None if summary["sources"] is None else np.array(summary["sources"], float)
+    errors = MeshError.from_plain(summary["mesh_error"])
     sources = sources if sources is None or "source" in summary["axes"] else sources[0]
     times = times if "time" in summary["axes"] else times.reshape(())
     mass, said = np.reshape(summary["mass"], phi.shape[:2]), tuple(summary["warnings"])
@@ -58,7 +58,11 @@ def _evolution(folder: Path, summary: dict[str, Any]) -> EvolutionResult:
     values = np.reshape(steps, (len(times), discrete.space.size))
     times, tol = times if summary["axes"] else times.reshape(()), summary["method"]["tol"]
     balance, said = partial(_balance, summary["books"]), tuple(summary["warnings"])
-    return EvolutionResult(discrete, name, times, values, tol, balance, said)
+    error, own = MeshError.from_plain((plain := summary.get("mesh_error")) and [plain]), None
+    if OWN_FILE in summary["files"]:
+        function = read_function(folder / OWN_FILE, None)
+        own, values = function.space, function.values.reshape(len(steps), -1)
+    return EvolutionResult(discrete, name, times, values, tol, balance, said, error, own)
 
 
 def _balance(plain: dict[str, Any] | None) -> MassBalance:
@@ -72,14 +76,15 @@ def _balance(plain: dict[str, Any] | None) -> MassBalance:
 
 def _discrete(folder: Path, summary: dict[str, Any]) -> DiscreteProblem:
     record = read_vtu(folder / MESH_FILE)
-    mesh, shown = mesh_of(Triangulation.from_record(record)), record.notes["marks"]
-    width, arrays = record.points.shape[1], [record.cell_data[name] for name in COEFFICIENTS]
-    rho, w, kappa = (Given.in_cells(mesh, each.reshape(len(mesh.cells))) for each in arrays)
+    space, shown, width = space_of(record), record.notes["marks"], record.points.shape[1]
+    means, forms = zip(
+        *(unpacked(key, space, record.cell_data) for key in COEFFICIENTS), strict=True
+    )
     name, exponents = summary["model"], summary["exponents"]
     model = None if exponents is None else Model(exponents[0], exponents[1], name=name)
-    medium = GivenMedium(name, w, kappa, rho, model, summary["rate"], summary["settings"])
+    medium = StoredMedium(name, space, means, forms, model, summary["rate"], summary["settings"])
     samples, borders = np.reshape(shown["samples"], (-1, width)), shown["borders"]
     overlay = Overlay(samples, np.reshape(borders, (-1, 2, width)), shown["jumps"])
     walls, unit = from_plain(summary["boundary"]), summary["time_unit"]
-    problem = Problem(mesh, medium, walls, time_unit=unit, overlay=overlay)
-    return DiscreteProblem(problem, Space(mesh))
+    problem = Problem(space.front, medium, walls, time_unit=unit, overlay=overlay)
+    return DiscreteProblem(problem, space)

@@ -1,20 +1,21 @@
 """First passage: how soon walkers reach a target, whether they do, and which wall takes them."""
 
-from functools import partial
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.checks import call_on_points
 from femwalk.errors import InputError, ResolutionWarning, warn
+from femwalk.fem.accuracy.answers import Answer, Question, answered
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.forms import wall_matrix
-from femwalk.fem.problem.walls import EVERY_WALL, Fixed, Robin, name_of_all
-from femwalk.front import unwrap
-from femwalk.geometry.cells.simplices import volumes
+from femwalk.fem.fields.function import Display, GridFunction
+from femwalk.fem.fitting.layout import Features
+from femwalk.fem.forms import facet_integrals, wall_matrix
+from femwalk.fem.problem.targets import Target, Test
+from femwalk.fem.problem.walls import Fixed, Robin, name_of_all
 from femwalk.geometry.cells.topology import edges_of, find_rows
-from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.linear.factor import one_blas_thread
 from femwalk.numerics.linear.steady import steady
@@ -25,56 +26,87 @@ TOL = 1e-10
 HALVINGS = 12
 # A target is thin if, for each of its nodes, so many edges pass through it with neither end in it.
 PIERCED = 0.25
+# A target is small if it spans less than this in the chart or, as a rule, holds fewer nodes.
+SMALL, FEW_NODES = 0.05, 30
 
 
-class Target(NamedTuple):
+class Held(NamedTuple):
     """The nodes in a target, and tests for the parts of it whose border may cut through cells."""
 
     nodes: np.ndarray
-    tests: list[Any]
+    tests: list[Test]
 
 
-def as_target(
-    mesh: Triangulation, given: Any, name: str, spared: np.ndarray | None = None
-) -> Target:
-    """The target that a name, a `Domain`, a rule, or a list of those stands for.
+def features_for(first: DiscreteProblem, targets: list[Target]) -> Features:
+    """Cells are to follow the `targets`, and shrink towards those that are small."""
+    mesh, spots, sizes = first.mesh, [first.mesh.points[:0]], [np.empty(0)]
+    for target in targets:
+        for box in (shape.on(mesh, target.label).bounds for shape in target.shapes):
+            if (size := np.ptp(mesh.chart.forward(mesh.wrapped(box)), axis=0).max()) < SMALL:
+                spots.append(box.mean(axis=0)[None])
+                sizes.append(np.array([size / 2]))
+        for test in target.tests(mesh)[len(target.shapes) :]:
+            if (inside := test(mesh.points)).sum() < FEW_NODES:
+                spots.append(mesh.points[inside])
+                sizes.append(mesh.at_nodes(mesh.plain_sizes)[inside] / mesh.chart.length)
+    return Features(np.vstack(spots), np.concatenate(sizes), (), tuple(targets))
 
-    "boundary" leaves out the facets whose nodes are all `spared`.
-    """
-    nodes, tests = np.zeros(len(mesh.points), bool), []
-    for part in given if isinstance(given, list | tuple | set) else [given]:
-        if isinstance(part, str | int | np.integer):
-            rows = _named(mesh, str(part), name)
-            if spared is not None and part == EVERY_WALL:
-                rows = rows[~spared[rows].all(axis=1)]
-            nodes[rows] = True
-            continue
-        if isinstance(part, Domain):
-            test: Any = unwrap(part).on(mesh, name).contains
-        elif callable(part):
-            test = partial(_passing, part, name)
-        else:
-            raise InputError(
-                f"{name} is the name of a wall or a region, a Domain, a rule, or a list of those; "
-                f"got {part!r}. For a point, use a small Domain.ball."
-            )
-        if not (inside := test(mesh.points)).any():
+
+def held_by(discrete: DiscreteProblem, target: Target, spared: np.ndarray | None = None) -> Held:
+    """The nodes in `target`. "boundary" leaves out the facets whose nodes are all `spared`."""
+    mesh, space, name, tests = discrete.mesh, discrete.space, target.label, []
+    nodes, met = np.zeros(space.size, bool), [s.on(mesh, name).cells_met for s in target.shapes]
+    for rows in target.named(mesh, spared):
+        nodes[rows] = True
+    wholes: Sequence[Any] = [None] * len(target.tests(mesh))
+    if (pieces := space.pieces) is not None:
+        wholes = target.held(mesh, pieces.centres.repeat(space.order**mesh.dim, axis=0))
+    for test, whole, meets in zip_longest(target.tests(mesh), wholes, met):
+        inside = test(mesh.points)
+        if whole is None:
+            tests.append(test)
+            thin = inside.any() and _is_thin(mesh, inside, test, meets(mesh) if meets else [])
+            thin |= meets is not None and inside.sum() < mesh.dim
+        else:  # the cells follow it, but for what is too thin to be found
+            own, near = np.zeros((2, space.size), bool)
+            own[mesh.cells[whole[0]]] = own[whole[1]] = True
+            near[space.elements[own[space.elements].any(axis=1)]] = True
+            thin, inside = bool((inside & ~near).any()), own | (inside & ~near)
+        if not inside.any():
             raise InputError(
                 f"{name} holds no node of the mesh: it lies outside, or is smaller than the cells. "
                 "For a small one, mesh the domain with conform=."
             )
-        met: Any = unwrap(part).cells_met(mesh) if isinstance(part, Domain) else []
-        if _is_thin(mesh, inside, test, met):
+        if thin:
             warn(
                 f"part of {name} is thinner than the cells, so walkers can miss it. Mesh the "
                 "domain with conform=, or more finely.",
                 ResolutionWarning,
             )
         nodes |= inside
-        tests.append(test)
     if not nodes.any():
         raise InputError(f"{name} is empty.")
-    return Target(nodes, tests)
+    return Held(nodes, tests)
+
+
+def hitting(first: DiscreteProblem, targets: list[Target], chance: bool) -> GridFunction:
+    """The mean time to the `targets`, or the `chance` of reaching the first before any other."""
+
+    def ask(discrete: DiscreteProblem, _: slice) -> Answer:
+        held = [held_by(discrete, targets[0])]
+        held += [held_by(discrete, other, held[0].nodes) for other in targets[1:]]
+        if any(not (held[0].nodes & ~other.nodes).any() for other in held[1:]):
+            raise InputError("the whole target lies in what is to be avoided.")
+        passage = Passage(discrete, held)
+        return Answer((passage.chances() if chance else passage.times())[None])
+
+    discrete, answer, error = answered(first, Question(ask, features_for(first, targets)))
+    name, limits = ("hitting chance", (0, 1)) if chance else ("hitting time", (0, None))
+    shown = None if discrete is first or first.problem.accuracy else first.space.front
+    return GridFunction(
+        discrete.space, answer.fields[0], name, time_unit=first.problem.time_unit,
+        display=Display(levelled=True), limits=limits, error=error, shown_on=shown,
+    )  # fmt: skip
 
 
 def _is_thin(mesh: Triangulation, inside: np.ndarray, test: Any, met: Any) -> bool:
@@ -87,27 +119,10 @@ def _is_thin(mesh: Triangulation, inside: np.ndarray, test: Any, met: Any) -> bo
     return bool(pierced > 2 + PIERCED * inside.sum() or not near[mesh.cells[met]].any(axis=1).all())
 
 
-def _passing(rule: Any, name: str, points: np.ndarray) -> np.ndarray:
-    return call_on_points(rule, points.copy(), name) != 0
-
-
-def _named(mesh: Triangulation, part: str, name: str) -> np.ndarray:
-    if part in mesh.boundaries:
-        return mesh.boundaries[part]
-    if part in mesh.regions:
-        return mesh.cells[mesh.regions[part]]
-    if part != EVERY_WALL:
-        known = ", ".join([*mesh.boundaries, *mesh.regions, f"{EVERY_WALL} (every wall)"])
-        raise InputError(f"{name}: there is no wall or region {part!r}. The names are: {known}.")
-    if not len(mesh.walls):
-        raise InputError(f"{name}: the mesh is closed, and has no wall.")
-    return mesh.walls
-
-
 class Passage:
     """The walk that stops in the `targets`. `rest` are the nodes where it goes on."""
 
-    def __init__(self, discrete: DiscreteProblem, targets: list[Target]) -> None:
+    def __init__(self, discrete: DiscreteProblem, targets: list[Held]) -> None:
         self._discrete, self._targets = discrete, targets
         system, free = discrete.system, discrete.free
         stopped = np.any([target.nodes for target in targets], axis=0)
@@ -177,7 +192,9 @@ def fates(discrete: DiscreteProblem) -> dict[str, np.ndarray]:
             if isinstance(condition, Robin):
                 load += condition.h * wall_matrix(discrete.space, facets).sum(axis=1)
             else:
-                np.add.at(held, facets, volumes(mesh.flat_facets(facets))[:, None])
+                np.add.at(
+                    held, facets, facet_integrals(discrete.space, facets).sum(axis=1)[:, None]
+                )
         return held, load
 
     whole = name_of_all(mesh)

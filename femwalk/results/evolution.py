@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from femwalk.checks import frozen
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.fields.function import Display, GridFunction
+from femwalk.fem.fields.function import Display, GridFunction, MeshError
+from femwalk.fem.space.space import Space
 
 
 class MassBalance(NamedTuple):
@@ -29,7 +30,7 @@ class EvolutionResult:
     """`values` `(T, unknowns)` of "phi" or "amount" on a `discrete` problem, good to `tol`.
 
     `times` are shaped as they were given. The `balance` costs more than the field, and is found
-    only when it is called.
+    only when it is called. If the run needed cells of its `own`, the values are on that space.
     """
 
     discrete: DiscreteProblem
@@ -39,12 +40,16 @@ class EvolutionResult:
     tol: float
     balance: Callable[[], MassBalance]
     warnings: tuple[str, ...]
+    error: MeshError
+    own: Space | None = None
 
     @property
     def function(self) -> GridFunction:
         """The field, with an axis of time if the times had one."""
         discrete, times, levelled = self.discrete, frozen(self.times), self.name == "phi"
-        space, unit = discrete.space if levelled else discrete.amounts, discrete.problem.time_unit
+        space = self.own or (discrete.space if levelled else discrete.amounts)
         values, axes = (self.values, ("time",)) if times.ndim else (self.values[0], ())
-        display = Display(levelled, self.tol, discrete.overlay)
-        return GridFunction(space, values, self.name, axes, times[()], unit, display=display)
+        labels = self.name, axes, times[()], discrete.problem.time_unit
+        display, shown = Display(levelled, self.tol, discrete.overlay), discrete.space.front
+        own: Any = {"error": self.error, "shown_on": None if self.own is None else shown}
+        return GridFunction(space, values, *labels, display=display, **own)

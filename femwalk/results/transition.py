@@ -1,19 +1,19 @@
 """Where walkers are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from femwalk.checks import frozen
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.fields.function import Display, GridFunction
+from femwalk.fem.fields.function import Display, GridFunction, MeshError
 from femwalk.limits import require_memory
 
 
 @dataclass(frozen=True, eq=False)
 class TransitionResult:
-    """`phi` `(S, T, unknowns)` on a `discrete` problem, with its `mass` and `mesh_error` `(S, T)`.
+    """`phi` `(S, T, unknowns)` on a `discrete` problem, with its `mass` and `error` `(S, T)`.
 
     `sources` and `times` are shaped as they were given; a start from a density has no sources.
     `method` has the solver that ran, and its `tol` or `time_steps`.
@@ -26,10 +26,10 @@ class TransitionResult:
     mass: np.ndarray
     method: dict[str, Any]
     warnings: tuple[str, ...] = ()
-    mesh_error: np.ndarray | None = None
+    error: MeshError = field(default_factory=MeshError)
 
     def __post_init__(self) -> None:
-        for array in (self.sources, self.times, self.phi, self.mass, self.mesh_error):
+        for array in (self.sources, self.times, self.phi, self.mass):
             if array is not None:
                 frozen(array)
 
@@ -67,9 +67,11 @@ class TransitionResult:
             totals = (values @ space.weights)[..., None]
             values /= np.where(totals > 0, totals, np.inf)
         if phi is not None:
-            return GridFunction(space, values, name, display=display)
+            return GridFunction(space, values, name, display=display, limits=(0, None))
         if self.points is not None:
             starts = self.points[:, None].repeat(self.times.size, axis=1)
             display = display._replace(sources=self.shaped(starts))
         unit = discrete.problem.time_unit
-        return GridFunction(space, values, name, self.axes, self.times[()], unit, display=display)
+        own: Any = {"limits": (0, None), "error": self.error if name == "phi" else None}
+        times = self.times[()]
+        return GridFunction(space, values, name, self.axes, times, unit, display=display, **own)

@@ -1,12 +1,13 @@
 """The modes of a walk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Unpack
 
 import numpy as np
 
 from femwalk.errors import InputError
 from femwalk.fem.fields.field import Field
+from femwalk.fem.fields.function import MeshError
 from femwalk.files import PathLike
 from femwalk.front import unwrap
 from femwalk.geometry.mesh.pictures import scene_on
@@ -26,6 +27,12 @@ class Spectrum:
 
     eigenvalues: np.ndarray
     functions: Any
+    _error: MeshError = field(default_factory=MeshError, repr=False)
+
+    @property
+    def mesh_error(self) -> np.ndarray | None:
+        """The relative error that the cells leave in each rate; see `Transition.mesh_error`."""
+        return self._error()
 
     def plot(
         self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]

@@ -45,7 +45,7 @@ class Transition(Generic[WalkType]):
 
     @property
     def walk(self) -> WalkType:
-        """The walk behind the result."""
+        """The walk behind the result. With an `accuracy`, it has the mesh that reached that."""
         return self._walk
 
     @property
@@ -75,9 +75,12 @@ class Transition(Generic[WalkType]):
 
     @property
     def mesh_error(self) -> np.ndarray | None:
-        """With `estimate_error=True`, the mesh's relative L2 error in φ, shaped as `mass`."""
-        errors = self._inner.mesh_error
-        return None if errors is None else self._inner.shaped(errors)[()]
+        """The relative L2 error in φ that the cells leave, curved walls included; shaped as `mass`.
+
+        On a user's own mesh it is found when first asked for, by solving again at one order more.
+        It is None with `estimate_error=False`, or if the result was saved before it was found.
+        """
+        return self._inner.error.shaped(np.shape(self.mass))
 
     @cached_property
     def phi(self) -> Field:

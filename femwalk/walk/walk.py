@@ -14,9 +14,10 @@ from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem, discretise
 from femwalk.fem.expressions.base import Expression
 from femwalk.fem.fields.field import Field, field_of
-from femwalk.fem.fields.function import Display, GridFunction
+from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.problem.medium import ONE, DensityMedium, Given, GivenMedium, Model, as_model
 from femwalk.fem.problem.problem import Problem, as_shape
+from femwalk.fem.problem.targets import Target
 from femwalk.fem.problem.walls import Boundary, as_conditions
 from femwalk.files import PathLike
 from femwalk.geometry.domain import Domain
@@ -28,14 +29,15 @@ from femwalk.markov.evolution import evolve
 from femwalk.markov.gram import as_prior, backward
 from femwalk.markov.kernels import Kernels, Located
 from femwalk.markov.labels import labelled_time
+from femwalk.markov.modes import modes
 from femwalk.markov.structure import gap_time
 from femwalk.markov.timing import as_times
-from femwalk.markov.transition import transition
-from femwalk.numerics.eigen.slowest import ACCURACY, slowest_modes
+from femwalk.markov.transition import refined_for, transition
+from femwalk.numerics.eigen.slowest import ACCURACY
 from femwalk.numerics.time.integrator import Integrator
 from femwalk.paths.action import action, least_action_path
 from femwalk.paths.arrival import absorbed, survival
-from femwalk.paths.hitting import Passage, as_target
+from femwalk.paths.hitting import hitting
 from femwalk.paths.sampling import sample_paths
 from femwalk.results.evolution import EvolutionResult
 from femwalk.walk.evolution import Evolution
@@ -69,9 +71,15 @@ class Walk:
     focus : (m, D) points, optional
         Sources known in advance. A domain gets smaller cells round them.
     max_nodes : int, optional
-        The budget for a domain's mesh: by default 2,500 in 1D, 25,000 in 2D and 18,750 in 3D.
+        The budget for a domain's mesh: by default about 2,000 in 1D, 20,000 in 2D, 9,000 in 3D.
     time_unit : str, optional
         A label for times in pictures, tables and files, such as "days". It converts nothing.
+    order : "auto" or int
+        That of the polynomials in each cell: up to 8, or 5 in a solid. "auto" is 1 on a `Mesh`, and
+        on a domain whatever suits its shape and density. `walk.mesh` goes through all their nodes.
+    accuracy : float, optional
+        The relative error that is allowed. Each call then refines a coarse mesh until its own
+        answer is that good, within `max_nodes`, and warns if it is not.
     """
 
     def __init__(
@@ -87,11 +95,15 @@ class Walk:
         focus: ArrayLike | None = None,
         max_nodes: int | None = None,
         time_unit: str | None = None,
+        order: int | str = "auto",
+        accuracy: float | None = None,
     ) -> None:
         if not isinstance(where, Problem | DiscreteProblem):
             model, walls = as_model(model, as_shape(where).dim), as_conditions(boundary)
             medium = DensityMedium.checked(as_expression(density), model, rate, floor)
-            where = Problem(where, medium, walls, metric, focus, max_nodes, time_unit)
+            where = Problem(
+                where, medium, walls, metric, focus, max_nodes, time_unit, order, accuracy
+            )
         self._discrete = discretise(where) if isinstance(where, Problem) else where
 
     @classmethod
@@ -106,6 +118,8 @@ class Walk:
         focus: ArrayLike | None = None,
         max_nodes: int | None = None,
         time_unit: str | None = None,
+        order: int | str = "auto",
+        accuracy: float | None = None,
     ) -> "Walk":
         """A walk with the diffusivity `D`, in the mesh's unit squared for each unit of time.
 
@@ -118,7 +132,9 @@ class Walk:
         given, walls = Given(as_expression(D), "diffusivity"), as_conditions(boundary)
         w, kappa = (ONE, given) if model == "fick" else (given._replace(power=-1), ONE)
         medium = GivenMedium(model, w, kappa)
-        return _as(cls, Problem(where, medium, walls, metric, focus, max_nodes, time_unit))
+        return _as(
+            cls, Problem(where, medium, walls, metric, focus, max_nodes, time_unit, order, accuracy)
+        )
 
     @classmethod
     def from_coefficients(
@@ -132,6 +148,8 @@ class Walk:
         focus: ArrayLike | None = None,
         max_nodes: int | None = None,
         time_unit: str | None = None,
+        order: int | str = "auto",
+        accuracy: float | None = None,
     ) -> "Walk":
         """The walk of  w ∂φ/∂t = ∇·(κ ∇φ), in physical units.
 
@@ -141,7 +159,9 @@ class Walk:
         w = Given(as_expression(capacity), "capacity")
         kappa = Given(as_expression(conductivity), "conductivity")
         medium, walls = GivenMedium("coefficients", w, kappa), as_conditions(boundary)
-        return _as(cls, Problem(where, medium, walls, metric, focus, max_nodes, time_unit))
+        return _as(
+            cls, Problem(where, medium, walls, metric, focus, max_nodes, time_unit, order, accuracy)
+        )
 
     def __repr__(self) -> str:
         return f"<Walk, {self._discrete.problem.medium.name}, on {repr(self.mesh)[1:]}"
@@ -149,6 +169,16 @@ class Walk:
     @cached_property
     def _inner(self) -> MeshChain:
         return MeshChain(self._discrete)
+
+    @cached_property
+    def _linear(self) -> MeshChain:
+        linear = self._discrete.linear
+        return self._inner if linear is self._discrete else MeshChain(linear)
+
+    @property
+    def order(self) -> int:
+        """That of the polynomials in each cell."""
+        return self._discrete.space.order
 
     @property
     def mesh(self) -> Mesh:
@@ -188,7 +218,7 @@ class Walk:
         tol: float = 1e-6,
         solver: str = "auto",
         time_steps: int | None = None,
-        estimate_error: bool = False,
+        estimate_error: bool | None = None,
         store: PathLike | None = None,
         client: Any = None,
     ) -> Transition["Walk"]:
@@ -205,8 +235,9 @@ class Walk:
         solver : "auto", "chebyshev", "products", "backward-euler" or "bdf2"
             "auto" takes the cheapest method, which the result's `settings` name. "products" needs
             no factor. The last two take `time_steps` equal steps to each time, and ignore `tol`.
-        estimate_error : bool
-            Solve again on `mesh.refined()`, to give the result's `mesh_error`.
+        estimate_error : bool, optional
+            Whether to find the result's `mesh_error` now, or never. By default it is found now on
+            a domain, where over 1% warns, and on a user's mesh when it is first asked for.
         store : path of a .npy file, optional
             φ `(S, T, nodes)` goes there as it is found, and the result reads it from there.
         client : dask.distributed.Client, optional
@@ -215,7 +246,7 @@ class Walk:
         integrator = Integrator(solver, tol, time_steps, client)
         times, start = None if t is None else as_times(t), self._source(source)
         result = transition(self._discrete, start, times, integrator, estimate_error, store)
-        return Transition(self, result)
+        return Transition(self._behind(result.discrete), result)
 
     def evolve(
         self,
@@ -249,7 +280,8 @@ class Walk:
         if isinstance(initial, Field) and initial.axes == ("time",) and initial.times is not None:
             initial = initial[int(np.argmax(initial.times))]
         start, added, lost = map(as_expression, (initial, supply, decay))
-        return Evolution(self, evolve(self._discrete, start, times, added, lost, amounts, tol))
+        result = evolve(self._discrete, start, times, added, lost, amounts, tol)
+        return Evolution(self._behind(result.discrete), result)
 
     def kernel(
         self,
@@ -268,8 +300,8 @@ class Walk:
         at once. "spectrum" sums the slow modes, if they can meet `tol`. "auto" takes the cheapest
         of all methods. The workers of a Dask `client` share the solves out.
         """
-        kernels = Kernels(self._inner, t, tol, solver, client)
-        return kernels.between(*Located.pair(self._discrete.space, X, Y))
+        chain, first, second = self._located(X, Y, t)
+        return Kernels(chain, t, tol, solver, client).between(first, second)
 
     def distance(
         self,
@@ -285,8 +317,8 @@ class Walk:
         It is the distance in the map √Z exp(−λ t) v(x) over all modes, where Z = ∫ w. `tol` bounds
         the error of its square, relative to the squared size of the map.
         """
-        kernels = Kernels(self._inner, t, tol, client=client)
-        return kernels.distances(*Located.pair(self._discrete.space, X, Y))
+        chain, first, second = self._located(X, Y, t, both=True)
+        return Kernels(chain, t, tol, client=client).distances(first, second)
 
     def posterior(
         self,
@@ -303,10 +335,10 @@ class Walk:
         The result is `(len(starts), len(Y))`, and its columns sum to 1. `prior` weighs the starts,
         equally by default. A point that no start reaches gets the prior, with a warning.
         """
-        space = self._discrete.space
+        space = self._discrete.linear.space
         first, second = Located.of(space, starts, "starts"), Located.of(space, Y, "Y")
         prior = as_prior(prior, len(first.points))
-        block = Kernels(self._inner, t, tol, client=client).block(first, second)
+        block = Kernels(self._linear, t, tol, client=client).block(first, second)
         return backward(block.values, tol * block.peaks, prior)
 
     def spectrum(self, k: int, *, tol: float = ACCURACY) -> Spectrum:
@@ -314,12 +346,10 @@ class Walk:
 
         `tol` bounds each mode's relative residual. A rate's error is about its square.
         """
-        chain, tol = self._inner, float(Integrator(tol=tol).tol)
-        count = as_count(k, "k", chain.size)
-        kept = tol == ACCURACY or (tol > ACCURACY and count <= chain.known_modes)
-        rates, vectors = chain.modes(count) if kept else slowest_modes(chain.system, count, tol=tol)
-        space, values = self._discrete.space, self._discrete.extended(vectors)
-        return Spectrum(rates, field_of(GridFunction(space, values, "mode", ("mode",))))
+        discrete, (values, _, rates), error = modes(self._inner, k, float(Integrator(tol=tol).tol))
+        assert rates is not None
+        functions = field_of(GridFunction(discrete.space, values, "mode", ("mode",)))
+        return Spectrum(rates, functions, error)
 
     def suggest_time(self, X: ArrayLike | None = None, labels: ArrayLike | None = None) -> float:
         """One time that shows the density's main structure: that of the spectrum's widest gap.
@@ -328,9 +358,10 @@ class Walk:
         each other's labels and part the density most cleanly. One label a class is enough.
         """
         if X is None and labels is None:
-            return gap_time(self._inner)
-        loads = self._discrete.restricted(Located.of(self._discrete.space, X, "X").loads)
-        return labelled_time(self._inner, loads, labels)
+            return gap_time(self._linear)
+        linear = self._discrete.linear
+        loads = linear.restricted(Located.of(linear.space, X, "X").loads)
+        return labelled_time(self._linear, loads, labels)
 
     def sample_paths(
         self,
@@ -354,7 +385,9 @@ class Walk:
             where a straight line between two outputs crosses it.
         """
         time, count, steps = as_positive(t, "t"), as_count(n, "n"), as_count(steps, "steps")
-        return sample_paths(self._discrete, self._source(source), time, count, end, steps, seed)
+        start = self._source(source)
+        start = start if isinstance(start, np.ndarray) else start.pinned(self._discrete.space)
+        return sample_paths(self._discrete.linear, start, time, count, end, steps, seed)
 
     def action(self, path: ArrayLike, t: float) -> Any:
         """S = ∫ |ẋ|² / 4D dt along `(m, D)` points, evenly spaced from 0 to `t` (eq. 23, 28).
@@ -365,7 +398,7 @@ class Walk:
         """
         paths = as_paths(as_numbers(path, "path"), self._discrete.mesh.width, "path")
         time = as_positive(t, "t")
-        values = np.array([action(self._discrete, each, time) for each in paths])
+        values = np.array([action(self._discrete.linear, each, time) for each in paths])
         return values if np.ndim(path) == 3 else float(values[0])
 
     def least_action_path(
@@ -376,7 +409,7 @@ class Walk:
         It is the geodesic of the metric over D, whatever the time, and so keeps to where walkers
         are fast. It knows nothing of the drift that a varying κ gives.
         """
-        return least_action_path(self._discrete, start, end, as_count(steps, "steps"))
+        return least_action_path(self._discrete.linear, start, end, as_count(steps, "steps"))
 
     def hitting_time(self, target: Any) -> Field:
         """From each point, the mean time until a walker reaches `target` or a wall absorbs it.
@@ -384,20 +417,18 @@ class Walk:
         A target is the name of a wall or a region, "boundary" for every wall, a `Domain`, a rule
         on points, or a list of those. The time is infinite where neither can happen.
         """
-        targets = [as_target(self._discrete.mesh, target, "the target")]
-        return self._levels(Passage(self._discrete, targets).times(), "hitting time")
+        targets = [Target.of(target, "the target", self._discrete.mesh)]
+        return field_of(hitting(self._discrete, targets, False))
 
     def hitting_probability(self, target: Any, avoid: Any = None) -> Field:
         """From each point, the chance of reaching `target` before `avoid` or absorption.
 
         To avoid "boundary" is to avoid the walls that are not in the target.
         """
-        targets = [as_target(self._discrete.mesh, target, "the target")]
+        targets = [Target.of(target, "the target", self._discrete.mesh)]
         if avoid is not None:
-            targets.append(as_target(self._discrete.mesh, avoid, "avoid", targets[0].nodes))
-            if not (targets[0].nodes & ~targets[1].nodes).any():
-                raise InputError("the whole target lies in what is to be avoided.")
-        return self._levels(Passage(self._discrete, targets).chances(), "hitting chance")
+            targets.append(Target.of(avoid, "avoid", self._discrete.mesh))
+        return field_of(hitting(self._discrete, targets, True))
 
     def survival(
         self,
@@ -428,12 +459,24 @@ class Walk:
             raise InputError("there is no source: the list of points is empty.")
         return points[0] if np.ndim(given) < 2 and len(points) == 1 else points
 
-    def _levels(self, values: np.ndarray, name: str) -> Field:
-        space, unit, display = self._discrete.space, self.time_unit, Display(levelled=True)
-        return field_of(GridFunction(space, values, name, time_unit=unit, display=display))
+    def _behind(self, discrete: DiscreteProblem) -> "Walk":
+        """The walk of a result on `discrete`."""
+        same = discrete is self._discrete or discrete.problem.accuracy is None
+        return self if same else _as(type(self), discrete)
+
+    def _located(
+        self, X: Any, Y: Any, t: Any, both: bool = False
+    ) -> tuple[MeshChain, Located, Located]:
+        """Two sets of points, on cells that suit the walks from the fewer, or from `both`."""
+        first, second = Located.pair(self._discrete.space, X, Y)
+        if self._discrete.problem.accuracy is None:
+            return self._inner, first, second
+        sets = sorted((first.points, second.points), key=len)[: 1 + (both and first is not second)]
+        discrete = refined_for(self._discrete, np.vstack(sets), as_times(t))
+        return MeshChain(discrete), *Located.pair(discrete.space, X, Y)
 
 
-def _as(kind: type[Walk], problem: Problem) -> Walk:
+def _as(kind: type[Walk], problem: Problem | DiscreteProblem) -> Walk:
     """A walk of a user's subclass, whose own constructor may take other arguments."""
     walk = Walk(problem)
     walk.__class__ = kind

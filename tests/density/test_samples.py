@@ -117,6 +117,7 @@ def test_a_whole_weight_counts_as_repeats(square):
     assert worst(fw.Samples(points, weights).on(square).values, repeated) < 0.03
 
 
+@pytest.mark.filterwarnings("ignore:the samples cluster")
 def test_an_estimate_that_has_settled_on_its_pilot_reports_the_pilots_spread(monkeypatch):
     monkeypatch.setattr("femwalk.density.bandwidth._best_pilot", lambda *_: (0.05**2 / 2, 1e4))
     mesh, points = fw.Mesh(*grid(2, 40)), np.array([[0.5, 0.5], [0.5, 0.501]])

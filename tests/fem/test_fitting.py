@@ -66,7 +66,8 @@ def test_mesh_error_is_near_the_true_error(dim, parts, tmp_path):
     exact = np.array([reflected_gaussian(probes, source, t) for t in times])
     true = np.linalg.norm(result.phi(probes) - exact, axis=1) / np.linalg.norm(exact, axis=1)
     np.testing.assert_allclose(result.mesh_error, true, rtol=0.35)
-    assert walk.transition(source, times).mesh_error is None
+    assert walk.transition(source, times, estimate_error=False).mesh_error is None
+    np.testing.assert_array_equal(walk.transition(source, times).mesh_error, result.mesh_error)
     result.save(tmp_path, picture=False)
     np.testing.assert_array_equal(fw.load(tmp_path).mesh_error, result.mesh_error)
 

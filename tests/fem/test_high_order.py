@@ -1,5 +1,6 @@
 """Lagrange cells of orders 1 to 4, straight and curved, against closed forms."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,11 +13,10 @@ from scipy.special import jn_zeros
 from skfem.models import laplace, mass
 
 import femwalk as fw
-from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.front import unwrap
-from femwalk.geometry.mesh.bending import bent
-from femwalk.geometry.mesh.curved import CurvedCells
+from femwalk.geometry.cells.bends import Bends
+from femwalk.geometry.mesh.mesh import mesh_of
+from femwalk.numerics.lagrange import lattice
 
 ORDERS = [1, 2, 3, 4]
 
@@ -26,12 +26,15 @@ def unit(points):
 
 
 def walk_of(mesh, order, onto=None, make=fw.Walk, **options):
-    cells = CurvedCells.of(unwrap(mesh), order)
+    """With `onto`, the wall or the surface truly lies where that takes its points."""
     if onto:
-        linear = cells.linear
-        cells = bent(cells, linear.cells if linear.dim < linear.width else linear.walls, onto)
-    space = LagrangeSpace.on(cells)
-    return fw.Walk(DiscreteProblem(unwrap(make(space.front, **options)).discrete.problem, space))
+        own = unwrap(mesh)
+        sides = np.sort(own.cells if own.dim < own.width else own.walls)
+        keys = np.unique(sides[:, lattice(sides.shape[1] - 1, 6)].reshape(-1, 6), axis=0)
+        straight = own.points[keys].mean(axis=1)
+        bends = Bends(np.arange(len(own.points)), keys, onto(straight) - straight)
+        mesh = mesh_of(replace(own, bends=bends))
+    return make(mesh, order=order, **options)
 
 
 def ball(dim, parts):
@@ -139,7 +142,7 @@ def test_a_cubic_is_exact_under_every_kind_of_wall_and_its_books_close(dim):
         assert change[0] == pytest.approx(result.total[0], rel=1e-8)
 
 
-def test_a_cell_that_its_wall_would_fold_over_stays_straight():
+def test_a_cell_that_its_wall_would_fold_over_is_eased_and_says_so():
     mesh = fw.Mesh([[0, 0], [1, 0], [0.5, 0.1], [0.5, 2]], [[0, 1, 2], [1, 3, 2], [3, 0, 2]])
 
     def dented(points, depth):
@@ -147,10 +150,11 @@ def test_a_cell_that_its_wall_would_fold_over_stays_straight():
             (points[:, 1] == 0) * points[:, 0] * (1 - points[:, 0]), [0, depth]
         )
 
-    for depth, area in ((0.06, 1 - 0.06 / 6), (0.8, 1)):
-        assert walk_of(mesh, 3, partial(dented, depth=depth)).evolve(1, 0).total == pytest.approx(
-            area
-        )
+    slight, deep = (walk_of(mesh, 3, partial(dented, depth=depth)) for depth in (0.06, 0.8))
+    assert slight.evolve(1, 0).total == pytest.approx(1 - 0.06 / 6)
+    missed = deep.evolve(1, 0).total - (1 - 0.8 / 6)
+    assert 0 < missed < 0.8 / 6
+    assert deep.transition([0.5, 1], 10).mesh_error == pytest.approx(missed, rel=0.3)
 
 
 def test_a_probability_is_sharp_at_a_jump_and_a_walk_goes_on_from_it():

@@ -83,8 +83,6 @@ def test_no_solver_gets_a_system_that_lacks_what_it_needs():
     walk = consistent(fw.Mesh(*grid(1, 60)))
     with pytest.raises(fw.InputError, match="'products' needs a diagonal mass"):
         walk.transition([0.5], 0.1, solver="products")
-    with pytest.raises(fw.InputError, match="spectrum needs a diagonal mass"):
-        walk.kernel([0.2, 0.5], t=0.1, solver="spectrum")
     plain = rod(10)[0]
     drifting = System(plain.mass, plain.stiffness, plain.leak, 1, symmetric=False)
     with pytest.raises(fw.InputError, match="needs a symmetric stiffness"):

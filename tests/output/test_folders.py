@@ -126,7 +126,7 @@ def test_a_damaged_or_newer_result_is_named(result, tmp_path):
     step.write_bytes(step.read_bytes()[:5000])
     with pytest.raises(fw.InputError, match=r"walk_0001\.vtu"):
         fw.load(tmp_path)
-    summary.write_text(summary.read_text().replace('"format": 1', '"format": 2'))
+    summary.write_text(summary.read_text().replace('"format": 1', '"format": 3'))
     with pytest.raises(fw.InputError, match="Upgrade"):
         fw.load(tmp_path)
 

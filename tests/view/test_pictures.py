@@ -90,7 +90,7 @@ def test_the_spectrum_shows_each_mode_with_its_rate(square, tmp_path):
 def test_each_demo_spreads_and_shows_its_source_in_four_panels(
     name, tmp_path, small, one_bandwidth, monkeypatch
 ):
-    monkeypatch.setitem(DEFAULT_NODES, 3, 7000)
+    monkeypatch.setitem(DEFAULT_NODES, 3, 15_000)
     assert main(["demo", name, "-o", str(tmp_path / "out")]) == 0
     result = fw.load(tmp_path / "out")
     assert not result.warnings

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from femwalk.checks import call_on_points, check_not_of_time
+from femwalk.errors import muted
 from femwalk.fem.space.quadrature import Projection, Quadrature
 from femwalk.fem.space.space import PointMasses, Space
 from femwalk.geometry.exact import Geometry
@@ -22,6 +23,10 @@ class Expression:
     jumps = False
     # It can vary within a cell in any way, so quadrature has to look closely.
     unresolved = False
+    # Once bound, it can vary within a cell at all.
+    varies = True
+    # It has detail all over, as pixels and estimates do, which cells of high order gain little on.
+    grainy = False
     # It is bound once, and carried from that space to any other: an estimate, or a bare array.
     once = False
     # Some points that it is estimated from, in a mesh's coordinates.
@@ -97,8 +102,22 @@ class Constant(Expression):
 
     value: float
 
+    varies = False
+
     def at(self, quadrature: Quadrature) -> np.ndarray:
         return np.full((len(quadrature.cells), 1), self.value)
+
+
+@dataclass(eq=False)
+class InCells(Expression):
+    """A value for each cell of the mesh that it is bound to, the same throughout a whole one."""
+
+    values: np.ndarray
+
+    jumps, varies = True, False
+
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        return self.values[quadrature.cells, None]
 
 
 @dataclass(eq=False)
@@ -128,9 +147,24 @@ class Deferred(Expression):
     support: np.ndarray | None = None
     samples: Callable[[Triangulation], np.ndarray] | None = None
     rough: Expression | None = None
+    grainy: bool = False
 
     def bind(self, space: Space) -> Expression:
         return self.binder(space)
 
     def sketch(self) -> Expression:
         return self.rough or self
+
+
+def releases(given: Expression, space: Space) -> np.ndarray:
+    """The points `(m, D)` at which an expression has amounts."""
+    with muted():  # whatever there is to say is said when it is used
+        parts = [part.bind(space) for part in given.parts() if isinstance(part, Deferred)]
+    found: list[Any] = [each.location.points for part in parts for each in part.point_masses()]
+    return np.vstack([space.points[:0], *found])
+
+
+def borders_of(given: list[Expression], mesh: Triangulation) -> tuple[Geometry, ...]:
+    """The shapes at whose borders some expressions jump."""
+    borders = (part.border(mesh.bounds) for each in given for part in each.parts())
+    return tuple(filter(None, borders))

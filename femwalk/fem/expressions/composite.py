@@ -77,7 +77,7 @@ class Product(Composite):
 class ByRegion(Composite):
     """A term for each named region of a mesh. A cell in two regions takes the later."""
 
-    jumps = True
+    jumps, varies = True, False
 
     def __init__(self, names: Sequence[str], terms: Sequence[Expression]) -> None:
         self.names, self.terms = names, list(terms)

@@ -1,6 +1,6 @@
 """Expressions that are given by values, and the mass of their detail that quadrature misses."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -43,6 +43,7 @@ class Interpolant(Expression):
             raise InputError(f"a density must be one field, but this is {function}. Index it.")
         self.function, self.settings, self.fades = function, settings or {}, function.fades
         self.jumps, self.support = function.space.location == "cell", function.space.mesh.points
+        self.grainy = function.space.order == 1
 
     def bind(self, space: Space) -> Expression:
         own, values = self.function.space, self.function.values
@@ -50,12 +51,11 @@ class Interpolant(Expression):
             raise self._fault("not finite", int(bad.argmax()))
         if own.mesh.matches(space.mesh):
             return self
-        if space.parent is not None and own.mesh.matches(space.parent):
-            own, values = own.prolonged(values, space)
-            return Interpolant(replace(self.function, space=own, values=values))
+        if own.order == 1 and (taken := space.inherited(own.mesh)) is not None:
+            return Inherited(self.function, taken, self.settings)
         if not own.mesh.frame.is_other_than(space.mesh.frame):
             own.mesh.frame.joined(space.mesh.frame, "the density's mesh and this one")
-        return Transferred(self.function).bind(space)
+        return Transferred(self.function, self.settings).bind(space)
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
         return self.function.space.sample(self._values(quadrature), quadrature)
@@ -80,13 +80,41 @@ class Interpolant(Expression):
         return InputError(f"the values are {kind} at {place}: {value:g}.")
 
 
-class Transferred(Interpolant):
-    """A function on another mesh of much the same domain."""
+class Inherited(Interpolant):
+    """A function on the mesh that a space's cells are pieces of, to which points are `taken`."""
 
-    unresolved = True
+    def __init__(
+        self,
+        function: GridFunction,
+        taken: Callable[[Quadrature], Quadrature],
+        settings: dict[str, Any],
+    ) -> None:
+        super().__init__(function, settings)
+        self._taken, self.varies = taken, not self.jumps
+
+    def bind(self, space: Space) -> Expression:
+        return Interpolant(self.function, self.settings).bind(space)
+
+    def at(self, quadrature: Quadrature) -> np.ndarray:
+        return super().at(self._taken(quadrature))
+
+    def has_node_values(self) -> bool:
+        return False
+
+
+class Transferred(Interpolant):
+    """A function on another mesh of much the same domain. It may be `unresolved` there."""
+
+    def __init__(
+        self, function: GridFunction, settings: dict[str, Any], unresolved: bool = True
+    ) -> None:
+        super().__init__(function, settings)
+        self.unresolved = unresolved
 
     def bind(self, space: Space) -> Expression:
         mesh, own = space.mesh, self.function.space.mesh
+        if space.order > 1 and not self.jumps and len(own.points) <= space.size:
+            return Transferred(self.function, self.settings, False)  # Gauss's points are as dense
         if _coarsest(mesh, own) < 2 * own.plain_sizes.min():
             return self
         splits = int(np.clip((OWN_POINTS / own.cells.size) ** (1 / own.dim), 1, 4))
@@ -96,7 +124,7 @@ class Transferred(Interpolant):
         means = binned_means(
             mesh, mesh.frame.taken(within.points, own.frame), values, own.volumes.repeat(len(rule))
         )
-        return held_to(self, mesh, means)
+        return held_to(self, space, means)
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
         mesh, own = quadrature.mesh, self.function.space.mesh
@@ -129,6 +157,7 @@ class Releases(Interpolant):
     """Amounts at points. Where it must have values, as a coefficient, they lie on the nodes."""
 
     def __init__(self, space: Space, masses: PointMasses) -> None:
+        space = space.linear
         load = masses.amounts @ space.interpolation(masses.location)
         super().__init__(GridFunction(space, load / space.weights, fades=True))
         self._masses = masses
@@ -149,26 +178,30 @@ def binned_means(
     return sums / np.where(np.bincount(cells, minlength=count)[1:] >= LEAST_POINTS, totals, np.nan)
 
 
-def held_to(bound: Expression, mesh: Triangulation, means: np.ndarray) -> Expression:
+def held_to(bound: Expression, space: Space, means: np.ndarray) -> Expression:
     """`bound`, held to its true `means` in cells, where those are known, if quadrature is off."""
     if not np.isfinite(means).any():
         return bound
-    found = bound.project(mesh, signed=True).mean() * mesh.volumes
-    missed = abs(np.nansum(means * mesh.volumes - found))
-    return Corrected(bound, means) if missed > MASS_ERROR * np.abs(found).sum() else bound
+    found = space.project(bound, "the density", True).mean() * space.mesh.volumes
+    if abs(np.nansum(means * space.mesh.volumes - found)) <= MASS_ERROR * np.abs(found).sum():
+        return bound
+    return Corrected(bound, means, space.order > 1)
 
 
 class Corrected(Expression):
-    """A bound expression with given means in the cells of its mesh."""
+    """A bound expression with given means in the cells of its mesh, which may be `even` in each."""
 
     unresolved = True
 
-    def __init__(self, bound: Expression, means: np.ndarray) -> None:
+    def __init__(self, bound: Expression, means: np.ndarray, even: bool) -> None:
+        self._even = even
         self._bound, self._means, self.fades, self.jumps = bound, means, bound.fades, bound.jumps
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
-        values, single = self._bound.at(quadrature), quadrature.rule.ndim > 2
-        return values if single else with_means(values, self._means[quadrature.cells])
+        values, means = self._bound.at(quadrature), self._means[quadrature.cells]
+        if self._even and quadrature.exact is not None:
+            return np.where(np.isnan(means[:, None]), values, means[:, None])
+        return values if quadrature.rule.ndim > 2 else with_means(values, means)
 
     def doubtful_cells(self, mesh: Triangulation) -> np.ndarray:
         return self._bound.doubtful_cells(mesh)

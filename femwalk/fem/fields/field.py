@@ -29,6 +29,7 @@ LABELS = ("name", "axes", "times", "time_unit")
 class Field:
     """Values `(..., nodes)` that vary linearly in each cell, or `(..., cells)` that are constant.
 
+    Calls, integrals and files of a walk's result use its own curved cells and their order.
     `axes` names the leading axes, such as `("source", "time")`. `name` labels files and pictures,
     as do `times`, one or those along the axis "time", and their `time_unit`.
     """
@@ -46,16 +47,32 @@ class Field:
     ) -> None:
         if not isinstance(values, GridFunction):
             values = _checked(mesh, values, location, axes, name, times, time_unit)
-        self._function, self.mesh, self.location = values, mesh, values.space.location
-        self.values, self.axes, self.name = frozen(values.values), values.axes, values.name
+        shown = values.shown_on
+        self._function, self.mesh, self.location = values, shown or mesh, values.space.location
+        self._shown = frozen(values.shown().values)
+        self.values, self.axes, self.name = self._shown, values.axes, values.name
         self.times, self.time_unit = values.times, values.time_unit
 
     @property
     def _inner(self) -> GridFunction:
         labels: dict[str, Any] = {key: getattr(self, key) for key in LABELS}
-        space = self._function.space
+        function, space = self._function, self._function.space
+        if self.values is self._shown and self.mesh is (function.shown_on or space.front):
+            return replace(function, **labels)
+        if function.shown_on is not None:
+            space = Space(self.mesh)
         space = space if space.front is self.mesh else replace(space, front=self.mesh)
-        return replace(self._function, space=space, values=self.values, **labels)
+        own: Any = {"limits": None, "error": None, "shown_on": None}
+        return replace(function, space=space, values=self.values, **labels, **own)
+
+    @property
+    def mesh_error(self) -> Any:
+        """Of a whole result, the relative L2 error that its cells leave, for each leading index.
+
+        See `Transition.mesh_error`. Any other field has None.
+        """
+        error = self._inner.error
+        return error and error.shaped(self.values.shape[:-1])
 
     @classmethod
     def read(cls, path: PathLike, name: str | None = None) -> "Field":
@@ -63,7 +80,7 @@ class Field:
         return field_of(read_function(path, name))
 
     def __repr__(self) -> str:
-        return str(self._inner)
+        return str(replace(self._inner, values=self.values))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype=dtype, copy=copy)
@@ -84,9 +101,8 @@ class Field:
 
     def __call__(self, points: ArrayLike) -> np.ndarray:
         """The values `(..., m)` at `(m, D)` points, or `(...)` at one point `(D,)`. NaN outside."""
-        space = self._inner.space
-        rows = as_points(points, "points", space.mesh.width, finite=False)
-        result = space.evaluate(self.values, rows)
+        rows = as_points(points, "points", self.mesh.points.shape[1], finite=False)
+        result = self._inner.at(rows)
         return result[..., 0][()] if np.ndim(points) < 2 and len(rows) == 1 else result
 
     def integral(self, over: Any = None) -> np.ndarray:
@@ -94,13 +110,13 @@ class Field:
 
         A zone is a `Domain`, a polygon, a region's name, or a function that picks points.
         """
-        space = self._inner.space
+        space, values = self._inner.space, self._inner.values
         if over is None:
-            return self.values @ space.weights
+            return _weighed(values, space.weights)
         weights = corner_weights(space.mesh, over)
         if not weights.any():
             warn("the zone holds nothing of the mesh. Is it in the mesh's coordinates, or tiny?")
-        return self.values @ space.assemble(weights)
+        return _weighed(values, space.assemble(weights))
 
     def contour(self, mass: float = 0.95) -> Any:
         """The smallest region that holds this share of the field's integral.
@@ -148,7 +164,7 @@ class Field:
         from femwalk.view.spatial.grid import to_grid  # PyVista is slow to import
 
         grid = to_grid(self.mesh.points, self.mesh.cells)
-        for name, values in self._inner.arrays().items():
+        for name, values in replace(self._inner, values=self.values).arrays().items():
             (grid.point_data if self.location == "node" else grid.cell_data)[name] = values.copy()
         return grid
 
@@ -198,6 +214,17 @@ class Field:
 def field_of(function: GridFunction) -> Field:
     """The front of a function."""
     return Field(function.space.front, function)
+
+
+def _weighed(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Some weights of high order are negative, which must not cancel an infinite time."""
+    with np.errstate(invalid="ignore"):
+        sums = values @ weights
+    if np.isfinite(sums).all() or not (weights < 0).any():
+        return sums
+    return np.where(np.isfinite(sums), sums, np.where(weights != 0, values, 0) @ np.abs(weights))[
+        ()
+    ]
 
 
 def _checked(

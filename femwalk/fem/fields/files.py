@@ -1,10 +1,12 @@
 """A field in the file that a suffix asks for, and back."""
 
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,13 @@ import numpy as np
 from femwalk.checks import as_positive, frozen
 from femwalk.errors import InputError, warn
 from femwalk.fem.fields.contours import as_share, contour
-from femwalk.fem.fields.function import GridFunction, array_name
-from femwalk.fem.space.space import CellSpace, Space, Weighted, WeightedSpace
+from femwalk.fem.fields.function import GridFunction, MeshError, array_name
+from femwalk.fem.space.space import CellSpace, Weighted
+from femwalk.fem.space.stored import packed, record_of, space_of, unpacked
 from femwalk.files import PathLike, plain_times
-from femwalk.formats.folder import DENSITY_FILE, WEIGHT
+from femwalk.formats.folder import DENSITY_FILE, OWN_FILE, WEIGHT
 from femwalk.formats.gis import write_geojson, write_geotiff
 from femwalk.geometry.mesh.intake import read_valid
-from femwalk.geometry.mesh.mesh import mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.limits import check_limit
 
@@ -41,7 +43,7 @@ def save_function(
     if suffix in GEOTIFF + GEOJSON and (mesh.dim, mesh.width) != (2, 2):
         raise InputError(f"cannot write {path}: a map needs a plane or geographic domain in 2D.")
     if suffix in GEOTIFF:
-        values = partial(field.space.evaluate, field.values, sharp=True)
+        values = partial(field.at, sharp=True)
         names = [f"{field.name} {field.caption(index)}".strip() for index in field.indices]
         tags = {"length_unit": frame.unit} if frame.unit else {}
         write_geotiff(path, *to_pixels(mesh, values, resolution), frame.crs, names, tags)
@@ -68,12 +70,21 @@ def _contours(
 def _save_with_mesh(field: GridFunction, path: PathLike) -> None:
     from femwalk.formats.meshes.writer import write_mesh  # meshio is slow to import
 
-    space, record = field.space, replace(field.space.mesh, node_data={}, cell_data={}).record()
+    own = {}
+    if field.shown_on is not None:  # which is what other programs see
+        with TemporaryDirectory() as folder:
+            _save_with_mesh(replace(field, shown_on=None), inner := Path(folder, OWN_FILE))
+            own["own"] = b64encode(inner.read_bytes()).decode()
+        field = field.shown()
+    space, record = field.space, record_of(field.space, bare=True)
     (record.node_data if space.location == "node" else record.cell_data).update(field.arrays())
     if isinstance(space, Weighted):
-        record.cell_data[WEIGHT.format(field.name)] = space.weight
+        record.cell_data.update(
+            packed(WEIGHT.format(field.name), space, space.weight, space.for_forms)
+        )
     times = None if field.times is None else plain_times(field.times)
     saved = {"name": field.name, "axes": field.axes, "shape": field.values.shape, "times": times}
+    saved |= {"limits": field.limits, "mesh_error": field.error and field.error.plain(), **own}
     record.notes["field"] = saved | {"time_unit": field.time_unit, "fades": field.fades}
     write_mesh(path, record)
 
@@ -83,11 +94,15 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
     if isinstance(path, str | Path) and Path(path, DENSITY_FILE).is_file():
         path = Path(path, DENSITY_FILE)
     record = read_valid(path, None, None, None)
-    mesh, saved = Triangulation.from_record(record), record.notes.get("field", {})
-    arrays, labels = mesh.arrays, {}
+    space, saved = space_of(record), record.notes.get("field", {})
+    arrays, labels = space.mesh.arrays, {}
     if saved and name in (None, saved["name"]):
         times = None if saved["times"] is None else frozen(np.array(saved["times"], float))[()]
         labels = {"times": times, "time_unit": saved["time_unit"], "fades": saved["fades"]}
+        labels |= {
+            "limits": saved.get("limits"),
+            "error": MeshError.from_plain(saved.get("mesh_error")),
+        }
         name, axes, shape = saved["name"], saved["axes"], saved["shape"][:-1]
     elif name in arrays or (name is None and len(arrays) == 1):
         name, axes, shape = name or next(iter(arrays)), [], []
@@ -97,11 +112,19 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
     if missing := [key for key in keys if key not in arrays]:
         raise InputError(f"{path} is damaged: it has no values named {missing[0]!r}.")
     places, rows = zip(*map(arrays.__getitem__, keys), strict=True)
-    space = (Space if places[0] == "node" else CellSpace)(mesh_of(mesh))
-    for key in map(WEIGHT.format, (name, re.sub(r"(_\d+)+$", "", name))):
-        if key in record.cell_data and places[0] == "node":
-            space = WeightedSpace(space.front, weight=record.cell_data[key])
-    return GridFunction(space, np.reshape(rows, (*shape, -1)), name, tuple(axes), **labels)
+    values = np.reshape(rows, (*shape, -1))
+    if labels and "own" in saved:
+        with TemporaryDirectory() as folder:
+            (inner := Path(folder, OWN_FILE)).write_bytes(b64decode(saved["own"]))
+            own = replace(read_function(inner, None), shown_on=space.front)
+        if values.shape[:-1] == own.values.shape[:-1] and np.allclose(own.shown().values, values):
+            return own  # unless another program has changed the file
+    weights = map(WEIGHT.format, (re.sub(r"(_\d+)+$", "", name), name))
+    if places[0] == "cell":
+        space = CellSpace(space.front)
+    elif key := next((key for key in weights if key in record.cell_data), None):
+        space = space.weighted(*unpacked(key, space, record.cell_data))
+    return GridFunction(space, values, name, tuple(axes), **labels)
 
 
 def to_pixels(

@@ -1,11 +1,14 @@
 """Functions on a space, with the words that go with them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from femwalk.checks import frozen
 from femwalk.fem.space.space import Space
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.view.scene import Overlay
 
 SYMBOLS = {"phi": "φ", "psi": "ψ"}
@@ -26,9 +29,46 @@ class Display(NamedTuple):
     sources: np.ndarray | None = None
 
 
+class MeshError:
+    """An error that is `known`, or that `find` gives when it is first asked for, or else None."""
+
+    def __init__(
+        self, find: Callable[[], np.ndarray] | None = None, known: np.ndarray | None = None
+    ) -> None:
+        self._find, self.known = find, known
+
+    def __reduce__(self) -> tuple[Any, ...]:  # what finds it may hold a user's function
+        return MeshError, (None, self.known)
+
+    def __call__(self) -> np.ndarray | None:
+        if self._find is not None:
+            self.known, self._find = self._find(), None
+        return None if self.known is None else frozen(self.known)
+
+    def may_exceed(self, share: float) -> bool:
+        """Whether it is not known to be within this `share`."""
+        return self.known is None or bool(self.known.max() > share)
+
+    def shaped(self, shape: tuple[int, ...]) -> Any:
+        """The error as users get it."""
+        return None if (errors := self()) is None else errors.reshape(shape)[()]
+
+    def plain(self) -> Any:
+        """What is known, as JSON holds it."""
+        return None if self.known is None else self.known.tolist()
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> "MeshError":
+        return cls(known=None if plain is None else np.array(plain, float))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class GridFunction:
-    """`values` `(..., unknowns)` on a `space`; see `Field`. One that `fades` needs a floor."""
+    """`values` `(..., unknowns)` on a `space`; see `Field`. One that `fades` needs a floor.
+
+    Between its nodes it stays within its `limits`. If it was solved for on cells of its own, users
+    see its values at the nodes of the mesh that it is `shown_on`.
+    """
 
     space: Space
     values: np.ndarray
@@ -38,6 +78,9 @@ class GridFunction:
     time_unit: str | None = None
     fades: bool = False
     display: Display = Display()  # noqa: RUF009
+    limits: tuple[float, float | None] | None = None
+    error: MeshError | None = None
+    shown_on: Mesh | None = None
 
     def __str__(self) -> str:
         sizes = zip((*self.axes, self.space.location), self.values.shape, strict=True)
@@ -55,7 +98,26 @@ class GridFunction:
                 del axes[axis]
             values = picked
         display = self.display._replace(sources=sources)
-        return replace(self, values=values, axes=tuple(axes), times=times, display=display)
+        own: Any = {"values": values, "axes": tuple(axes), "times": times, "display": display}
+        return replace(self, **own, error=None)
+
+    def at(self, points: np.ndarray, sharp: bool = False) -> np.ndarray:
+        """The values `(..., m)` at `(m, D)` points; NaN outside."""
+        values = self.space.evaluate(self.values, points, sharp)
+        if self.space.order == 1 or self.limits is None:
+            return values
+        low, high = self.limits  # which the nodes themselves may pass, by a solver's noise
+        return np.clip(values, np.minimum(low, self.values.min(axis=-1, keepdims=True)), high)
+
+    def shown(self) -> "GridFunction":
+        """The function as users see its values: at the nodes of the mesh that it is shown on."""
+        if self.shown_on is None:
+            return self
+        points, locator = self.shown_on.points, self.space.mesh.locator
+        values = self.at(points)
+        if (missed := np.isnan(values).reshape(-1, len(points)).any(axis=0)).any():
+            values[..., missed] = self.at(locator.nearest(points[missed]))
+        return replace(self, space=Space(self.shown_on), values=values, shown_on=None)
 
     @property
     def indices(self) -> list[tuple[int, ...]]:
@@ -87,7 +149,7 @@ class GridFunction:
 
     def columns(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """The values at `points` for each leading index, by its heading in tables."""
-        values = self.space.evaluate(self.values, points)
+        values = self.at(points)
         return {f"{self.name} {self.caption(i, '.12g')}".strip(): values[i] for i in self.indices}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from femwalk.fem.fields.function import GridFunction
-from femwalk.fem.space.space import WeightedSpace
+from femwalk.fem.space.space import Weighted
 from femwalk.geometry.mesh.pictures import scene_on, shown_paths
 from femwalk.view.scale import ABOVE_DIPS
 from femwalk.view.scene import Panel, Scene, evenly_spaced
@@ -45,9 +45,9 @@ def _drawn(field: GridFunction, values: np.ndarray, log: bool) -> np.ndarray:
     """The values to draw. Where the density jumps, they are at each cell's own corners."""
     space, (_, tol, overlay, _) = field.space, field.display
     if log and tol is not None:
-        phi = values / space.node_weight if isinstance(space, WeightedSpace) else values
+        phi = values / space.node_weight if isinstance(space, Weighted) else values
         noise = max(NOISE * tol * phi.max(), -ABOVE_DIPS * phi.min())
         values = np.where(phi > min(noise, phi.max() / 10), values, 0)
-    if isinstance(space, WeightedSpace) and space.mesh.dim < 3 and overlay and overlay.jumps:
+    if isinstance(space, Weighted) and space.mesh.dim < 3 and overlay and overlay.jumps:
         return space.at_corners(values)
     return values

@@ -1,7 +1,7 @@
 """What a walk moves through, and from that its coefficients, cell by cell."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
@@ -14,7 +14,7 @@ from femwalk.errors import InputError, note, warn
 from femwalk.fem.expressions.base import Constant, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
-from femwalk.fem.space.quadrature import Projection, Quadrature
+from femwalk.fem.space.quadrature import Averages, Projection, Quadrature
 from femwalk.fem.space.space import CellSpace, Space
 from femwalk.geometry.mesh.mesh import Mesh
 
@@ -58,14 +58,17 @@ def as_model(model: str | Model, dim: int) -> Model:
 class Coefficients(NamedTuple):
     """Cell averages of ρ, w and c κ, and what was chosen on the way to them.
 
-    `slopes` gives about |∇ log| of whichever input changes fastest. `pinned` is the medium with its
-    estimates and its floor chosen, so that another space has the same problem. `at` gives
-    ρ, w and c κ at single points.
+    `forms` has the three as the space's forms take them. They are `unresolved` if they may jump
+    within cells. `slopes` gives about |∇ log| of whichever input changes fastest. `pinned` is the
+    medium with its estimates and its floor chosen, so that another space has the same problem. `at`
+    gives ρ, w and c κ at single points.
     """
 
     density: np.ndarray
     capacity: np.ndarray
     conductivity: np.ndarray
+    forms: list[np.ndarray]
+    unresolved: bool
     settings: dict[str, Any]
     slopes: Callable[[], np.ndarray]
     pinned: "Medium"
@@ -114,15 +117,16 @@ class DensityMedium(Medium):
     def on(self, space: Space, *, sketch: bool = False) -> Coefficients:
         mesh, pinned = space.mesh, _pinned(self.density, space, sketch)
         bound = pinned.bind(space)
-        projection = bound.project(mesh)
+        projection = space.project(bound, "the density")
         floor, raised = self._floor(bound, projection), 0.0
         if projection.smallest < floor:
             raised = float(projection.mean(lambda x: x < floor) @ mesh.volumes / mesh.measure)
             note(f"the density is raised to {floor:.3g} on {100 * raised:.3g}% of the domain")
         a, b = self.model.a, self.model.b
-        means = {power: _power_mean(projection, power, floor) for power in {1.0, a, b}}
+        both = {power: _averaged(projection, power, floor, False) for power in {1.0, a}}
         with np.errstate(over="ignore"):  # assembly names the cause
-            conductivity = self.rate * means[b]
+            kappa = [self.rate * each for each in _averaged(projection, b, floor, True)]
+        (rho, w, conductivity), forms = zip(both[1.0], both[a], kappa, strict=True)
         settings = {"floor": floor, "share_raised": raised, **choices_of(bound)}
         slopes = partial(projection.slopes, floor)
         medium = replace(self, density=pinned, floor=floor or self.floor)
@@ -131,9 +135,10 @@ class DensityMedium(Medium):
             density = np.maximum(points.checked(bound.at(points), "the density")[:, 0], floor)
             return [density, density**a, self.rate * density**b]
 
-        return Coefficients(means[1.0], means[a], conductivity, settings, slopes, medium, at)
+        rest = _unresolved([bound]), settings, slopes, medium, at
+        return Coefficients(rho, w, conductivity, list(forms), *rest)
 
-    def _floor(self, bound: Expression, projection: Projection) -> float:
+    def _floor(self, bound: Expression, projection: Averages) -> float:
         if self.floor is None:
             if not projection.mean().any():
                 raise InputError("the density is zero throughout the domain. Do the two overlap?")
@@ -195,14 +200,14 @@ class GivenMedium(Medium):
             given = getattr(self, key)
             pinned[key] = given._replace(values=_pinned(given.values, space, sketch))
             bounds.append((bound := pinned[key].values.bind(space), given))
-            projections.append(projection := bound.project(space.mesh, f"the {given.name}"))
+            projections.append(projection := space.project(bound, f"the {given.name}"))
             if projection.smallest == 0:
                 place = space.mesh.centres[projection.mean(lambda x: x == 0).argmax()]
                 raise InputError(
                     f"the {given.name} is zero near {show(place)}; it must be positive. Add a "
                     "background value, or cut what nothing enters out of the domain."
                 )
-            means.append(_power_mean(projection, given.power, 0.0))
+            means.append(_averaged(projection, given.power, 0.0, key == "conductivity"))
             settings |= choices_of(bound)
 
         def slopes() -> np.ndarray:
@@ -213,19 +218,61 @@ class GivenMedium(Medium):
             w, kappa, *density = (values[:, 0] ** given.power for values, given in found)
             return [*(density or [w]), w, kappa]
 
-        density, medium = means[2 if self.density else 0], replace(self, **pinned)
-        return Coefficients(density, means[0], means[1], settings, slopes, medium, at)
+        (rho, w, kappa), forms = zip(means[2 if self.density else 0], *means[:2], strict=True)
+        rest = _unresolved([each for each, _ in bounds]), settings, slopes, replace(self, **pinned)
+        return Coefficients(rho, w, kappa, list(forms), *rest, at)
+
+
+@dataclass(frozen=True, eq=False)
+class StoredMedium(Medium):
+    """ρ, w and c κ as they were worked out on a `space`: their `means`, and for `forms`."""
+
+    name: str
+    space: Space
+    means: Sequence[np.ndarray]
+    forms: Sequence[np.ndarray]
+    model: Model | None
+    rate: float
+    settings: dict[str, Any]
+
+    def parts(self) -> list[Expression]:
+        return []
+
+    def on(self, space: Space, *, sketch: bool = False) -> Coefficients:
+        own = space.mesh is self.space.mesh
+        if own and space.order == self.space.order > 1:
+            density, capacity, conductivity = self.means
+            rest: Any = False, self.settings, None, self, None
+            return Coefficients(density, capacity, conductivity, list(self.forms), *rest)
+        if own or self.space.order == 1:
+            rho, w, kappa = (Given.in_cells(self.space.front, each) for each in self.means)
+        else:
+            spaces = map(self.space.weighted, self.means, self.forms)
+            functions = (GridFunction(each, each.node_weight) for each in spaces)
+            rho, w, kappa = (Given(Interpolant(each), "coefficient") for each in functions)
+        return GivenMedium(self.name, w, kappa, rho, self.model, self.rate, self.settings).on(space)
+
+
+def _unresolved(bounds: list[Expression]) -> bool:
+    return any(part.unresolved for bound in bounds for part in bound.parts())
 
 
 def _pinned(given: Expression, space: Space, sketch: bool) -> Expression:
     return given.mapped(lambda part: part.sketch()) if sketch else given.pinned(space)
 
 
-def _power_mean(projection: Projection, power: float, floor: float) -> np.ndarray:
-    if power == 0:
-        return np.ones(len(projection.mesh.cells))
-    with np.errstate(over="ignore", under="ignore"):  # assembly names the cause
-        return projection.mean(lambda x: np.maximum(x, floor) ** power)
+def _averaged(found: Averages, power: float, floor: float, conducts: bool) -> list[np.ndarray]:
+    """A power of the values: its mean in each cell, and as the forms take it."""
+
+    def raised(values: np.ndarray) -> np.ndarray:
+        return np.maximum(values, floor) ** power
+
+    with np.errstate(over="ignore", under="ignore", divide="ignore"):  # assembly names the cause
+        means = found.mean(raised) if power else np.ones(len(found.mesh.cells))
+        return [
+            means,
+            means if isinstance(found, Projection) else found.coefficient(raised, conducts),
+        ]
 
 
 def choices_of(bound: Expression) -> dict[str, Any]:

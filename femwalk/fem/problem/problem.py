@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.shapes.outline import Outline
 from femwalk.view.scene import Overlay
 
+# By dimension. Beyond these, evenly spaced nodes lose digits, and a solid's matrices grow dense.
+HIGHEST_ORDER = {1: 8, 2: 8, 3: 5}
+# The time integration and rounding leave about a tenth of this.
+FINEST_ACCURACY = 1e-10
 # More samples than this would hide the field.
 SHOWN_SAMPLES = 2000
 # Borders are drawn to about a pixel, in steps short enough to stop at the domain's wall.
@@ -30,7 +35,8 @@ class Problem:
     """w ∂φ/∂t = ∇·(κ ∇φ) on a `shape`, with the coefficients of a `medium`, inside `walls`.
 
     Functions stay functions, so that it can be cut up again on any space. `focus` and `max_nodes`
-    shape the mesh of a domain. A medium that no longer knows its samples has their `overlay`.
+    shape the mesh of a domain; see `Walk` for `order` and `accuracy`. A medium that no longer knows
+    its samples has their `overlay`.
     """
 
     shape: Domain | Mesh
@@ -40,14 +46,35 @@ class Problem:
     focus: ArrayLike | None = None
     max_nodes: int | None = None
     time_unit: str | None = None
+    order: int | str = "auto"
+    accuracy: float | None = None
     overlay: Overlay | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.time_unit, str | None):
             raise InputError(f"time_unit must be a label such as 'days'; got {self.time_unit!r}.")
-        shaping = self.focus is not None or self.max_nodes is not None
+        shaping = self.focus is not None or (self.max_nodes is not None and self.accuracy is None)
         if isinstance(as_shape(self.shape), Mesh) and shaping:
             raise InputError("focus and max_nodes shape a Domain's mesh; a Mesh stays as it is.")
+        order, highest = self.order, HIGHEST_ORDER[self.shape.dim]
+        whole = isinstance(order, Integral) and not isinstance(order, bool)
+        if not (
+            1 <= int(order) <= highest if whole else isinstance(order, str) and order == "auto"
+        ):
+            raise InputError(
+                f"order must be 'auto' or a whole number from 1 to {highest}; got {order!r}."
+            )
+        asked: Any = self.accuracy
+        if not (asked is None or (isinstance(asked, Real) and FINEST_ACCURACY <= float(asked) < 1)):
+            raise InputError(
+                f"accuracy is a relative error, from {FINEST_ACCURACY:g} to below 1, such as 1e-4; "
+                f"got {asked!r}."
+            )
+
+    @property
+    def fixed_order(self) -> int | None:
+        """The order that the user chose, if any."""
+        return None if isinstance(self.order, str) else int(self.order)
 
 
 def as_shape(where: Any) -> Domain | Mesh:

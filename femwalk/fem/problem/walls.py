@@ -90,7 +90,7 @@ def as_conditions(boundary: Boundary) -> dict[str, Condition]:
     return named
 
 
-def _assigned(
+def assigned(
     mesh: Triangulation, conditions: Mapping[str, Condition]
 ) -> Iterator[tuple[str, np.ndarray, Active]]:
     """The name, facets and condition of each wall that does not reflect.
@@ -162,7 +162,7 @@ class Wall(NamedTuple):
 def walls_on(mesh: Triangulation, conditions: Mapping[str, Condition]) -> list[Wall]:
     """The walls of `mesh` that do not reflect."""
     walls = []
-    for name, facets, condition in _assigned(mesh, conditions):
+    for name, facets, condition in assigned(mesh, conditions):
         nodes = np.unique(facets)
         walls.append(Wall(name, facets, condition, nodes, _values(condition, mesh.points[nodes])))
     for name in conditions.keys() - {EVERY_WALL, *(wall.name for wall in walls)}:

@@ -1,25 +1,27 @@
 """Polynomials of any order on curved cells."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from femwalk.fem.space.quadrature import Quadrature
+from femwalk.fem.space.quadrature import Averages, Quadrature
+from femwalk.fem.space.sampling import CurvedAverages, points_in
 from femwalk.fem.space.space import Integrand, Space, Weighted
-from femwalk.geometry.cells.topology import facets_of, find_rows
-from femwalk.geometry.mesh.curved import CurvedCells
+from femwalk.geometry.cells.simplices import lay_flat, upper_inverse, volumes
+from femwalk.geometry.mesh.curved import CurvedCells, part_of
 from femwalk.geometry.mesh.locator import Location
 from femwalk.geometry.mesh.mesh import mesh_of
-from femwalk.numerics.lagrange import slopes_at, values_at
+from femwalk.numerics.lagrange import values_at
 from femwalk.numerics.quadrature import gauss_rule
 
 # A zone holds a cell whole if it misses no more than this share of it, as by rounding.
 WHOLE = 1e-9
 # Between its quadrature points and its nodes, a weight may go on this far, as a share of its range.
 OVERSHOOT = 0.5
+# The geometry of so many points at once stays in the cache.
+POINTS = 1 << 14
 
 
 class Sampled(NamedTuple):
@@ -39,61 +41,96 @@ class LagrangeSpace(Space):
     """Continuous functions that are polynomials in `curved` cells, by their values at the nodes.
 
     Its mesh is the linear one through those nodes, where whatever needs no high order works on.
+    See `CurvedAverages` for `cut` and `wary`.
     """
 
     curved: CurvedCells
+    cut: np.ndarray | None = None
+    wary: bool = False
 
     @classmethod
-    def on(cls, curved: CurvedCells) -> "LagrangeSpace":
-        return cls(mesh_of(curved.linear), lumped=False, curved=curved)
+    def on(cls, curved: CurvedCells, **options: Any) -> "LagrangeSpace":
+        return cls(mesh_of(curved.linear), lumped=False, curved=curved, **options)
+
+    @property
+    def order(self) -> int:
+        return self.curved.order
 
     @cached_property
-    def _rule(self) -> tuple[np.ndarray, np.ndarray]:
+    def linear(self) -> Space:
+        return Space(self.front)
+
+    @property
+    def elements(self) -> np.ndarray:
+        return self.curved.nodes
+
+    @cached_property
+    def rule(self) -> tuple[np.ndarray, np.ndarray]:
         """Exact for the mass of a straight cell, with a degree to spare."""
-        return gauss_rule(self.mesh.dim, self.curved.order + 1)
+        return gauss_rule(self.mesh.dim, self.order + 1)
 
     @cached_property
-    def _grams(self) -> np.ndarray:
-        return self.curved.grams(np.arange(len(self.curved.nodes)), self._rule[0])
+    def _flat(self) -> np.ndarray:
+        count, places = len(self.elements), self.rule[0]
+        runs = np.split(
+            every := np.arange(count), every[(step := -(-POINTS // len(places))) :: step]
+        )
+        flat = np.concatenate([self.curved.flat(cells, places) for cells in runs], axis=2)
+        return flat.reshape(*flat.shape[:2], count, -1)
 
     @cached_property
     def cells(self) -> Sampled:
         """The cells at their quadrature points."""
-        places, shares = self._rule
-        measure = np.sqrt(np.linalg.det(self._grams)) * shares / math.factorial(self.mesh.dim)
-        return Sampled(self.curved.nodes, values_at(self.curved.order, places), measure)
+        (places, shares), dim = self.rule, self.mesh.dim
+        measure = volumes(self._flat.reshape(dim, dim, -1)).reshape(-1, len(shares)) * shares
+        return Sampled(self.elements, values_at(self.order, places), measure)
 
-    def gradients(self, cells: slice) -> np.ndarray:
-        """Those of the basis there, along axes of true length: `(m, q, dim, n)`."""
-        flat = np.linalg.inv(np.linalg.cholesky(self._grams[cells]))
-        return flat @ slopes_at(self.curved.order, self._rule[0])
+    def inverse_grams(self, cells: slice) -> np.ndarray:
+        """What turns derivatives along edges there into true inner products: `(dim, dim, m, q)`."""
+        inverse = upper_inverse(self._flat[:, :, cells])
+        return np.einsum("ikmq,jkmq->ijmq", inverse, inverse)
+
+    def slopes(self) -> np.ndarray:
+        """At the quadrature points, about the squared gradient of a change by 1 in the cell."""
+        return np.square(upper_inverse(self._flat)).sum(axis=(0, 1))
 
     def facets(self, facets: np.ndarray) -> Sampled:
         """Facets of the linear mesh, each as the curved piece that it stands for."""
-        mesh, curved = self.mesh, self.curved
-        parts = find_rows(facets, facets_of(mesh.cells)) // (mesh.dim + 1)
-        corners = curved.places(parts, 1.0 * (facets[:, :, None] == mesh.cells[parts, None]))
-        rule, shares = gauss_rule(mesh.dim - 1, curved.order + 1)
-        places, cells = rule @ corners, parts // curved.parts
-        edges = (corners[:, 1:] - corners[:, :1])[:, None, :, 1:]
-        sizes = np.sqrt(np.linalg.det(edges @ curved.grams(cells, places) @ edges.swapaxes(2, 3)))
-        measure = sizes * shares / math.factorial(mesh.dim - 1)
-        return Sampled(curved.nodes[cells], values_at(curved.order, places), measure)
+        (cells, corners), dim = self.curved.facet_places(facets), self.mesh.dim
+        rule, shares = gauss_rule(dim - 1, self.order + 1)
+        places, edges = rule @ corners, (corners[:, 1:] - corners[:, :1])[..., 1:]
+        flat = self.curved.flat(cells, places).reshape(dim, dim, *places.shape[:2])
+        sides = np.einsum("xemq,mfe->fxmq", flat, edges).reshape(dim - 1, dim, flat[0, 0].size)
+        measure = volumes(lay_flat(sides)).reshape(places.shape[:2]) * shares
+        return Sampled(self.elements[cells], values_at(self.order, places), measure)
 
     @cached_property
     def quadrature(self) -> Quadrature:
-        """The points of `cells` as expressions take them: each alone in its linear cell."""
-        curved, places = self.curved, self._rule[0]
-        parts, weights = curved.in_parts(places)
-        points = curved.points(np.arange(len(curved.nodes)), places).reshape(len(parts), -1)
-        return Quadrature(self.mesh, parts, weights[:, None], exact=points)
+        """The points of `cells`, as expressions take them."""
+        return points_in(self.curved, np.arange(len(self.elements)), self.rule[0])
+
+    def in_cells(self, points: Quadrature) -> tuple[np.ndarray, np.ndarray]:
+        return points.cells // self.curved.parts, self.curved.places(points.cells, points.rule)
+
+    def project(self, bound: Integrand, name: str, signed: bool = False) -> Averages:
+        def checked(points: Quadrature, count: int) -> np.ndarray:
+            points = replace(points, signed=signed)
+            return points.checked(bound.at(points), name).reshape(count, -1)
+
+        def sample(cells: np.ndarray, places: np.ndarray) -> np.ndarray:
+            return checked(points_in(self.curved, cells, places), len(cells))
+
+        count, parts, width = len(self.elements), list(bound.parts()), self.mesh.dim + 1
+        if not any(part.varies for part in parts):
+            middles = sample(np.arange(count), np.full((1, width), 1 / width))
+            return CurvedAverages(self.curved, sample, middles)
+        unresolved, cut = any(part.unresolved for part in parts), None if signed else self.cut
+        values = checked(self.quadrature, count)
+        return CurvedAverages(self.curved, sample, values, unresolved, cut, self.wary)
 
     def at_quadrature(self, values: np.ndarray) -> np.ndarray:
-        return values[self.quadrature.cells]
-
-    @cached_property
-    def unknowns(self) -> np.ndarray:
-        return self.curved.nodes.repeat(self.curved.parts, axis=0)
+        parts = part_of(self.rule[0], self.order)[0]
+        return values.reshape(len(self.elements), -1)[:, parts].ravel()
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -104,9 +141,6 @@ class LagrangeSpace(Space):
         unknowns, basis, measure = self.cells
         loads = (values.reshape(measure.shape) * measure) @ basis
         return np.bincount(unknowns.ravel(), loads.ravel(), self.size)
-
-    def at_corners(self, values: np.ndarray, cells: Any = slice(None)) -> np.ndarray:
-        return values[self.mesh.cells[cells]]
 
     def assemble(self, corners: np.ndarray) -> np.ndarray:
         return self.over(corners, np.ones(len(corners)), np.ones(self.cells.measure.size))
@@ -122,29 +156,35 @@ class LagrangeSpace(Space):
         return cut + self.integrals(self.at_quadrature(whole) * weight)
 
     def weighted(self, means: np.ndarray, values: np.ndarray) -> Weighted:
-        return WeightedLagrangeSpace(
-            self.front, False, curved=self.curved, plain=self, weight=means, exact=values
-        )
+        own: dict[str, Any] = {"curved": self.curved, "plain": self}
+        return WeightedLagrangeSpace(self.front, False, weight=means, exact=values, **own)
 
     def sample(self, values: np.ndarray, quadrature: Quadrature) -> np.ndarray:
         if quadrature.exact is None:  # a linear rule, under which values stay positive
             return super().sample(values, quadrature)
-        basis = values_at(self.curved.order, self.curved.places(quadrature.cells, quadrature.rule))
-        found = np.vecdot(basis, values[self.unknowns[quadrature.cells]][:, None])
+        cells, places = self.in_cells(quadrature)
+        found = np.vecdot(values_at(self.order, places), values[self.elements[cells]][:, None])
         return found if quadrature.signed else np.maximum(found, 0)
 
-    def basis(self, location: Location, sharp: bool = False) -> np.ndarray:
-        inside = location.cells[:, None] >= 0
-        return np.where(inside, values_at(self.curved.order, self.curved.located(location)), 0)
+    def basis(self, location: Location, sharp: bool = False) -> Location:
+        """See `Space.basis`. Its cells are those of high order."""
+        curved, inside = self.curved, location.cells >= 0
+        parts = np.maximum(location.cells, 0)
+        cells, places = parts // curved.parts, curved.places(parts, location.weights[:, None])[:, 0]
+        if location.points is not None:
+            guess = location.points[inside], cells[inside], places[inside]
+            cells[inside], places[inside] = curved.located(*guess)
+        return Location(
+            cells, self.elements[cells], values_at(self.order, places) * inside[:, None]
+        )
 
     def spread_load(
         self, bound: Integrand, name: str, signed: bool, weight: np.ndarray | None
     ) -> np.ndarray:
-        if not signed:  # which is judged on the linear mesh, as a polynomial dips between nodes
-            bound.project(self.mesh, name)
-        quadrature = replace(self.quadrature, signed=True)
-        terms = (term.at(quadrature) for term in bound.summands())
-        values = quadrature.checked(sum(terms, np.zeros((len(quadrature.cells), 1))), name)[:, 0]
+        if not signed:  # a term may be negative, and a polynomial dip between its nodes
+            self.project(bound, name)
+        terms = (self.project(term, name, True).coefficient() for term in bound.summands())
+        values = sum(terms, np.zeros(self.cells.measure.size))
         return self.integrals(values if weight is None else values * weight)
 
 
@@ -159,11 +199,15 @@ class WeightedLagrangeSpace(LagrangeSpace, Weighted):
     plain: LagrangeSpace
     exact: np.ndarray
 
+    @property
+    def for_forms(self) -> np.ndarray:
+        return self.exact
+
     @cached_property
     def _logs(self) -> np.ndarray:
         """The logarithm of the weight as a polynomial in each cell, so that it stays positive."""
         _, basis, measure = self.plain.cells
-        logs, roots = np.log(self.exact).reshape(measure.shape), np.sqrt(self._rule[1])
+        logs, roots = np.log(self.exact).reshape(measure.shape), np.sqrt(self.rule[1])
         fitted = (logs * roots) @ np.linalg.pinv(basis * roots[:, None]).T
         low, high = logs.min(axis=1, keepdims=True), logs.max(axis=1, keepdims=True)
         return np.clip(fitted, low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low))
@@ -186,18 +230,19 @@ class WeightedLagrangeSpace(LagrangeSpace, Weighted):
     def assemble(self, corners: np.ndarray) -> np.ndarray:
         return self.plain.over(corners, self.weight, self.exact) / self.node_weight
 
-    def basis(self, location: Location, sharp: bool = False) -> np.ndarray:
-        basis, parts = self.plain.basis(location), location.cells
-        return basis * self._weight(parts, basis)[:, None] / self.node_weight[self.unknowns[parts]]
+    def basis(self, location: Location, sharp: bool = False) -> Location:
+        cells, nodes, basis, _ = self.plain.basis(location)
+        weights = self._weight(cells, basis)[:, None] / self.node_weight[nodes]
+        return Location(cells, nodes, basis * weights)
 
-    def _weight(self, parts: np.ndarray, basis: np.ndarray) -> np.ndarray:
-        return np.exp(np.vecdot(basis, self._logs[parts // self.curved.parts]))
+    def _weight(self, cells: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        return np.exp(np.vecdot(basis, self._logs[cells]))
 
     def sample(self, values: np.ndarray, quadrature: Quadrature) -> np.ndarray:
         if quadrature.exact is None:
             return super().sample(values, quadrature)
         weight = self.exact  # at its own points, so that a run goes on from exactly where it ended
         if quadrature.exact is not self.plain.quadrature.exact:
-            places = self.curved.places(quadrature.cells, quadrature.rule)[:, 0]
-            weight = self._weight(quadrature.cells, values_at(self.curved.order, places))
+            cells, places = self.in_cells(quadrature)
+            weight = self._weight(cells, values_at(self.order, places[:, 0]))
         return self.plain.sample(values / self.node_weight, quadrature) * weight[:, None]

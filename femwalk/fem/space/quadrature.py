@@ -1,5 +1,6 @@
 """A density at quadrature points, from which its integrals on a mesh follow."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,7 +27,7 @@ CHUNK = 1 << 19
 class Quadrature:
     """The points of a barycentric `rule` in some `cells` of a mesh.
 
-    The rule is `(q, corners)`, or `(cells, 1, corners)` for one point of its own in each cell.
+    The rule is `(q, corners)`, or `(cells, q, corners)` for points of its own in each cell.
     Values there may be negative only if it is `signed`. With a `corner`, values that are given at
     nodes are taken from that corner throughout each cell, which lumps them. In curved
     cells the points have their `exact` coordinates.
@@ -70,7 +71,38 @@ class Quadrature:
         return values
 
 
-class Projection:
+Change = Callable[[np.ndarray], np.ndarray]
+
+
+class Averages(ABC):
+    """A density's values throughout a `mesh`, which lie between `smallest` and `largest`."""
+
+    mesh: Triangulation
+    smallest: float
+    largest: float
+
+    @abstractmethod
+    def mean(self, function: Change = np.asarray) -> np.ndarray:
+        """The average in each cell of a function of the density."""
+
+    def coefficient(self, function: Change = np.asarray, conducts: bool = False) -> np.ndarray:
+        """The same, as the space's forms take it for a capacity, or for what `conducts`."""
+        return self.mean(function)
+
+    def slopes(self, floor: float) -> np.ndarray:
+        """About |∇ log ρ| in each cell. A jump along or close to a cell's side does not count."""
+        raise NotImplementedError
+
+    def typical(self) -> float:
+        """The median of the density, weighted by its own mass."""
+        masses, peak = self.mean() * self.mesh.volumes, self.largest
+        held = np.flatnonzero(masses)
+        # The mean value that the mass in a cell sees, which a partly empty cell does not lower.
+        levels = peak * self.mean(lambda x: (x / peak) ** 2)[held] / (self.mean()[held] / peak)
+        return quantile(levels, masses[held])
+
+
+class Projection(Averages):
     """The values of `at` throughout `mesh`, which must be finite and, unless `signed`, ≥ 0.
 
     Every cell gets a rule that is exact for quadratics. Unless `doubtful` is None, those cells,
@@ -99,6 +131,8 @@ class Projection:
                 fine = simplex_rule(mesh.dim, int(np.clip(affordable, 2, FINE_SPLITS[mesh.dim])))
                 smooth = everywhere[~rough], rule, values[~rough]
                 self._groups = [smooth, (cells, fine, self._sample(cells, fine))]
+        self.smallest = min(values.min(initial=np.inf) for _, _, values in self._groups)
+        self.largest = max(values.max(initial=0) for _, _, values in self._groups)
 
     def _sample(self, cells: np.ndarray, rule: np.ndarray) -> np.ndarray:
         step, parts = max(1, CHUNK // len(rule)), []
@@ -116,19 +150,13 @@ class Projection:
         within = np.maximum.reduce(list(values.T)) > ROUGH * np.minimum.reduce(list(values.T))
         return within | (high > ROUGH * low)[cells].any(axis=1)
 
-    @property
-    def smallest(self) -> float:
-        return min(values.min(initial=np.inf) for _, _, values in self._groups)
-
-    def mean(self, function: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
-        """The average in each cell of a function of the density."""
+    def mean(self, function: Change = np.asarray) -> np.ndarray:
         result = np.empty(len(self.mesh.cells))
         for cells, _, values in self._groups:
             result[cells] = function(values) @ np.full(values.shape[1], 1 / values.shape[1])
         return result
 
     def slopes(self, floor: float) -> np.ndarray:
-        """About |∇ log ρ| in each cell. A jump along or close to a cell's side does not count."""
         # A linear function's deviation in a simplex is about a fifth of its change along an edge.
         return 5 * np.log(np.maximum(self._coarse, floor)).std(axis=1) / self.mesh.sizes
 
@@ -138,12 +166,3 @@ class Projection:
         for cells, rule, values in self._groups:
             loads[cells] = np.broadcast_to(values, (len(cells), len(rule))) @ rule / len(rule)
         return loads * self.mesh.volumes[:, None]
-
-    def typical(self) -> float:
-        """The median of the density, weighted by its own mass."""
-        masses = self.mean() * self.mesh.volumes
-        held = np.flatnonzero(masses)
-        # The mean value that the mass in a cell sees, which a partly empty cell does not lower.
-        peak = max(values.max(initial=0) for _, _, values in self._groups)
-        levels = peak * self.mean(lambda x: (x / peak) ** 2)[held] / (self.mean()[held] / peak)
-        return quantile(levels, masses[held])

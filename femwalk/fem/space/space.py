@@ -1,7 +1,8 @@
 """The functions on a mesh that the unknowns stand for."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
@@ -9,11 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import InputError, warn
-from femwalk.fem.space.quadrature import Projection, Quadrature
+from femwalk.fem.space.quadrature import Averages, Projection, Quadrature
 from femwalk.front import unwrap
-from femwalk.geometry.cells.refine import Refinement
 from femwalk.geometry.mesh.locator import Location
-from femwalk.geometry.mesh.mesh import Mesh
+from femwalk.geometry.mesh.mapped import MappedCells
+from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
 
 # Points evaluated at once, which bounds the working memory.
@@ -39,10 +40,12 @@ class Integrand(Protocol):
     """What a load is made from: an `Expression`, which says what these do."""
 
     def bind(self, space: "Space") -> "Integrand": ...
+    def pinned(self, space: "Space") -> "Integrand": ...
     def at(self, quadrature: Quadrature) -> np.ndarray: ...
     def point_masses(self) -> list[PointMasses]: ...
     def summands(self) -> Sequence["Integrand"]: ...
     def has_node_values(self) -> bool: ...
+    def parts(self) -> Iterator[Any]: ...
     def project(
         self, mesh: Triangulation, name: str, signed: bool = ..., corner: int | None = ...
     ) -> Projection: ...
@@ -56,19 +59,33 @@ Source = np.ndarray | Integrand
 class Space:
     """Continuous functions that are linear in each cell, given by their values at the nodes.
 
-    `front` is the mesh as users see it, and `parent` the mesh that it refines. In a `lumped` space
-    the mass, decay and values at nodes are all integrated at the nodes.
+    `front` is the mesh as users see it. In a `lumped` space the mass, decay and values at nodes are
+    all integrated at the nodes. Its cells may be known as `pieces` of a first mesh.
     """
 
     front: Mesh
     lumped: bool = True
-    parent: Triangulation | None = None
+    pieces: MappedCells | None = None
 
     location: ClassVar[Literal["node", "cell"]] = "node"
 
     @property
     def mesh(self) -> Triangulation:
         return unwrap(self.front)
+
+    @property
+    def order(self) -> int:
+        return 1
+
+    @property
+    def linear(self) -> "Space":
+        """The space of order 1 on the same nodes."""
+        return self
+
+    @property
+    def elements(self) -> np.ndarray:
+        """The unknowns of each cell that the forms are summed over."""
+        return self.unknowns
 
     @property
     def unknowns(self) -> np.ndarray:
@@ -90,10 +107,35 @@ class Space:
         """The number of unknowns."""
         return len(self.mesh.points)
 
+    def inherited(self, mesh: Triangulation) -> Callable[[Quadrature], Quadrature] | None:
+        """If this space's cells are pieces of those of `mesh`, what takes points to them."""
+        pieces = self.pieces
+        if pieces is None or not mesh.matches(pieces.first):
+            return None
+
+        def taken(points: Quadrature) -> Quadrature:
+            cells, places = self.in_cells(points)
+            rule, roots = pieces.in_roots(cells, places), pieces.roots[cells]
+            return Quadrature(pieces.first, roots, rule, points.signed)
+
+        return taken
+
+    def in_cells(self, points: Quadrature) -> tuple[np.ndarray, np.ndarray]:
+        """The whole cell of each row of `points`, and their weights at its ascending corners."""
+        order = np.argsort(self.mesh.cells[points.cells])[:, None]
+        rule = np.broadcast_to(points.rule, (len(order), *points.rule.shape[-2:]))
+        return points.cells, np.take_along_axis(rule, order, 2)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"pieces": None}
+
     def holding(self, shape: tuple[int, ...], told: str | None) -> "Space":
         """The space on this mesh for a user's array, which may have `told` its location."""
         cells, kept = CellSpace(self.front), self.mesh.kept
         fitting = [each for each in (self, cells) if shape == (each.size,)]
+        if not fitting and self.pieces is not None and self.pieces.first is not self.mesh:
+            with suppress(InputError):  # it may be of the mesh that the user gave
+                return Space(mesh_of(self.pieces.first)).holding(shape, told)
         if not fitting:
             hint = " For points, use Samples(points)." * (len(shape) == 2)
             if len(shape) == 1 and kept is not None and shape[0] > kept[-1] >= self.size:
@@ -109,14 +151,6 @@ class Space:
             )
         return fitting[-1 if told == "cell" else 0]
 
-    def refined(self) -> "Space":
-        """The space on the mesh with every edge halved."""
-        return Space(self.front.refined(), self.lumped, self.mesh)
-
-    def prolonged(self, values: np.ndarray, fine: "Space") -> tuple["Space", np.ndarray]:
-        """The same function on the mesh of `fine`, whose parent this mesh is."""
-        return fine, Refinement(self.mesh.cells, self.size).values(values.T).T
-
     def at_corners(self, values: np.ndarray, cells: Any = slice(None)) -> np.ndarray:
         """One function's values at the corners of `cells`, as each cell has them."""
         return values[self.unknowns[cells]]
@@ -128,18 +162,19 @@ class Space:
             return quadrature.interpolated(corners)
         return corners[:, [quadrature.corner]]
 
-    def basis(self, location: Location, sharp: bool = False) -> np.ndarray:
-        """At each point, the basis functions of its cell. See `WeightedSpace` for `sharp`."""
-        return location.weights
+    def basis(self, location: Location, sharp: bool = False) -> Location:
+        """Each point's unknowns, and their functions there. See `WeightedSpace` for `sharp`."""
+        return location
 
     def evaluate(self, values: np.ndarray, points: np.ndarray, sharp: bool = False) -> np.ndarray:
         """The values `(..., m)` at `(m, D)` points; NaN outside."""
-        result, unknowns = np.zeros((*values.shape[:-1], len(points))), self.unknowns
+        result = np.zeros((*values.shape[:-1], len(points)))
         for start in range(0, len(points), CHUNK):
             location = self.mesh.locator.locate(points[start : start + CHUNK])
             part, basis = result[..., start : start + CHUNK], self.basis(location, sharp)
-            for numbers, weights in zip(unknowns[location.cells].T, basis.T, strict=True):
-                part += np.where(weights != 0, values[..., numbers], 0) * weights
+            for numbers, weights in zip(basis.nodes.T, basis.weights.T, strict=True):
+                found = np.where(weights != 0, values[..., numbers], 0)
+                part += found * np.where(np.isinf(found), 1, weights)
             part[..., location.cells < 0] = np.nan
         return result
 
@@ -149,8 +184,11 @@ class Space:
 
     def interpolation(self, location: Location) -> sp.csr_array:
         """The basis functions at each point, as rows. They are also its load."""
-        rows = location._replace(nodes=self.unknowns[location.cells], weights=self.basis(location))
-        return rows.matrix(self.size)
+        return self.basis(location).matrix(self.size)
+
+    def project(self, bound: Integrand, name: str, signed: bool = False) -> Averages:
+        """A bound expression at the points that this space's forms need."""
+        return bound.project(self.mesh, name, signed)
 
     def cell_loads(self, bound: Integrand, name: str, signed: bool = False) -> np.ndarray:
         """∫ f N_i over each cell, `(cells, corners)`, with the point masses of f left out.
@@ -224,17 +262,15 @@ class CellSpace(Space):
     def size(self) -> int:
         return len(self.mesh.cells)
 
-    def prolonged(self, values: np.ndarray, fine: Space) -> tuple[Space, np.ndarray]:
-        return CellSpace(fine.front), values.repeat(2**self.mesh.dim, axis=-1)
-
     def at_corners(self, values: np.ndarray, cells: Any = slice(None)) -> np.ndarray:
         return values[cells, None].repeat(self.mesh.dim + 1, axis=1)
 
     def sample(self, values: np.ndarray, quadrature: Quadrature) -> np.ndarray:
         return values[quadrature.cells, None]
 
-    def basis(self, location: Location, sharp: bool = False) -> np.ndarray:
-        return np.ones((len(location.cells), 1))
+    def basis(self, location: Location, sharp: bool = False) -> Location:
+        cells = location.cells[:, None]
+        return location._replace(nodes=np.maximum(cells, 0), weights=np.ones(cells.shape))
 
     def assemble(self, corners: np.ndarray) -> np.ndarray:
         return corners.sum(axis=1)
@@ -250,6 +286,11 @@ class Weighted(Space):
     def node_weight(self) -> np.ndarray:
         """What turns φ into the values at nodes."""
         return self.mesh.at_nodes(self.weight)
+
+    @property
+    def for_forms(self) -> np.ndarray:
+        """The weight as forms take a coefficient."""
+        return self.weight
 
 
 class WeightedSpace(Weighted):
@@ -270,15 +311,12 @@ class WeightedSpace(Weighted):
         np.maximum.at(high, self.unknowns, self.weight[:, None])
         return np.where((high > JUMP * low)[self.unknowns], self._sharpening, 1)
 
-    def prolonged(self, values: np.ndarray, fine: Space) -> tuple[Space, np.ndarray]:
-        finer = WeightedSpace(fine.front, weight=self.weight.repeat(2**self.mesh.dim))
-        return finer, super().prolonged(values / self.node_weight, fine)[1] * finer.node_weight
-
     def at_corners(self, values: np.ndarray, cells: Any = slice(None)) -> np.ndarray:
         return super().at_corners(values, cells) * self._sharpening[cells]
 
-    def basis(self, location: Location, sharp: bool = False) -> np.ndarray:
-        return location.weights * self._at_jumps[location.cells] if sharp else location.weights
+    def basis(self, location: Location, sharp: bool = False) -> Location:
+        factors = self._at_jumps[location.cells] if sharp else 1
+        return location._replace(weights=location.weights * factors)
 
     def assemble(self, corners: np.ndarray) -> np.ndarray:
         return super().assemble(corners * self._sharpening)

@@ -1,10 +1,12 @@
 """From a file's cells of any kind to simplices that conform."""
 
 import re
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
@@ -25,6 +27,11 @@ FACES: dict[str, list[tuple[int, ...]]] = {
         (3, 0, 4, 7),
     ],
 }
+# The numbers of nodes in cells of second order.
+SECOND_ORDER = {
+    "line": (3,), "triangle": (6, 7), "quad": (8, 9), "tetra": (10,), "pyramid": (13, 14),
+    "wedge": (15, 18), "hexahedron": (20, 27),
+}  # fmt: skip
 # Two pieces may round a node differently, by this share of the largest coordinate.
 SEAM = 1e-13
 PLURALS = {"quad": "quadrilaterals", "hexahedron": "hexahedra"}
@@ -59,6 +66,31 @@ class Block(NamedTuple):
         done = [f"reduced {count} cells to first order"] * (self.nodes.shape[1] > corners)
         plural = PLURALS.get(self.kind, self.kind + "s")
         return done + [f"split {count} {plural}"] * (corners > self.dim + 1)
+
+    def bends(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of the edges of cells of second order, and their middles' shifts off the chords.
+
+        Formats list the middles in different orders, so each goes to the edge that it lies by.
+        """
+        corners = KINDS[self.kind][1] or 0
+        if self.nodes.shape[1] not in SECOND_ORDER.get(self.kind, ()):
+            return np.empty((0, 2), np.int64), points[:0]
+        faces = FACES.get(self.kind) or list(combinations(range(corners), min(corners, 3)))
+        faces = [(0, 1, 2, 3)] if self.kind == "quad" else faces
+        rims = [np.sort([face, np.roll(face, 1)], axis=0).T for face in faces]
+        edges = np.unique(np.vstack(rims), axis=0)
+        chords = points[self.nodes[:, edges]].mean(axis=2)
+        middles = points[self.nodes[:, corners : corners + len(edges)]]
+        step = -(-len(chords) // 1000)
+        gaps = np.linalg.norm(chords[::step, :, None] - middles[::step, None], axis=3)
+        shifts = middles[:, linear_sum_assignment(np.median(gaps, axis=0))[1]] - chords
+        ends, found = [self.nodes[:, edges]], [shifts]
+        for face, rim in zip(faces, rims, strict=True):
+            if len(face) == 4 and self.dim == 3:  # either diagonal is to follow the face
+                middle = shifts[:, (edges[:, None] == rim).all(axis=2).any(axis=1)].sum(axis=1) / 2
+                ends.append(self.nodes[:, [face[::2], face[1::2]]])
+                found.append(middle[:, None].repeat(2, axis=1))
+        return np.hstack(ends).reshape(-1, 2), np.hstack(found).reshape(-1, points.shape[1])
 
     def simplices(self, points: np.ndarray, as_faces: bool) -> tuple[np.ndarray, np.ndarray]:
         """The simplices, and the cell that each came from.

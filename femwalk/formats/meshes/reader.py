@@ -16,6 +16,9 @@ from femwalk.formats.meshes.sources import read_contents
 # These repeat a vertex wherever its normal or colour changes. In a solver's mesh, it marks a crack.
 GRAPHICS = (".obj", ".ply", ".off", ".vtp", ".gltf", ".glb", ".wrl")
 
+# An edge whose middle strays by less than this share of its length has only been rounded.
+STRAIGHT = 1e-5
+
 
 def read_vtu(path: Path) -> MeshRecord:
     """A file of a result folder."""
@@ -67,6 +70,12 @@ def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]
     record = MeshRecord(points, cells, boundaries, regions, *data)
     width = np.flatnonzero(points.any(axis=0)).max(initial=dim - 1) + 1
     record = with_trailer(path, record) or replace(record, points=points[:, :width])
+    ends, shifts = map(np.concatenate, zip(*(block.bends(points) for block in top), strict=True))
+    lengths = np.linalg.norm(np.subtract(*points[ends.T]), axis=1)
+    if (bent := np.linalg.norm(shifts, axis=1) > STRAIGHT * lengths).any():
+        ends, first = np.unique(np.sort(ends[bent]), return_index=True, axis=0)
+        record = replace(record, bends=(ends, shifts[bent][first, : record.points.shape[1]]))
+        changes.append("kept the cells' curves for order=2 or more")
     return record, changes + [change for block in top for change in block.changes()], node_groups
 
 

@@ -27,7 +27,8 @@ UNWRITABLE = {".msh": r'["\x00-\x1f]|(?<=^gmsh):', ".vtk": r"\s"}
 class MeshRecord:
     """Simplices, with facets and cells by name, values at nodes and cells, and plain `notes`.
 
-    `nodes` gives each node's number in the file, where some were dropped.
+    `nodes` gives each node's number in the file, where some were dropped. `bends` has points on
+    curved edges and faces: the nodes that each would be the mean of, and its shift from there.
     """
 
     points: np.ndarray
@@ -38,6 +39,7 @@ class MeshRecord:
     cell_data: dict[str, np.ndarray] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     nodes: np.ndarray | None = None
+    bends: tuple[np.ndarray, np.ndarray] | None = None
 
 
 def stored_name(name: str, suffix: str) -> str:
@@ -65,6 +67,8 @@ def append_trailer(path: Path, record: MeshRecord) -> None:
         "regions": {name: cells.tolist() for name, cells in record.regions.items()},
         "notes": record.notes,
     }
+    if record.bends is not None:
+        trailer["bends"] = [each.tolist() for each in record.bends]
     if renamed := {s: n for n, s in stored_names(record, path.suffix.lower()).items() if s != n}:
         trailer["arrays"] = renamed
     # Two hyphens may not stand in an XML comment. In JSON they can only be inside a string.
@@ -95,6 +99,7 @@ def with_trailer(path: Path, record: MeshRecord) -> MeshRecord | None:
         walls = {name: np.array(facets, np.int64).reshape(-1, width) for name, facets in named}
         zones = {name: np.array(cells, np.int64) for name, cells in trailer["regions"].items()}
         notes, names = trailer["notes"], trailer.get("arrays")
+        keys, shifts = map(np.array, trailer.get("bends", ([], [])))
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: femwalk's notes at its end do not parse.") from error
     own = notes.get("field", {}).get("name", "")
@@ -107,4 +112,5 @@ def with_trailer(path: Path, record: MeshRecord) -> MeshRecord | None:
         return {names.get(name, name): values for name, values in arrays.items()}
 
     data = renamed(record.node_data), renamed(record.cell_data)
-    return MeshRecord(points, record.cells, walls, zones, *data, notes, record.nodes)
+    bends = (keys, shifts) if len(keys) else None
+    return MeshRecord(points, record.cells, walls, zones, *data, notes, record.nodes, bends)

@@ -35,6 +35,16 @@ def lay_flat(edges: np.ndarray) -> np.ndarray:
     return flat
 
 
+def upper_inverse(flat: np.ndarray) -> np.ndarray:
+    """The inverse of each R. Its rows are the gradients of the weights of all corners but one."""
+    inverse = np.zeros(flat.shape)
+    for j in range(len(flat)):
+        inverse[j, j] = 1 / flat[j, j]
+        for i in range(j):
+            inverse[i, j] = -inverse[j, j] * (inverse[i, i:j] * flat[i:j, j]).sum(axis=0)
+    return inverse
+
+
 def flat_corners(flat: np.ndarray) -> np.ndarray:
     """The corners `(cells, d + 1, d)` of simplices laid flat."""
     return np.ascontiguousarray(np.pad(flat, ((0, 0), (1, 0), (0, 0))).transpose(2, 1, 0))

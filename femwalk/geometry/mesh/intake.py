@@ -52,7 +52,9 @@ def _completed(step: MeshRecord, whole: MeshRecord) -> MeshRecord:
     own = {name: data for name, data in whole.cell_data.items() if name.startswith("femwalk:")}
     if not (np.array_equal(whole.cells, step.cells) and own.keys() >= set(COEFFICIENTS)):
         return step
-    own |= {WEIGHT.format(name): own[COEFFICIENTS[n]] for name, n in WEIGHED_BY.items()}
+    for name, number in WEIGHED_BY.items():
+        keys = [key for key in own if key.startswith(COEFFICIENTS[number])]
+        own |= {key.replace(COEFFICIENTS[number], WEIGHT.format(name)): own[key] for key in keys}
     return replace(whole, node_data=step.node_data, cell_data=step.cell_data | own)
 
 
@@ -83,4 +85,5 @@ def mended(record: MeshRecord, frame: Frame, name: str, changes: Sequence[str] =
     at_nodes = {key: values[nodes] for key, values in record.node_data.items()}
     in_cells = {key: values[fixed.kept_cells] for key, values in record.cell_data.items()}
     named = boundaries, regions, at_nodes, in_cells
-    return MeshRecord(points[nodes], fixed.cells, *named, notes, nodes)
+    bends = record.bends and (fixed.new_node[record.bends[0]], record.bends[1])
+    return MeshRecord(points[nodes], fixed.cells, *named, notes, nodes, bends)

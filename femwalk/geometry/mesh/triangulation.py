@@ -1,7 +1,8 @@
 """A mesh of simplices with all its geometry, as the stages see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from femwalk.checks import frozen, show
 from femwalk.errors import InputError
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.cells import simplices
+from femwalk.geometry.cells.bends import Bends
 from femwalk.geometry.cells.refine import Refinement
 from femwalk.geometry.cells.topology import facets_of, find_rows, outer_facets
 from femwalk.geometry.frame import Chart, Frame
@@ -32,6 +34,7 @@ class Triangulation:
 
     `shape` is the exact shape, if it is known. `metric` has a matrix for each cell, taken from
     `metric_function`. `kept` has each node's number in the user's input, if some were dropped.
+    `bends` say where its edges truly run, and `zones` which cells lie in each shape it follows.
     """
 
     points: np.ndarray
@@ -44,6 +47,9 @@ class Triangulation:
     cell_data: Named = field(default_factory=dict)
     kept: np.ndarray | None = None
     metric: np.ndarray | None = None
+    bends: Bends | None = None
+    zones: dict[Any, np.ndarray] = field(default_factory=dict)
+    known_walls: np.ndarray | None = None
     metric_function: Metric | None = None
 
     def __post_init__(self) -> None:
@@ -69,6 +75,7 @@ class Triangulation:
             restore_shape(notes["shape"]) if "shape" in notes else None,
             record.boundaries, record.regions, node_data, cell_data, record.nodes,
             None if metric is None else metric.reshape(-1, 3, 3)[:, :width, :width],
+            record.bends and Bends(np.arange(len(record.points)), *record.bends),
         )  # fmt: skip
 
     def record(self) -> MeshRecord:
@@ -80,7 +87,8 @@ class Triangulation:
             margin = (0, 3 - self.width)
             cell_data[METRIC] = np.pad(self.metric, ((0, 0), margin, margin)).reshape(-1, 9)
         named = self.boundaries, self.regions, dict(self.node_data), cell_data
-        return MeshRecord(self.points, self.cells, *named, notes)
+        bends = self.bends.by_nodes(self.cells) if self.bends and len(self.bends.keys) else None
+        return MeshRecord(self.points, self.cells, *named, notes, bends=bends)
 
     def under(self, metric: Metric | None) -> "Triangulation":
         """This mesh with `metric` in place of its own, if one is given."""
@@ -98,17 +106,37 @@ class Triangulation:
         """The mesh with every edge halved. The old nodes come first."""
         parts, scaled = 2**self.dim, self.chart.forward(self.points)
         check_nodes(len(self.points) * parts, self.dim, "halving", "Start from a coarser mesh.")
-        finer, children = Refinement(self.cells, len(self.points)), np.arange(parts)
+        finer = Refinement(self.cells, len(self.points))
+        cells, owners = finer.children(self.cells, scaled), np.arange(len(self.cells)).repeat(parts)
+        facets = partial(finer.children, points=scaled)
+        return self.divided(finer.values(self.points), cells, owners, facets, finer.values)
+
+    def divided(
+        self,
+        points: np.ndarray,
+        cells: np.ndarray,
+        owners: np.ndarray,
+        facets: Callable[[np.ndarray], np.ndarray],
+        spread: Callable[[np.ndarray], np.ndarray],
+        walls: np.ndarray | None = None,
+    ) -> "Triangulation":
+        """The mesh of `cells` that are parts of their `owners`, with all that goes by a name.
+
+        `facets` gives the parts of some old ones, and `spread` takes values to the new nodes.
+        """
         return replace(
             self,
-            points=finer.values(self.points),
-            cells=finer.children(self.cells, scaled),
-            boundaries={name: finer.children(f, scaled) for name, f in self.boundaries.items()},
-            regions={n: (parts * c[:, None] + children).ravel() for n, c in self.regions.items()},
-            node_data={name: finer.values(values) for name, values in self.node_data.items()},
-            cell_data={name: values.repeat(parts) for name, values in self.cell_data.items()},
+            points=points,
+            cells=cells,
+            boundaries={name: facets(old) for name, old in self.boundaries.items()},
+            regions={name: np.flatnonzero(np.isin(owners, c)) for name, c in self.regions.items()},
+            node_data={name: spread(values) for name, values in self.node_data.items()},
+            cell_data={name: values[owners] for name, values in self.cell_data.items()},
             kept=None,
-            metric=None if self.metric is None else self.metric.repeat(parts, axis=0),
+            metric=None if self.metric is None else self.metric[owners],
+            bends=None,
+            zones={zone: inside[owners] for zone, inside in self.zones.items()},
+            known_walls=walls,
         ).under(self.metric_function)
 
     @property
@@ -152,7 +180,7 @@ class Triangulation:
     @cached_property
     def walls(self) -> np.ndarray:
         """Every facet on the border."""
-        return outer_facets(self.cells)[0]
+        return outer_facets(self.cells)[0] if self.known_walls is None else self.known_walls
 
     def _lay_flat(self, nodes: np.ndarray, metric: np.ndarray | None) -> np.ndarray:
         edges = simplices.edge_vectors(self.points, nodes)

@@ -13,14 +13,23 @@ CREASE = np.radians(40)
 STEP_UNITS = {"in": "INCH"}
 
 
-def add_faces(geometry: Any, points: np.ndarray, faces: Any, split: bool) -> list[Any]:
-    """Add flat faces, given as closed rings of point numbers. `split` lets gmsh divide sides."""
+def add_faces(
+    geometry: Any, points: np.ndarray, faces: Any, split: bool, bulges: np.ndarray | None = None
+) -> list[Any]:
+    """Add flat faces, given as closed rings of point numbers. `split` lets gmsh divide sides.
+
+    The side from each point is an arc that `bulges` to its left by that share of its length.
+    """
     nodes = [geometry.add_point(point) for point in points.tolist()]
     lines: dict[tuple[int, int], Any] = {}
 
     def line(a: int, b: int) -> Any:
         if (b, a) in lines:
             return -lines[b, a]
+        if bulges is not None and bulges[a]:
+            (x, y, _), bulge = points[b] - points[a], bulges[a]
+            centre = (points[a] + points[b]) / 2 + (bulge / 2 - 1 / (8 * bulge)) * np.r_[-y, x, 0]
+            return geometry.add_circle_arc(nodes[a], geometry.add_point(centre.tolist()), nodes[b])
         if (a, b) not in lines:
             lines[a, b] = geometry.add_line(nodes[a], nodes[b])
             if not split:
@@ -102,11 +111,13 @@ def add_step(geometry: Any, recipe: dict[str, Any]) -> Entities:
 
 
 def _add_prism(geometry: Any, faces: list[list[np.ndarray]], heights: np.ndarray) -> Entities:
+    """A ring has a row for each corner: its place, and the bulge of the side from it."""
     volumes = []
     for face in faces:
-        corners = np.insert(np.vstack([ring[:-1] for ring in face]), 2, heights[0], axis=1)
+        rows = np.vstack([ring[:-1] for ring in face])
+        corners = np.insert(rows[:, :2], 2, heights[0], axis=1)
         rings = np.split(np.arange(len(corners)), np.cumsum([len(ring) - 1 for ring in face])[:-1])
-        (base,) = add_faces(geometry, corners, [[np.r_[n, n[0]] for n in rings]], True)
+        (base,) = add_faces(geometry, corners, [[np.r_[n, n[0]] for n in rings]], True, rows[:, 2])
         swept = geometry.env.extrude([base.dim_tag], 0, 0, heights[1] - heights[0])
         volumes += [entity for entity in swept if entity[0] == 3]
     return volumes

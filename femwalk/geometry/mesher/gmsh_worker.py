@@ -1,4 +1,4 @@
-"""The script that runs gmsh, in a process of its own: a job on standard input, arrays out.
+"""The script that runs gmsh, in a process of its own: jobs on standard input, arrays out.
 
 gmsh resets signal handlers, keeps global state, crashes when two threads use it and hangs on some
 shapes, so it never runs in the user's process. This file imports nothing of femwalk.
@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-# A circle gets at least this many edges.
-EDGES_PER_TURN = 20
+# In the survey of a CAD part, a circle gets at least this many edges.
+SURVEYED_PER_TURN = 40
 DELAUNAY, HXT = 1, 10
 
 # Its neighbour is loaded by path, as importing the package would load much that is not needed.
@@ -40,19 +40,59 @@ def start(job: dict[str, Any]) -> Any:
         "General.NumThreads": 1,  # the mesh depends on the number of threads
         "Mesh.MeshSizeFromPoints": 0,
         "Mesh.MeshSizeExtendFromBoundary": 0,
-        "Mesh.MeshSizeFromCurvature": EDGES_PER_TURN if "solid" in job else 0,
+        "Mesh.MeshSizeFromCurvature": job.get("per_turn", 0) * ("solid" in job),
         "Mesh.MeshSizeMin": job.get("floor", 0),
         "Mesh.MeshSizeMax": job.get("largest", 1),
         "Mesh.OptimizeThreshold": 0.5,  # removes most slivers at almost no cost
     }.items():
         gmsh.option.setNumber(name, value)
-    if job.get("boxes") is not None:
-        set_sizes(*job["boxes"])
     return pygmsh.occ.Geometry() if {"solid", "survey"} & job.keys() else pygmsh.geo.Geometry()
 
 
-def set_sizes(corners: np.ndarray, sizes: np.ndarray) -> None:
-    """Make the sizes at the corners of boxes the background field."""
+def set_sizes(geometry: Any, job: dict[str, Any]) -> None:
+    """Make the least of the job's sizes the background field."""
+    import gmsh
+
+    fields = [] if job.get("boxes") is None else [box_field(*job["boxes"])]
+    if "gradation" in job:
+        points, sizes = job["seeds"] if "seeds" in job else small_faces(geometry, job)
+        fields += seed_fields(geometry, points, sizes, job["gradation"])
+    if fields:
+        least = gmsh.model.mesh.field.add("Min")
+        gmsh.model.mesh.field.setNumbers(least, "FieldsList", fields)
+        gmsh.model.mesh.field.setAsBackgroundMesh(least if fields[1:] else fields[0])
+
+
+def small_faces(geometry: Any, job: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """The middles of the faces that are smaller than a cell, and the sizes that they need."""
+    import gmsh
+
+    geometry.synchronize()
+    boxes = [gmsh.model.getBoundingBox(*face) for face in gmsh.model.getEntities(2)]
+    corners = np.reshape(boxes, (-1, 2, 3))
+    sizes = np.ptp(corners, axis=1).max(axis=1) / 2
+    small = sizes < job["largest"] / 4
+    return corners[small].mean(axis=1), sizes[small]
+
+
+def seed_fields(geometry: Any, points: np.ndarray, sizes: np.ndarray, slope: float) -> list[int]:
+    """Sizes that grow with the distance from some points, a field for each half power of two."""
+    import gmsh
+
+    field, fields, levels = gmsh.model.mesh.field, [], np.round(2 * np.log2(sizes))
+    for level in np.unique(levels):
+        tags = [geometry.env.addPoint(*point) for point in points[levels == level].tolist()]
+        field.setNumbers(distance := field.add("Distance"), "PointsList", tags)
+        fields.append(field.add("Threshold"))
+        least = 2 ** (level / 2)
+        ramp = {"DistMin": 0, "SizeMin": least, "DistMax": 1 / slope, "SizeMax": 1 + least}
+        for name, value in (ramp | {"InField": distance}).items():
+            field.setNumber(fields[-1], name, value)
+    return fields
+
+
+def box_field(corners: np.ndarray, sizes: np.ndarray) -> int:
+    """The sizes at the corners of boxes."""
     import gmsh
 
     flat = corners.shape[2] == 2
@@ -63,7 +103,7 @@ def set_sizes(corners: np.ndarray, sizes: np.ndarray) -> None:
     gmsh.view.addListData(view, "SQ" if flat else "SH", len(rows), rows.ravel())
     field = gmsh.model.mesh.field.add("PostView")
     gmsh.model.mesh.field.setNumber(field, "ViewTag", view)
-    gmsh.model.mesh.field.setAsBackgroundMesh(field)
+    return field
 
 
 def add_shape(geometry: Any, job: dict[str, Any]) -> float | None:
@@ -96,7 +136,7 @@ def survey(geometry: Any, recipe: dict[str, Any]) -> dict[str, Any]:
     volumes = solids.add_step(geometry, recipe)
     geometry.synchronize()
     extent = np.ptp(np.reshape(gmsh.model.getBoundingBox(-1, -1), (2, 3)), axis=0).max()
-    gmsh.option.setNumber("Mesh.MeshSizeFromCurvature", 2 * EDGES_PER_TURN)
+    gmsh.option.setNumber("Mesh.MeshSizeFromCurvature", SURVEYED_PER_TURN)
     gmsh.option.setNumber("Mesh.MeshSizeMax", extent / 25)
     gmsh.option.setNumber("Mesh.MeshSizeMin", extent / 100)
     points = generate(geometry, 2, DELAUNAY)[0]
@@ -119,6 +159,20 @@ def generate(geometry: Any, dim: int, algorithm: int) -> tuple[np.ndarray, np.nd
     return mesh.points, cells.astype(np.int64)
 
 
+def curved_faces(order: int) -> dict[str, np.ndarray]:
+    """The nodes `(triangles, n, 3)` of this order on every face, and their `powers`."""
+    import gmsh
+
+    mesh = gmsh.model.mesh
+    if volumes := gmsh.model.getEntities(3):
+        mesh.clear(volumes)
+    mesh.setOrder(order)
+    kind = mesh.getElementType("Triangle", order)
+    local = np.round(order * np.reshape(mesh.getElementProperties(kind)[4], (-1, 2))).astype(int)
+    nodes = mesh.getNodesByElementType(kind, returnParametricCoord=False)[1]
+    return {"nodes": nodes.reshape(-1, len(local), 3), "powers": np.c_[order - local.sum(1), local]}
+
+
 def run(job: dict[str, Any]) -> dict[str, Any]:
     """The answer to a job: the mesh, or the kind of failure and its message."""
     try:
@@ -129,30 +183,34 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
         if "survey" in job:
             return survey(geometry, job["survey"])
         measure = add_shape(geometry, job)
+        set_sizes(geometry, job)
         points, cells = generate(geometry, job["dim"], HXT if job["retry"] else DELAUNAY)
+        curved = curved_faces(job["bends"]) if job.get("bends", 1) > 1 else None
     except Exception as error:  # gmsh raises nothing more specific
         return {"failure": type(error).__name__, "message": str(error)}
-    return {"points": points, "cells": cells, "measure": measure}
+    return {"points": points, "cells": cells, "measure": measure, "curved": curved}
 
 
-def die_with(parent: int, seconds: float) -> None:
+def die_with(parent: int) -> None:
     """End this process if the one that waits for it is killed."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline and (os.name == "nt" or os.getppid() == parent):
+    while os.name == "nt" or os.getppid() == parent:
         time.sleep(0.2)
     os._exit(1)
 
 
 def main() -> None:
-    """Answer the job on standard input."""
+    """Answer each job on standard input."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # the CAD kernel prints whatever gmsh is told
     job = pickle.load(sys.stdin.buffer)
     # The parent names itself, as it may be dead already.
-    threading.Thread(target=die_with, args=(job["parent"], job["seconds"] + 5), daemon=True).start()
-    pickle.dump(run(job), answers)
-    answers.close()
-    os._exit(0)  # freeing gmsh's model takes time and gains nothing
+    threading.Thread(target=die_with, args=(job["parent"],), daemon=True).start()
+    while True:
+        pickle.dump(run(job), answers)
+        answers.flush()
+        if "gmsh" in sys.modules:
+            sys.modules["gmsh"].finalize()
+        job = pickle.load(sys.stdin.buffer)
 
 
 if __name__ == "__main__":

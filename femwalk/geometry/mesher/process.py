@@ -17,6 +17,8 @@ WORKER = Path(__file__).with_name("gmsh_worker.py")
 # gmsh makes over 10,000 nodes a second, so a job that takes this long has hung.
 BASE_SECONDS = 60
 SECONDS_PER_NODE = 2e-3
+# After a larger job the mesher ends, and so gives its memory back.
+KEPT_NODES = 50_000
 TIMEOUT_VARIABLE = "FEMWALK_MESH_TIMEOUT"
 SYSTEM_LIBRARIES = "libglu1-mesa libgl1 libxrender1 libxcursor1 libxft2 libxinerama1 libgomp1"
 
@@ -40,8 +42,8 @@ def run_mesher(job: dict[str, Any], nodes: float) -> dict[str, Any]:
     """The worker's answer to a `job` that should make about `nodes` nodes."""
     seconds = limit(TIMEOUT_VARIABLE, BASE_SECONDS + SECONDS_PER_NODE * nodes)
     try:
-        job = {"retry": False, **job, "seconds": seconds, "parent": os.getpid()}
-        answer = run_script(WORKER, job, seconds)
+        job = {"retry": False, **job, "parent": os.getpid()}
+        answer = run_script(WORKER, job, seconds, nodes < KEPT_NODES)
     except TimeoutError:
         raise FemwalkError(
             f"the mesher was stopped after {seconds:.3g} s. Try another size or a simpler "

@@ -5,11 +5,16 @@ closes, an isthmus opens or an island goes. Everything here is in a chart's coor
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from femwalk.errors import FemwalkError
+from femwalk.geometry.cells.bends import moments
+from femwalk.geometry.frame import Chart
+from femwalk.geometry.meshing.sizing import Following
+from femwalk.geometry.shapes.outline import Outline
 
 # How far a border may move: as a share of the local mesh size, …
 SHARE_OF_SIZE = 1 / 8
@@ -24,22 +29,62 @@ SAME_BORDER = 2.0**-30
 # Sizes are sampled along a border at steps of at most this, and of half the size.
 COARSEST_SAMPLING = 1 / 256
 
+# A chord's bend is fitted to so many points of its arc.
+BEND_POINTS = 24
+
 SizeFunction = Callable[[np.ndarray], np.ndarray]
 
 
-def trace_faces(
-    polygons: shapely.Geometry, size: SizeFunction, inner: Sequence[shapely.Geometry] = ()
-) -> list[shapely.Polygon]:
-    """The faces into which the `inner` polygons cut `polygons`. Each side is one mesh edge."""
+class Traced(NamedTuple):
+    """`faces`, each of whose sides is one mesh edge.
+
+    The sides have the `ends` `(m, 2, 2)`, and their Lagrange nodes lie on the borders after their
+    `shifts`. Those that are `rough` cut a corner off.
+    """
+
+    faces: list[shapely.Polygon]
+    ends: np.ndarray
+    shifts: np.ndarray
+    rough: np.ndarray
+
+
+def traced_in(
+    chart: Chart, outlines: Sequence[Outline], size: SizeFunction, following: Following
+) -> Traced:
+    """The faces into which the other `outlines` cut the first."""
+    polygons, *inner = (shapely.transform(each.polygons, chart.forward) for each in outlines)
+    slack = max(each.slack for each in outlines) * chart.factors.max()
     arcs, on_wall = _arcs(polygons, inner)
-    chords, arc = _Polylines(arcs, size).chords()
+    lines = _Polylines(arcs, size, following, slack)
+    chords, arc, spans = lines.chords()
     faces = shapely.get_parts(shapely.polygonize(chords))
     # A face is part of the shape if a ray from it crosses the wall an odd number of times.
     walls = chords[on_wall[arc]]
     starts = shapely.get_coordinates(shapely.point_on_surface(faces))
     rays = shapely.linestrings(np.stack([starts, starts + np.array([2, 1e-7 * np.pi])], axis=1))
     crossing = shapely.STRtree(walls).query(rays, predicate="intersects")[0]
-    return list(faces[np.bincount(crossing, minlength=len(faces)) % 2 == 1])
+    faces = faces[np.bincount(crossing, minlength=len(faces)) % 2 == 1]
+    return Traced(list(faces), *lines.bends(spans))
+
+
+def count_corners(outline: Outline, chart: Chart, following: Following) -> int:
+    """How many vertices a mesh needs, to keep every corner of `outline`."""
+    points = (shapely.get_coordinates(outline.polygons) - chart.origin[:2]) * chart.factors[:2]
+    return int(_corners_and_bulges(points, following, outline.slack * chart.factors.max())[0].sum())
+
+
+def _corners_and_bulges(
+    points: np.ndarray, following: Following, slack: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which vertices of a polyline are corners, and how far left of each step its circle runs."""
+    steps = np.diff(points, axis=0) @ [1, 1j]
+    turns = np.pad(np.angle(steps[1:] * steps[:-1].conj()), 1, constant_values=np.pi)
+    bulges = -np.abs(steps) / 8 * np.where(abs(turns[:-1]) < abs(turns[1:]), turns[:-1], turns[1:])
+    circular = np.abs(bulges) <= 1.05 * slack
+    # A slight turn between long steps is a corner too, where curves are to be followed closely.
+    lengths = np.pad(np.abs(steps) * ~circular, 1)
+    bumps = np.abs(turns) * np.maximum(lengths[:-1], lengths[1:]) / 8
+    return (np.abs(turns) > CORNER) | (bumps > following.smoothed), bulges * circular
 
 
 def even_steps(start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -92,9 +137,13 @@ def _arcs(polygons: shapely.Geometry, inner: Sequence[shapely.Geometry]) -> tupl
 class _Polylines:
     """Arcs laid end to end on one axis, which counts in mesh edges. A node is a position on it."""
 
-    def __init__(self, arcs: np.ndarray, size: SizeFunction) -> None:
+    def __init__(
+        self, arcs: np.ndarray, size: SizeFunction, following: Following, slack: float
+    ) -> None:
         points, arc = shapely.get_coordinates(arcs, return_index=True)
         dense, positions, given = sample_sizes(points, np.diff(arc) == 0, size)
+        self._following = following
+        self._sharp, self._bulges = _corners_and_bulges(points, following, slack)
         self._dense, self._positions = dense, positions
         self.points, self.at, self.arc = points, positions[given], arc
         self.ends = np.diff(arc, prepend=-1).astype(bool) | np.diff(arc, append=-1).astype(bool)
@@ -104,16 +153,16 @@ class _Polylines:
         for number in np.flatnonzero(self.closed):
             widths[number] = 4 * shapely.Polygon(arcs[number].coords).area / arcs[number].length
         self.tolerance = np.minimum(SHARE_OF_SIZE * size(points), SHARE_OF_RING * widths[arc])
+        self.tolerance *= following.coarseness
 
     def _place(self, nodes: np.ndarray) -> np.ndarray:
         return np.stack([np.interp(nodes, self._positions, axis) for axis in self._dense.T], axis=1)
 
     def _corners(self) -> np.ndarray:
         """The ends of arcs, and the corners that are not crowded by others."""
-        steps = np.diff(self.points, axis=0) @ [1, 1j]
-        turns = np.abs(np.angle(steps[1:] * steps[:-1].conj()))
-        sharp = np.flatnonzero(self.ends | np.r_[False, turns > CORNER, False])
-        roomy = np.diff(self.at[sharp], prepend=-np.inf, append=np.inf) > 0.499
+        sharp = np.flatnonzero(self.ends | self._sharp)
+        least = 0 if self._following.cornered else 0.499 * self._following.coarseness
+        roomy = np.diff(self.at[sharp], prepend=-np.inf, append=np.inf) > least
         return self.at[sharp[self.ends[sharp] | (roomy[:-1] & roomy[1:])]]
 
     def _strays(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -142,8 +191,38 @@ class _Polylines:
     def _arc_of(self, nodes: np.ndarray) -> np.ndarray:
         return self.arc[np.searchsorted(self.at, nodes, side="right") - 1]
 
-    def chords(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mesh edges along the arcs, as line strings, and the arc of each."""
+    def bends(self, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The ends of the chords with these `spans`, their nodes' shifts, and which are rough."""
+        corners, order = self.at[self._sharp], self._following.bends
+        rough = np.searchsorted(corners, spans[:, 1]) > np.searchsorted(
+            corners, spans[:, 0], "right"
+        )
+        steps, ends = np.diff(self.points, axis=0), self._place(spans.ravel()).reshape(-1, 2, 2)
+        lengths = np.maximum(np.linalg.norm(steps, axis=1), 1e-300)
+        along = np.r_[0, np.cumsum(lengths)]
+        walked = np.r_[0, np.cumsum(np.linalg.norm(np.diff(self._dense, axis=0), axis=1))]
+        places, values, fit = moments(1, order, BEND_POINTS)
+        places = np.vstack([np.eye(2), places])
+        distances = np.interp(spans, self._positions, walked) @ places.T
+        step = np.clip(np.searchsorted(along, distances) - 1, 0, len(steps) - 1)
+        shares = (distances - along[step]) / lengths[step]
+        rises = 4 * shares * (1 - shares) * (self._bulges / lengths)[step]
+        true = self.points[step] + shares[..., None] * steps[step]
+        gaps = true + rises[..., None] * steps[step][..., ::-1] * [-1, 1] - places @ ends
+        shifts = np.empty((len(ends), order + 1, 2))
+        shifts[:, [0, -1]] = gaps[:, :2]
+        shifts[:, 1:-1] = fit @ (gaps[:, 2:] - values[:, [0, -1]] @ gaps[:, :2])
+        # A rough chord gets the parabola with its area, and a straight one no rounding.
+        normals = (ends[:, 1] - ends[:, 0])[:, None, ::-1] * [-1, 1]
+        heights = (moments(1, 2, BEND_POINTS)[2] @ gaps[:, 2:] * normals).sum(axis=2, keepdims=True)
+        parabola = 4 * (nodes := np.linspace(0, 1, order + 1)[:, None]) * (1 - nodes)
+        heights /= np.square(normals).sum(axis=2, keepdims=True)
+        shifts[rough] = (parabola * heights * normals)[rough]
+        shifts[np.abs(shifts).max(axis=(1, 2)) < 4 * SAME_BORDER] = 0
+        return ends, shifts, rough
+
+    def chords(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mesh edges along the arcs, as line strings, and the arc and the span of each."""
         nodes = self._straightened(self._corners(), 1)
         nodes = np.union1d(nodes, even_steps(nodes[:-1], nodes[1:]))
         nodes = self._straightened(nodes, 2)
@@ -155,7 +234,7 @@ class _Polylines:
             furthest, gaps = self._strays(nodes)
             crowded = self._crowded(chords, ends, gaps[real], nodes[real], nodes[real + 1])
             if not len(crowded):
-                return chords, arc[real]
+                return chords, arc[real], np.c_[nodes[real], nodes[real + 1]]
             nodes = np.union1d(nodes, self.at[furthest[real[crowded]]])
         raise FemwalkError("the outline could not be simplified.")
 

@@ -1,33 +1,59 @@
 """From a shape and sizes to nodes and cells."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 from femwalk.errors import progress
+from femwalk.geometry.cells.bends import Bends
 from femwalk.geometry.cells.repair import inverted_cells
 from femwalk.geometry.cells.simplices import determinants, edge_vectors, lay_flat, volumes
 from femwalk.geometry.cells.topology import split_pinches
 from femwalk.geometry.frame import Chart
 from femwalk.geometry.mesher.process import GRID, MesherError, rounded, run_mesher
-from femwalk.geometry.meshing.borders import even_steps, rings_of, sample_sizes, trace_faces
-from femwalk.geometry.meshing.sizing import DEFAULT_NODES, Size, Sizes, size_for, size_options
+from femwalk.geometry.meshing.borders import Traced, even_steps, rings_of, sample_sizes, traced_in
+from femwalk.geometry.meshing.sizing import (
+    DEFAULT_NODES,
+    Following,
+    Size,
+    Sizes,
+    size_for,
+    size_options,
+)
 from femwalk.geometry.meshing.solids import mesh_solid
 from femwalk.geometry.shapes.intervals import Intervals
 from femwalk.geometry.shapes.outline import Outline
 from femwalk.geometry.shapes.shape import Shape
 from femwalk.geometry.shapes.surface import Surface
+from femwalk.numerics.lagrange import lattice
 
 # The size, in the chart, of the mesh that first tells how large a surface or curve is.
 SURFACE_SURVEY = {1: 1e-3, 2: 0.02}
+# Cells beside an outline's short sides are this many times as long, and heed so many such sides.
+BESIDE_SHORT, NEAREST_SEEDS = 1.5, 8
+
+
+class Cells(NamedTuple):
+    """Nodes and cells. The keys of the `bends` are the numbers of these nodes."""
+
+    points: np.ndarray
+    cells: np.ndarray
+    bends: Bends | None
 
 
 def mesh_shape(
-    shape: Shape, chart: Chart, size: Size | None, inner: Sequence[Any], nodes: float | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and oriented cells for `shape`, following the borders of `inner` shapes.
+    shape: Shape,
+    chart: Chart,
+    size: Size | None,
+    inner: Sequence[Any],
+    nodes: float | None,
+    following: Following,
+) -> Cells:
+    """Nodes and oriented cells for `shape`, `following` it and the borders of `inner` shapes.
 
     With no `size`, it is the one that gives about so many `nodes`.
     """
@@ -37,34 +63,46 @@ def mesh_shape(
         measure = shape.measure / shape.extents.max() ** shape.dim
         if size is None or callable(size):
             survey = Sizes(SURFACE_SURVEY[shape.dim] * chart.length, shape, chart, measure, None)
-            seeds, cells = _surface(shape, chart, survey, ())
+            seeds, cells, _ = _surface(shape, chart, survey, (), Following())
             measure = volumes(lay_flat(edge_vectors(seeds, cells))).sum()
     if size is None:
         size = size_for(nodes or DEFAULT_NODES[shape.dim], measure, shape.dim) * chart.length
     sizes = Sizes(size, shape, chart, measure, seeds)
     if isinstance(shape, Intervals):
-        return _segments(shape, chart, sizes, inner)
-    if isinstance(shape, Surface):
-        points, cells = _surface(shape, chart, sizes, inner)
-    elif isinstance(shape, Outline):
-        points, cells = _triangles(shape, chart, sizes, inner)
-    else:
-        points, cells = mesh_solid(shape, chart, sizes, inner)
+        return Cells(*_segments(shape, chart, sizes, inner), None)
+    mesher: Any = _surface if isinstance(shape, Surface) else mesh_solid
+    mesher = _triangles if isinstance(shape, Outline) else mesher
+    points, cells, bends = mesher(shape, chart, sizes, inner, following)
     flipped = inverted_cells(points, cells)
     cells[flipped, :2] = cells[flipped, 1::-1]
-    points, cells = split_pinches(points, cells)  # which also drops unused nodes
-    return chart.back(points), cells
+    points, parted = split_pinches(points, cells)  # which also drops unused nodes
+    if bends is not None:
+        sites = np.empty(len(points), np.int64)
+        sites[parted] = cells
+        bends = bends._replace(sites=sites, shifts=bends.shifts / chart.factors)
+    return Cells(chart.back(points), parted, bends)
 
 
 def _surface(
-    shape: Surface, chart: Chart, sizes: Sizes, inner: Sequence[Any]
-) -> tuple[np.ndarray, np.ndarray]:
+    shape: Surface, chart: Chart, sizes: Sizes, inner: Sequence[Any], following: Following
+) -> Cells:
     if not isinstance(shape.body, Outline):
-        return mesh_solid(shape, chart, sizes, inner)
-    faces = trace_faces(shapely.transform(shape.body.polygons, chart.forward), sizes)
-    rings = [ring[:-1] for face in rings_of(faces) for ring in face]
+        return Cells(*mesh_solid(shape, chart, sizes, inner, following))
+    traced = traced_in(chart, [shape.body], sizes, following)
+    rings = [ring[:-1] for face in rings_of(traced.faces) for ring in face]
     numbers = np.split(np.arange(sum(map(len, rings))), np.cumsum(list(map(len, rings)))[:-1])
-    return np.vstack(rings), np.vstack([np.c_[ring, np.roll(ring, -1)] for ring in numbers])
+    cells = np.vstack([np.c_[ring, np.roll(ring, -1)] for ring in numbers])
+    return Cells(np.vstack(rings), cells, _bends(np.vstack(rings), traced))
+
+
+def _bends(points: np.ndarray, traced: Traced) -> Bends | None:
+    """Those of the chords, whose ends are among `points`."""
+    moved, rough = np.abs(traced.shifts).max(axis=2) > 0, bool(traced.rough.any())
+    if not (moved.any() or rough):
+        return None
+    moved[:, 1:-1] |= moved.any(axis=1, keepdims=True)
+    keys = KDTree(points).query(traced.ends)[1][:, lattice(1, moved.shape[1] - 1)]
+    return Bends(np.arange(len(points)), keys[moved], traced.shifts[moved], rough)
 
 
 def _segments(
@@ -85,26 +123,47 @@ def _segments(
 
 
 def _triangles(
-    shape: Outline, chart: Chart, sizes: Sizes, inner: Sequence[Outline]
-) -> tuple[np.ndarray, np.ndarray]:
-    polygons, *others = (shapely.transform(s.polygons, chart.forward) for s in (shape, *inner))
-    faces = trace_faces(polygons, sizes, others)
+    shape: Outline, chart: Chart, sizes: Sizes, inner: Sequence[Outline], following: Following
+) -> Cells:
+    traced = traced_in(chart, [shape, *inner], sizes, following)
+    job = {"dim": 2, **size_options(sizes, following)}
+    if slope := following.gradation:
+        seeds, short = _short_sides(traced, sizes)
+        job["seeds"] = np.pad(rounded(seeds), ((0, 0), (0, 1))), short.astype(np.float32)
+        if len(seeds):
+            graded = partial(_graded, sizes, KDTree(seeds), short, slope)
+            traced = traced_in(chart, [shape, *inner], graded, following)
     numbers: dict[tuple[float, ...], int] = {}
     loops = [
         [np.array([numbers.setdefault(tuple(xy), len(numbers)) for xy in ring]) for ring in face]
-        for face in rings_of(faces)
+        for face in rings_of(traced.faces)
     ]
     exact = np.array(list(numbers))
     points = rounded(exact)
-    valid = (shapely.transform(face, rounded).is_valid for face in faces)
+    valid = (shapely.transform(face, rounded).is_valid for face in traced.faces)
     if len(np.unique(points, axis=0)) < len(points) or not all(valid):
         points = exact
-    job = {"dim": 2, "points": points, "faces": loops, **size_options(sizes)}
-    answer = run_mesher(job, sizes.nodes + len(points))
+    answer = run_mesher(job | {"points": points, "faces": loops}, sizes.nodes + len(points))
     nodes, cells = answer["points"][:, :2], answer["cells"]
     kept = np.array_equal(nodes[: len(points)], points)
     nodes[: len(points)] = exact
     area = np.abs(determinants(edge_vectors(nodes, cells))).sum() / 2
-    if not kept or abs(area / shapely.area(faces).sum() - 1) > 1e-6:
+    if not kept or abs(area / shapely.area(traced.faces).sum() - 1) > 1e-6:
         raise MesherError("gmsh's triangles do not fill the outline. Try another size.")
-    return nodes, cells
+    return Cells(nodes, cells, _bends(exact, traced))
+
+
+def _short_sides(traced: Traced, sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices whose sides are far shorter than the size there, and a size for each."""
+    lengths = np.linalg.norm(np.diff(traced.ends, axis=1), axis=2).repeat(2)
+    points, numbers = np.unique(traced.ends.reshape(-1, 2), return_inverse=True, axis=0)
+    logs = np.bincount(numbers.ravel(), np.log(lengths)) / np.bincount(numbers.ravel())
+    short = (wanted := BESIDE_SHORT * np.exp(logs)) < sizes(points) / 2
+    return points[short], wanted[short]
+
+
+def _graded(
+    sizes: Sizes, seeds: KDTree, short: np.ndarray, slope: float, points: np.ndarray
+) -> np.ndarray:
+    distances, nearest = seeds.query(points, list(range(1, min(len(short), NEAREST_SEEDS) + 1)))
+    return np.minimum(sizes(points), (short[nearest] + slope * distances).min(axis=1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -27,6 +27,23 @@ NODE_BYTES = {1: 300, 2: 1200, 3: 3500}
 BOX_WIDTH = {1: 2, 2: 2, 3: 3}
 # … starting from this many boxes along the longest side.
 FIRST_BOXES = {1: 256, 2: 64, 3: 16}
+
+
+class Following(NamedTuple):
+    """How closely a mesh follows its shape, and the borders in it.
+
+    Its `bends` have this order, and a curved face gets so many edges `per_turn`. An outline keeps
+    every corner if `cornered`; otherwise it strays by `coarseness` times the usual. A bump of less
+    than `smoothed`, in the chart, is part of a curve. With a `gradation`, sizes grow by that much
+    for each unit of distance from what is smaller than they.
+    """
+
+    bends: int = 2
+    per_turn: int = 20
+    cornered: bool = False
+    coarseness: float = 1.0
+    smoothed: float = np.inf
+    gradation: float | None = None
 
 
 def check_nodes(nodes: float, dim: int, cause: str, cure: str) -> None:
@@ -131,7 +148,7 @@ class Sizes:
         self.largest = float(self.boxes[1].max())
 
 
-def size_options(sizes: Sizes) -> dict[str, Any]:
+def size_options(sizes: Sizes, following: Following) -> dict[str, Any]:
     """The part of a job that gives its sizes, rounded as its coordinates are."""
 
     def short(size: Any) -> Any:
@@ -139,4 +156,5 @@ def size_options(sizes: Sizes) -> dict[str, Any]:
         return np.ldexp(np.round(fraction * 2**16) / 2**16, exponent)
 
     boxes = None if sizes.boxes is None else (sizes.boxes[0], short(sizes.boxes[1]))
-    return {"largest": short(sizes.largest), "boxes": boxes}
+    job = {"largest": short(sizes.largest), "boxes": boxes, "per_turn": following.per_turn}
+    return job if following.gradation is None else job | {"gradation": following.gradation}

@@ -50,6 +50,9 @@ class Outline(Shape):
             inside[rows[shapely.dwithin(wall, shapely.points(points[rows]), slack)]] = margin > 0
         return inside
 
+    def outlines(self) -> list["Outline"]:
+        return [self]
+
     def seeds(self) -> np.ndarray:
         return shapely.get_coordinates(shapely.segmentize(self.polygons, self.extents.max() / 1024))
 

@@ -75,6 +75,10 @@ class Shape(ABC):
         """The facets on each numbered face of the shape, and the cells in each numbered solid."""
         return {}, {}
 
+    def outlines(self) -> list[Any]:
+        """The plane shapes that it is made from."""
+        return []
+
     @cached_property
     def extents(self) -> np.ndarray:
         """The sides of `bounds`."""

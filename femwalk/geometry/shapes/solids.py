@@ -110,6 +110,9 @@ class Prism(Solid):
         above = np.abs(points[:, 2] - self.heights.mean()) / self.extents[2]
         return (above <= 0.5 + margin) & self.outline.contains(points[:, :2], margin)
 
+    def outlines(self) -> list[Outline]:
+        return [self.outline]
+
     def recipe(self, chart: Chart, trace: Tracer) -> Recipe:
         faces, heights = trace(self.outline, self.heights), chart.forward(self.bounds)[:, 2]
         return {"kind": "prism", "faces": faces, "heights": heights}
@@ -162,6 +165,9 @@ class Combined(Solid):
         if found[0] or self.operation == "difference":
             return found
         return self.right.numbered_parts(points, cells, walls)
+
+    def outlines(self) -> list[Outline]:
+        return self.left.outlines() + self.right.outlines()
 
     def recipe(self, chart: Chart, trace: Tracer) -> Recipe:
         parts = [self.left.recipe(chart, trace), self.right.recipe(chart, trace)]

@@ -28,6 +28,9 @@ class Surface(Shape):
         """That of a ball of the same extent, since only a mesh can tell more."""
         return float(np.pi * self.extents.max() ** self.dim)
 
+    def outlines(self) -> list[Outline]:
+        return self.body.outlines()
+
     def seeds(self) -> np.ndarray:
         return self.body.seeds()
 

@@ -5,6 +5,9 @@ import scipy.sparse as sp
 
 from femwalk.numerics.linear.factor import Factor
 
+# Scaled to a unit diagonal, the mass of a Lagrange cell has no eigenvalue below this.
+LEAST_SHARE = 0.01
+
 
 class Mass:
     """A sparse `matrix`. `totals` are its row sums: `states @ totals` is what states hold."""
@@ -12,6 +15,11 @@ class Mass:
     def __init__(self, matrix: sp.sparray) -> None:
         self.matrix, self.diagonal, self.totals = matrix, matrix.diagonal(), matrix.sum(axis=1)
         self.root = np.sqrt(self.diagonal)
+
+    @property
+    def lower_bound(self) -> np.ndarray:
+        """A diagonal matrix that M is no less than."""
+        return LEAST_SHARE * self.diagonal
 
     def apply(self, states: np.ndarray) -> np.ndarray:
         """M u: the loads of some states."""
@@ -39,6 +47,10 @@ class DiagonalMass(Mass):
 
     def __init__(self, diagonal: np.ndarray) -> None:
         super().__init__(sp.diags_array(diagonal))
+
+    @property
+    def lower_bound(self) -> np.ndarray:
+        return self.diagonal
 
     def apply(self, states: np.ndarray) -> np.ndarray:
         return states * self.diagonal

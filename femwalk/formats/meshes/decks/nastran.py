@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from femwalk.errors import InputError, warn
-from femwalk.formats.meshes.cells import KINDS, Block, Contents, Labels
+from femwalk.formats.meshes.cells import KINDS, SECOND_ORDER, Block, Contents, Labels
 from femwalk.formats.meshes.decks.lines import (
     Line,
     axes_along,
@@ -29,6 +29,7 @@ _NAMES = {
 ELEMENTS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 # The fields of the corners, where they are not the first after the element's and its property's.
 CORNERS = {"CONROD": [1, 2], "CTRIAX6": [2, 4, 6]}
+CURVED = ("CTRIA6", "CQUAD8", "CTETRA", "CPYRAM", "CPYRA", "CPENTA", "CHEXA")
 # Elements that are not known, and cards that make or move nodes.
 REFUSED = (
     r"C(?:HEX|PENT|TETR|TRI|QUAD|QDMEM|TRMEM|TRAPRG|WEDGE|PYR|IHEX|CONEAX|AXIF|IF[HPQ]).*"
@@ -176,14 +177,21 @@ class _Nodes:
 
 
 def _runs(cards: list[Card]) -> Iterator[tuple[str, np.ndarray]]:
-    """Elements of one kind in a row: each one's label, property and corners."""
+    """Elements of one kind in a row: each one's label, property and nodes."""
     kind, rows = "", list[list[int]]()
     for name, fields, line in cards:
-        if ELEMENTS[name] != kind and rows:
+        corners = CORNERS.get(name) or range(2, 2 + (KINDS[ELEMENTS[name]][1] or 0))
+        if name in CURVED:  # any of the nodes between its corners may be left out
+            every = range(2, 2 + SECOND_ORDER[ELEMENTS[name]][0])
+            corners = (
+                every
+                if sum(bool(f.strip("0")) for f in fields[2 : every.stop]) == len(every)
+                else corners
+            )
+        if rows and (ELEMENTS[name], len(corners) + 2) != (kind, len(rows[0])):
             yield kind, np.array(rows)
             rows = []
         kind = ELEMENTS[name]
-        corners = CORNERS.get(name) or range(2, 2 + (KINDS[kind][1] or 0))
         with parsing(line, name):
             if name.startswith("CBUSH") and not int(fields[3] or 0):  # it ends on the ground
                 continue

@@ -1,30 +1,20 @@
-"""A mesh that fits a walk: the loop of pilot mesh, density, better mesh."""
+"""How far apart nodes should be, from the medium on a pilot mesh."""
 
 from collections.abc import Callable
-from numbers import Integral
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from femwalk.checks import as_points
-from femwalk.errors import InputError, muted, warn
-from femwalk.fem.expressions.base import Constant, Expression
+from femwalk.errors import muted
 from femwalk.fem.problem.problem import Problem
 from femwalk.fem.space.space import Space
-from femwalk.front import unwrap
 from femwalk.geometry.cells.topology import edges_of, first_of_each, graded, row_labels
-from femwalk.geometry.exact import Geometry
-from femwalk.geometry.mesh.mesh import Mesh, mesh_of
+from femwalk.geometry.mesh.mesh import mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
-from femwalk.geometry.mesher.process import MesherError
-from femwalk.geometry.meshing.sizing import DEFAULT_NODES, NODES_PER_CUBE, check_nodes, size_for
+from femwalk.geometry.meshing.sizing import NODES_PER_CUBE, size_for
 
-# Meshes aim at this share of the budget, as walls and borders add nodes that are hard to foresee.
-AIM = 0.8
-# A pilot mesh has this share of the nodes, or as many as cost no more than starting the mesher.
-PILOT_SHARE, PILOT_NODES = 0.25, 4000
-# One that proves too coarse somewhere is graded in turn.
-PILOT_ROUNDS, TOO_COARSE = 3, 4.0
+# A pilot whose cells are somewhere this many times too large has missed something.
+TOO_COARSE = 4.0
 # Sizes grow by at most this much for each unit of distance. Sudden changes cost accuracy.
 GRADATION = 0.25
 # The limits on sizes, as multiples of the uniform size for the same budget.
@@ -38,67 +28,8 @@ STEEPEST = 3.0
 # A node takes the mean of its cells' sizes, up to this much above the least. A slow region can have
 # coarser cells at its edge, where the fast side evens the field out.
 EDGE_RELIEF = 1.25
-# The CAD kernel is too slow to follow a border of more triangles than this.
-MOST_BORDER_FACES = 500
-
-
-def space_for(problem: Problem) -> Space:
-    """The space on a problem's mesh, or on one that is fitted to its domain."""
-    shape, metric = problem.shape, problem.metric
-    if isinstance(shape, Mesh):
-        return Space(shape if metric is None else mesh_of(unwrap(shape).under(metric)))
-    return Space(mesh_of(_fitted(problem, unwrap(shape)).under(metric)))
-
-
-def _fitted(problem: Problem, domain: Geometry) -> Triangulation:
-    """Cells are small where the walker is slow, where the density changes fast, and round the
-    focus. They follow the borders of regions, within the budget."""
-    budget = int(as_budget(problem.max_nodes) or DEFAULT_NODES[domain.dim] / AIM)
-    parts, width, given = problem.medium.parts(), domain.bounds.shape[1], problem.focus
-    focus = np.empty((0, width)) if given is None else as_points(given, "focus", width)
-    borders, nodes, sizes = _region_borders(domain, parts), AIM * budget, None
-
-    def meshed(nodes: float) -> Triangulation:
-        try:
-            return domain.mesh(sizes and sizes.function(nodes), borders, nodes)
-        except MesherError as error:
-            if not borders:
-                raise
-            warn(f"the mesh cannot follow the regions' borders, so they cut through cells: {error}")
-            borders.clear()
-            return meshed(nodes)
-
-    if len(focus) or problem.metric is not None or not all(isinstance(p, Constant) for p in parts):
-        few = min(nodes, max(PILOT_SHARE * nodes, PILOT_NODES))
-        for _ in range(PILOT_ROUNDS):
-            sizes = SizeField(meshed(few), problem, focus)
-            if sizes.resolved(few):
-                break
-    mesh = meshed(nodes)
-    for _ in range(3):
-        if len(mesh.points) > budget:
-            nodes *= (0.9 * budget / len(mesh.points)) ** 1.5
-            mesh = meshed(nodes)
-    if (count := len(mesh.points)) > budget:
-        warn(f"the shape's own detail needs {count:,} nodes, more than the budget of {budget:,}.")
-    return mesh
-
-
-def as_budget(max_nodes: int | None) -> int | None:
-    """The checked number of nodes."""
-    if not (max_nodes is None or (isinstance(max_nodes, Integral) and int(max_nodes) >= 10)):
-        raise InputError(f"max_nodes must be a whole number, 10 or more; got {max_nodes!r}.")
-    if max_nodes is not None:
-        check_nodes(float(max_nodes), 2, "max_nodes", "Give a smaller budget.")
-    return max_nodes
-
-
-def _region_borders(domain: Geometry, parts: list[Expression]) -> list[Geometry]:
-    """The shapes whose borders a mesh of `domain` should follow for these densities."""
-    borders = [part.border(domain.bounds) for part in parts]
-    if domain.shape.faces > MOST_BORDER_FACES or domain.dim < min(2, domain.bounds.shape[1]):
-        return []
-    return [b for b in borders if b is not None and b.shape.faces <= MOST_BORDER_FACES]
+# A least size of under this share of the largest is a dip.
+DIP = 0.1
 
 
 class SizeField:
@@ -106,6 +37,7 @@ class SizeField:
 
     def __init__(self, pilot: Triangulation, problem: Problem, focus: np.ndarray) -> None:
         self._pilot, dim, measured = pilot, pilot.dim, pilot.under(problem.metric)
+        self._known: dict[float, np.ndarray] = {}
         with muted():  # whatever there is to say is said of the final mesh
             found = problem.medium.on(Space(mesh_of(measured)), sketch=True)
         located = pilot.locate_inside(focus, "the source or focus")
@@ -134,6 +66,8 @@ class SizeField:
         return graded(values, self._edges, slope * self._lengths)
 
     def _sizes(self, nodes: float) -> np.ndarray:
+        if nodes in self._known:
+            return self._known[nodes]
         pilot, dim = self._pilot, self._pilot.dim
         uniform = size_for(nodes, pilot.measure, dim)
         finest, coarsest = FINEST * uniform, COARSEST[dim] * uniform
@@ -143,16 +77,23 @@ class SizeField:
             sizes = self._limited((np.exp(middle) * self._scales).clip(finest, coarsest), GRADATION)
             count = NODES_PER_CUBE[dim] * pilot.volumes @ sizes[pilot.cells].mean(axis=1) ** -dim
             low, high = (middle, high) if count > nodes else (low, middle)
-        return sizes
+        return self._known.setdefault(nodes, sizes)
 
     def resolved(self, nodes: float) -> bool:
         """Whether the pilot is nowhere much coarser than a graded mesh of so many nodes."""
         pilot = self._pilot
         return bool((pilot.sizes < TOO_COARSE * self._sizes(nodes)[pilot.cells].min(axis=1)).all())
 
-    def function(self, nodes: float) -> Callable[[np.ndarray], np.ndarray]:
-        """The sizes for a mesh of about so many nodes."""
-        pilot, at_nodes = self._pilot, self._sizes(nodes)
+    def dips(self, nodes: float) -> tuple[np.ndarray, np.ndarray]:
+        """Where sizes for so many nodes are less than all round, and those sizes in the chart."""
+        sizes = self._sizes(nodes)
+        higher = np.where(np.less(*sizes[self._edges.T]), *self._edges.T[::-1])
+        dips = np.setdiff1d(np.flatnonzero(sizes < DIP * sizes.max()), higher)
+        return self._pilot.points[dips], sizes[dips] / self._pilot.chart.length
+
+    def function(self, nodes: float, order: int) -> Callable[[np.ndarray], np.ndarray]:
+        """The sizes for cells of this `order` with about so many nodes."""
+        pilot, at_nodes = self._pilot, order * self._sizes(nodes)
         tree = KDTree(pilot.chart.forward(pilot.points))
 
         def size(points: np.ndarray) -> np.ndarray:
