@@ -1,10 +1,10 @@
 """The slowest modes of a walk on a mesh, with the error of their rates."""
 
 from femwalk.checks import as_count
-from femwalk.fem.accuracy.answers import Answer, Answered, Question, answered
+from femwalk.fem.accuracy.answers import WHOLE, Answer, Answered, Question, answered
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.markov.chain import MeshChain
-from femwalk.numerics.eigen.slowest import ACCURACY, slowest_modes
+from femwalk.numerics.eigen.slowest import ACCURACY, improved_modes, slowest_modes
 
 # Refining starts from so many unknowns for each mode.
 PER_MODE = 8
@@ -24,4 +24,12 @@ def modes(chain: MeshChain, k: int, tol: float) -> Answered:
             rates, vectors = slowest_modes(discrete.system, count, tol=tol)
         return Answer(discrete.extended(vectors), rates=rates)
 
-    return answered(first, Question(ask, least=PER_MODE * as_count(k, "k") if accuracy else 0))
+    def improve(discrete: DiscreteProblem, guess: Answer) -> Answer:
+        assert guess.rates is not None
+        found = improved_modes(discrete.system, guess.rates, guess.fields[:, discrete.free])
+        return (
+            Answer(discrete.extended(found[1]), rates=found[0]) if found else ask(discrete, WHOLE)
+        )
+
+    least = PER_MODE * as_count(k, "k") if accuracy else 0
+    return answered(first, Question(ask, least=least, improve=improve))

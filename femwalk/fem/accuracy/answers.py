@@ -50,7 +50,7 @@ class Question:
     """What `ask` answers on any cells: the `WHOLE` for the user, or some rows to compare with.
 
     Cells are to have its `features`, and the `least` unknowns if they may be refined. The error of
-    what is not `judged` counts as 0.
+    what is not `judged` counts as 0. If an answer is near, `improve` is quicker than `ask`.
     """
 
     ask: Callable[[DiscreteProblem, slice], Answer]
@@ -58,6 +58,7 @@ class Question:
     divisible: bool = False
     least: int = 0
     judged: np.ndarray | bool = True
+    improve: Callable[[DiscreteProblem, Answer], Answer] | None = None
 
 
 class Answered(NamedTuple):
@@ -142,7 +143,11 @@ def _verdict(
     errors, indicators = [], np.zeros(len(reference.space.elements))
     for rows in (slice(row, row + step) for row in range(0, count, step)):
         with muted():  # whatever there is to say has been said
-            better = question.ask(reference, rows)
+            if question.improve is None:
+                better = question.ask(reference, rows)
+            else:
+                guess = answer._replace(fields=comparison.carried(answer.fields))
+                better = question.improve(reference, guess)
         if answer.rates is None or better.rates is None:
             found = question.judged * comparison.of_fields(answer.fields[rows], better.fields)
         else:

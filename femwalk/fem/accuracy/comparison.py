@@ -51,6 +51,10 @@ class Comparison:
         )
         return Location(cells, own.nodes[cells], weights).matrix(coarse.size)
 
+    def carried(self, coarse: np.ndarray) -> np.ndarray:
+        """Rows of coarse unknowns, as the same functions on the fine space."""
+        return (self._transfer @ coarse.T).T
+
     def of_fields(self, coarse: np.ndarray, fine: np.ndarray) -> np.ndarray:
         """The relative L2 error of each of the `coarse` fields `(..., unknowns)`."""
         (unknowns, basis, measure), shape = self._space.cells, coarse.shape[:-1]
@@ -61,7 +65,7 @@ class Comparison:
         errors, step = np.empty(len(fine)), max(1, VALUES // measure.size)
         for rows in (slice(start, start + step) for start in range(0, len(fine), step)):
             better = _scaled(fine[rows], fine[rows])
-            change = (self._transfer @ _scaled(coarse[rows], fine[rows]).T).T - better
+            change = self.carried(_scaled(coarse[rows], fine[rows])) - better
             both = np.clip(np.stack([change, better]), -1e9, 1e9).astype(np.float32)
             sizes = np.abs(both[..., unknowns].reshape(-1, len(basis)) @ basis).reshape(
                 *both.shape[:2], -1

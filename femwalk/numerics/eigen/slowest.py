@@ -28,6 +28,8 @@ SMALLEST_GAP = 1e-6
 AGREEMENT = 1e-4
 # A step of this many times 1/λ tells the modes up to λ apart as well as a longer one.
 LONG_ENOUGH = 300.0
+# One of this many still damps what a guess at them has of faster ones, and keeps them distinct.
+SHORT_STEP = 30.0
 # Where the fastest rate is within this factor of the slowest, rounding leaves that seven digits.
 MILD = 1e9
 
@@ -103,6 +105,21 @@ def _decaying_modes(system: System, count: int, tol: float) -> Modes:
     if not agree.all() or (resolvent.step * rates < SMALLEST_GAP).sum() > 1:
         raise too_stiff()
     return in_order(rates, vectors, root)
+
+
+def improved_modes(system: System, rates: np.ndarray, vectors: np.ndarray) -> Modes | None:
+    """The modes from near guesses at them, by two steps and Ritz's method. None if it is stiff."""
+    moving = rates > 0
+    if not moving.any() or system.node_rates.max() > MILD * rates[moving].min():
+        return None
+    check_factor(system)
+    resolvent, states = system.resolvent(SHORT_STEP / rates.max()), vectors[moving]
+    loads = system.mass.apply(states := resolvent.solve(system, system.mass.apply(states)))
+    images = resolvent.solve(system, loads)
+    shrinkage, mixtures = eigh(-loads @ images.T, loads @ states.T)
+    rates, vectors = rates.copy(), vectors.copy()
+    rates[moving], vectors[moving] = (-1 / shrinkage - 1) / resolvent.step, mixtures.T @ images
+    return rates, vectors
 
 
 def in_order(rates: np.ndarray, vectors: np.ndarray, root: np.ndarray) -> Modes:
