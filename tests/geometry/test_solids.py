@@ -8,6 +8,7 @@ from reference import edge_lengths
 
 import femwalk as fw
 from femwalk.formats.cad import read_step
+from femwalk.front import unwrap
 from femwalk.geometry.meshing import solids as solid_meshing
 
 Domain = fw.Domain
@@ -88,7 +89,7 @@ def test_nested_surfaces_bound_a_cavity_and_a_core(tmp_path, suffix):
     pv.merge(cubes).save(tmp_path / f"a{suffix}")
     solid = Domain.read(tmp_path / f"a{suffix}")
     mesh = solid.mesh(0.35)
-    assert mesh.measure == pytest.approx(27 - 8 + 1)
+    assert [mesh.measure, unwrap(solid).shape.measure] == pytest.approx([27 - 8 + 1] * 2)
     assert edge_lengths(mesh)[0].max() < 0.9
     assert solid.contains(
         [[0, 0, 0], [0.7, 0, 0], [1.2, 0, 0], [1.5, 1.5, 0], [2, 0, 0]]

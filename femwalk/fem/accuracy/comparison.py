@@ -28,7 +28,8 @@ class Comparison:
     def __init__(self, coarse: DiscreteProblem, fine: DiscreteProblem) -> None:
         assert isinstance(fine.space, LagrangeSpace)
         self._coarse, self._fine, self._space = coarse, fine, fine.space
-        self._lost = coarse.layout.cells.lost
+        pieces, measure = fine.layout.final, fine.space.cells.measure
+        self._lost = pieces.lost[pieces.roots].repeat(measure.shape[1]).astype(np.float32)
 
     @cached_property
     def _transfer(self) -> sp.csr_array:
@@ -62,7 +63,7 @@ class Comparison:
         volumes = (measure.ravel() / measure.max()).astype(np.float32)
         amounts = measure.ravel() * self._fine.w
         amounts, basis = (amounts / amounts.max()).astype(np.float32), basis.T.astype(np.float32)
-        errors, step = np.empty(len(fine)), max(1, VALUES // measure.size)
+        (errors, lost), step = np.empty((2, len(fine))), max(1, VALUES // measure.size)
         for rows in (slice(start, start + step) for start in range(0, len(fine), step)):
             better = _scaled(fine[rows], fine[rows])
             change = self.carried(_scaled(coarse[rows], fine[rows])) - better
@@ -71,16 +72,15 @@ class Comparison:
                 *both.shape[:2], -1
             )
             norms = np.array([np.sqrt(np.square(sizes) @ volumes), sizes @ amounts], float)
+            lost[rows] = sizes[1] @ (amounts * self._lost) / np.maximum(norms[1, 1], 1e-300)
             shares = norms[:, 0] / np.where(norms[:, 1] > 0, norms[:, 1], 1)
             errors[rows] = np.maximum(shares[0], MISPLACED * shares[1])
-        return self._reported(errors).reshape(shape)
+        return _reported(errors, lost).reshape(shape)
 
     def of_rates(self, coarse: np.ndarray, fine: np.ndarray) -> np.ndarray:
         """The relative error of each of the `coarse` rates."""
-        return self._reported(np.abs(coarse - fine) / np.where(fine > 0, fine, 1))
-
-    def _reported(self, changes: np.ndarray) -> np.ndarray:
-        return np.where(changes > 0, np.hypot(MARGIN * changes, self._lost), 0)
+        lost = np.average(self._lost, weights=self._space.cells.measure.ravel())
+        return _reported(np.abs(coarse - fine) / np.where(fine > 0, fine, 1), lost)
 
     def indicators(self, fine: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Each fine cell's share of the energy that `fine` fields have beyond the coarse order.
@@ -97,6 +97,11 @@ class Comparison:
                 energies = np.square(_scaled(field, field)[space.elements] @ surplus).sum(axis=1)
                 total += weight * energies * conductances / ((energies @ conductances) or 1)
         return total
+
+
+def _reported(changes: np.ndarray, lost: np.ndarray | float) -> np.ndarray:
+    """Both orders miss the share of the shape that is `lost` where the answer lies."""
+    return np.where(changes > 0, np.hypot(MARGIN * changes, lost), 0)
 
 
 def _scaled(values: np.ndarray, like: np.ndarray) -> np.ndarray:

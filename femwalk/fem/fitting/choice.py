@@ -31,10 +31,10 @@ AIM = 0.8
 PILOT_SHARE, PILOT_NODES = 0.25, 4000
 # One that proves too coarse somewhere is graded in turn.
 PILOT_ROUNDS = 3
-# By dimension: the order that gives the least error in a given time, where all is smooth, …
-SMOOTH_ORDER = {1: 4, 2: 4, 3: 3}
-# … the accuracy beyond which it is one more, …
-EXACTING = {1: 1e-6, 2: 1e-4, 3: 3e-2}
+# The order that gives the least error in a given time, where all is smooth, …
+SMOOTH_ORDER = 4
+# … by dimension, the accuracy beyond which it is one more, …
+EXACTING = {1: 1e-6, 2: 1e-4, 3: 0.0}
 # … and the order where the medium has detail all over, or the wall is made of flat triangles.
 GRAINY_ORDER = 2
 # By dimension: the share of `DEFAULT_NODES` at which cells of high order take no longer, …
@@ -116,7 +116,7 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
     )
     parts = problem.medium.parts()
     grainy = domain.shape.faces > 0 or any(part.grainy for part in parts)
-    smooth = SMOOTH_ORDER[dim] + ((accuracy or 1) < EXACTING[dim])
+    smooth = SMOOTH_ORDER + ((accuracy or 1) < EXACTING[dim])
     order = fixed or (GRAINY_ORDER if grainy else smooth)
     usual = DEFAULT_NODES[dim] * (HIGH_SHARE[dim] if order > GRAINY_ORDER else 1)
     nodes = usual if given is None else AIM * min(given, np.inf if fixed else MOST_NODES[dim])

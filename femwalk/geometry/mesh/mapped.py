@@ -26,27 +26,27 @@ class MappedCells(Pieces):
     """Pieces of the cells of a `first` mesh.
 
     A root that is curved has a row in `bent`, else −1, of the `shifts` of its Lagrange nodes of the
-    `order`. `lost` is the share of the volume that was given up to keep roots from tangling.
+    `order`. Each root has `lost` a share of its volume, to keep it from tangling.
     """
 
     first: Triangulation
     order: int
     bent: np.ndarray
     shifts: np.ndarray
-    lost: float
+    lost: np.ndarray
 
     @classmethod
     def of(cls, mesh: Triangulation) -> "MappedCells":
         """The whole cells of `mesh`."""
         cells, every = np.sort(mesh.cells), np.arange(len(mesh.cells))
         places = np.broadcast_to(np.eye(mesh.dim + 1), (len(cells), mesh.dim + 1, mesh.dim + 1))
-        bent, shifts, lost, order = np.full(len(cells), -1), np.empty((0, 1, mesh.width)), 0.0, 1
+        bent, lost = np.full(len(cells), -1), np.zeros(len(cells))
+        shifts, order = np.empty((0, 1, mesh.width)), 1
         if mesh.bends is not None and len(mesh.bends.keys):
             (near, rows), order = mesh.bends.rows(cells), mesh.bends.order
-            shifts, losses = _untangled(mesh, cells[near], rows)
+            shifts, lost[near] = _untangled(mesh, cells[near], rows)
             moved = shifts.any(axis=(1, 2))
             bent[near[moved]], shifts = np.arange(moved.sum()), shifts[moved]
-            lost = float(losses @ mesh.volumes[near]) / mesh.measure
         return cls(cells, every, places, every, mesh, order, bent, shifts, lost)
 
     @property
@@ -217,4 +217,4 @@ def _untangled(
         moved = np.isin(rows, eased).any(axis=1)
         shifts[moved] = carried_inside(given[rows[moved]], rows[moved] >= 0, mesh.dim, order)
         found[moved] = stretches(corners[moved], shifts[moved], order)
-    return shifts, np.abs(found.mean(axis=1) - true)
+    return shifts, np.abs(1 - true / found.mean(axis=1))

@@ -79,6 +79,17 @@ class Shell(Solid):
     def _search(self) -> SimplexSearch:
         return SimplexSearch(self._chart.forward(self.points), self.triangles)
 
+    @cached_property
+    def measure(self) -> float:
+        """Each triangle adds or takes away the column between it and a plane across the rays."""
+        corners = self._shadows[1]
+        areas = np.abs(determinants((corners[:, 1:, :2] - corners[:, :1, :2]).transpose(1, 2, 0)))
+        middles = self.points[self.triangles[self._shadows[0]]].mean(axis=1)
+        rows, crossed = self._crossings(middles)
+        beyond = np.bincount(rows[crossed != self._shadows[0][rows]], minlength=len(middles))
+        heights = corners[..., 2].mean(axis=1) * (1 - 2 * (beyond % 2))
+        return float(areas @ heights / 2 / self._chart.factors.prod())
+
     def _crossings(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pairs of a point and a triangle that the ray from it crosses."""
         seen, corners, tree = self._shadows
