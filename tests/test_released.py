@@ -8,6 +8,7 @@ import pytest
 import femwalk as fw
 
 FIRST = Path(__file__).parent / "released" / "0.1"
+SECOND = FIRST.with_name("format-2")
 RADIUS = 6371.0088
 AREA = RADIUS**2 * sum(
     np.radians(width) * np.diff(np.sin(np.radians(latitudes)))[0]
@@ -53,3 +54,17 @@ def test_an_evolution_has_its_steady_state_its_books_and_its_walls():
         [result.values[1], result.walk.evolve(0, np.inf).values], [line] * 2, 1e-5
     )
     assert result.flow["xmin"][1] == pytest.approx(30, rel=1e-5)
+
+
+def test_results_of_format_2_have_their_order_their_error_and_their_own_cells():
+    result = fw.load(SECOND / "transition")
+    walk, probes = result.walk, np.array([[0, 0], [0.3, 0.4], [0, -0.999]])
+    assert walk.order == 3 and 1e-4 < result.mesh_error[0] < 1e-3
+    again = walk.transition(result.sources, result.times)
+    np.testing.assert_allclose(again.phi(probes), result.phi(probes), rtol=1e-5)
+    settled = (1 + np.square(probes).sum(axis=1)) / (1.5 * np.pi)
+    for field in (result.probability, fw.Field.read(SECOND / "probability.vtu")):
+        np.testing.assert_allclose(field(probes)[1], settled, rtol=1e-3)
+    radii = np.array([0.5, 0.05])
+    well = fw.load(SECOND / "evolution")(np.c_[radii, 0 * radii])
+    np.testing.assert_allclose(well, -np.log(radii) / (2 * np.pi), rtol=0.02)

@@ -121,3 +121,12 @@ def test_the_command_meets_its_accuracy_and_ends_with_the_error(tmp_path, capsys
     assert true_error(result, 0.004).max() < 1e-5
     assert "error" in "".join(capsys.readouterr().err.splitlines()[-3:])
     assert "mesh_error" in (tmp_path / "o" / "summary.json").read_text()
+
+
+@pytest.mark.parametrize("foreseen", [True, False])
+def test_a_thin_wall_that_coarse_cells_cannot_bend_round_is_meshed_anew(foreseen, monkeypatch):
+    if not foreseen:
+        monkeypatch.setattr("femwalk.fem.fitting.choice.LOST", np.inf)
+    hollow = fw.Domain.ball([0, 0, 0], 1) - fw.Domain.ball([0.466, 0, 0], 0.514)
+    result = fw.Walk(hollow, accuracy=2e-3, order=3).transition([-0.5, 0, 0], 20.0)
+    assert result.phi([-0.5, 0, 0]) == pytest.approx(3 / (4 * np.pi * (1 - 0.514**3)), rel=2e-3)

@@ -68,10 +68,11 @@ class Answered(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """The `errors` of an answer, and where they arise."""
+    """The `errors` of an answer, where they arise, and how much is `lost` by the first mesh."""
 
     errors: np.ndarray
     indicators: np.ndarray
+    lost: float
 
 
 def time_tol(discrete: DiscreteProblem, tol: float) -> float:
@@ -155,7 +156,7 @@ def _verdict(
         errors.append(found)
         if found.max() > accuracy:
             indicators += comparison.indicators(better.fields, found**2 * (found > AIM * accuracy))
-    return Verdict(np.concatenate(errors), indicators)
+    return Verdict(np.concatenate(errors), indicators, comparison.most_lost)
 
 
 def _refined(
@@ -167,13 +168,17 @@ def _refined(
         if (worst := verdict.errors.max()) <= accuracy:
             return Answered(discrete, answer, MeshError(known=verdict.errors))
         stalled, before = (stalled + 1) * (worst > STALLED * before), worst
+        if verdict.lost > accuracy and discrete.layout.mesher is None:
+            stalled = PATIENCE
         if stalled >= PATIENCE or round == MOST_ROUNDS:
             break
         layout, gain = refinable(discrete.layout), worst / accuracy
         higher = replace(layout, order=layout.order + 1)
         may_rise = smooth and higher.order <= HIGHEST_ORDER[layout.cells.dim]
-        if may_rise and (gain < BY_ORDER or layout.order == 1) and higher.fits(layout.final):
-            finer: Layout | None = higher
+        if verdict.lost > AIM * accuracy and layout.mesher is not None:
+            finer = layout.anew(2.0)
+        elif may_rise and (gain < BY_ORDER or layout.order == 1) and higher.fits(layout.final):
+            finer = higher
         else:
             rate = 2 * layout.order if answer.rates is not None else layout.order + 1
             finer = _finer(layout, reference.layout, verdict.indicators, gain / AIM, rate, stalled)
@@ -203,9 +208,7 @@ def _finer(
     cells, order, dim = layout.cells, layout.order, layout.cells.dim
     nodes = layout.final.nodes(order)
     if cells.rough and layout.mesher is not None:
-        more = min(gain ** (dim / 2), 4.0, 0.9 * layout.budget / nodes)
-        larger = replace(layout.mesher, nodes=more * layout.mesher.nodes)
-        return layout.remeshed(larger) if more > 1.2 else None
+        return layout.anew(min(gain ** (dim / 2), 4.0))
     energies = np.bincount(seen.final.parents, indicators, len(cells.cells))
     if stalled or not energies.any():  # the error arises where it does not show
         energies = energies + (energies.max() or 1) / 2**dim * (cells.sizes / cells.sizes.max())

@@ -23,12 +23,16 @@ VALUES = 1 << 21
 
 
 class Comparison:
-    """Functions on a `coarse` problem's space, and on that of a `fine` one of one order more."""
+    """Functions on a `coarse` problem's space, and on that of a `fine` one of one order more.
+
+    `most_lost` is the largest part of an error so far that is due to walls which were eased.
+    """
 
     def __init__(self, coarse: DiscreteProblem, fine: DiscreteProblem) -> None:
         assert isinstance(fine.space, LagrangeSpace)
         self._coarse, self._fine, self._space = coarse, fine, fine.space
         pieces, measure = fine.layout.final, fine.space.cells.measure
+        self.most_lost = 0.0
         self._lost = pieces.lost[pieces.roots].repeat(measure.shape[1]).astype(np.float32)
 
     @cached_property
@@ -75,12 +79,17 @@ class Comparison:
             lost[rows] = sizes[1] @ (amounts * self._lost) / np.maximum(norms[1, 1], 1e-300)
             shares = norms[:, 0] / np.where(norms[:, 1] > 0, norms[:, 1], 1)
             errors[rows] = np.maximum(shares[0], MISPLACED * shares[1])
-        return _reported(errors, lost).reshape(shape)
+        return self._reported(errors, lost).reshape(shape)
 
     def of_rates(self, coarse: np.ndarray, fine: np.ndarray) -> np.ndarray:
         """The relative error of each of the `coarse` rates."""
         lost = np.average(self._lost, weights=self._space.cells.measure.ravel())
-        return _reported(np.abs(coarse - fine) / np.where(fine > 0, fine, 1), lost)
+        return self._reported(np.abs(coarse - fine) / np.where(fine > 0, fine, 1), lost)
+
+    def _reported(self, changes: np.ndarray, lost: np.ndarray | float) -> np.ndarray:
+        """Both orders miss the share of the shape that is `lost` where the answer lies."""
+        self.most_lost = max(self.most_lost, float(np.max(lost * (changes > 0))))
+        return np.where(changes > 0, np.hypot(MARGIN * changes, lost), 0)
 
     def indicators(self, fine: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Each fine cell's share of the energy that `fine` fields have beyond the coarse order.
@@ -97,11 +106,6 @@ class Comparison:
                 energies = np.square(_scaled(field, field)[space.elements] @ surplus).sum(axis=1)
                 total += weight * energies * conductances / ((energies @ conductances) or 1)
         return total
-
-
-def _reported(changes: np.ndarray, lost: np.ndarray | float) -> np.ndarray:
-    """Both orders miss the share of the shape that is `lost` where the answer lies."""
-    return np.where(changes > 0, np.hypot(MARGIN * changes, lost), 0)
 
 
 def _scaled(values: np.ndarray, like: np.ndarray) -> np.ndarray:

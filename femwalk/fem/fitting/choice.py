@@ -49,6 +49,9 @@ PER_CORNER = {1: 1.0, 2: 2.0, 3: 8.0}
 GRADATION = 0.8
 # By dimension: the error that layers leave at a corner, unless an accuracy is asked for.
 GOAL = {1: 1e-5, 2: 1e-5, 3: 3e-4}
+# Walls that are eased may cost this share of the accuracy, or of the second number, in volume.
+# Where they are, the error is several times as large.
+LOST, EASED = 0.1, 2e-3
 # Cuts and layers may go this far beyond a budget that the user did not give.
 LEEWAY = 1.5
 
@@ -150,6 +153,11 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
         layout = _within(planned(layout.order - 1), laid_out, bool(corners))
     if layout.needed > budget and corners:
         layout = _within(planned(layout.order, rough=True), laid_out)
+    for _ in range(PILOT_ROUNDS):
+        lost = np.average(layout.cells.lost, weights=layout.cells.first.volumes)
+        if lost <= LOST * (accuracy or EASED) or not (larger := layout.anew(2.0)):
+            break
+        layout = larger
     _check_budget(layout)
     return layout
 

@@ -156,6 +156,13 @@ class Layout:
         levels = self.levels and MediumLevels(self.problem.medium, cells.first)
         return replace(self, cells=self.graded(cells), levels=levels, mesher=mesher)
 
+    def anew(self, more: float) -> "Layout | None":
+        """The same on a first mesh of up to so many times the nodes, if the budget leaves room."""
+        more = min(more, 0.9 * self.budget / self.final.nodes(self.order))
+        if self.mesher is None or more <= 1.2:
+            return None
+        return self.remeshed(replace(self.mesher, nodes=more * self.mesher.nodes))
+
     def having(self, features: Features) -> "Layout":
         """The layout for a call with these `features`."""
         layout = replace(self, features=features)

@@ -14,6 +14,7 @@ from femwalk.geometry.cells.topology import facet_corners, facets_of, find_rows,
 from femwalk.geometry.mesh.curved import CurvedCells, is_odd
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.lagrange import powers, slopes_at, values_at
+from femwalk.numerics.quadrature import gauss_rule
 
 # A bend that would tangle a cell keeps this share of itself, again and again.
 EASED = 0.6
@@ -211,10 +212,10 @@ def _untangled(
     given, order, corners = mesh.bends.shifts.copy(), mesh.bends.order, mesh.points[cells]
     shifts = carried_inside(given[rows], rows >= 0, mesh.dim, order)
     found = stretches(corners, shifts, order)
-    true = found.mean(axis=1)
+    true = found @ (shares := gauss_rule(mesh.dim, order + 1)[1])
     while (bad := found.min(axis=1) < SQUEEZED).any():
         given[eased := np.setdiff1d(rows[bad], -1)] *= EASED
         moved = np.isin(rows, eased).any(axis=1)
         shifts[moved] = carried_inside(given[rows[moved]], rows[moved] >= 0, mesh.dim, order)
         found[moved] = stretches(corners[moved], shifts[moved], order)
-    return shifts, np.abs(1 - true / found.mean(axis=1))
+    return shifts, np.abs(1 - true / (found @ shares))
