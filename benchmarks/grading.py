@@ -1,7 +1,7 @@
-"""The nodes needed for 1% relative L2 error in φ on the Swiss roll at t = 3,333.
+"""The nodes of linear cells for 1% relative L2 error in φ on the Swiss roll at t = 3,333.
 
-The uniform meshes are taken both ways, with edges along the bands and without. The truth is a
-graded mesh of over 200,000 nodes. The error falls as 1/nodes, give or take where the source
+The uniform meshes are taken both ways, with edges along the bands and without. The truth has
+100,000 nodes of order 4. The error falls as 1/nodes, give or take where the source
 falls in its cell, so each count is the mean of nodes × error / 1% over nine meshes near that error.
 """
 
@@ -25,13 +25,15 @@ def solve(where, estimate_error=True, **options):
     return walk.transition(SOURCE, TIME, estimate_error=estimate_error)
 
 
-truth = solve(box, False, focus=SOURCE, max_nodes=250_000).phi
+truth = solve(box, False, focus=SOURCE, max_nodes=100_000).phi
 sizes, budgets = np.linspace(0.135, 0.105, 9), np.linspace(1, 1.6, 9)
 families = {
     "uniform": [solve(box.mesh(size)) for size in sizes],
     "uniform, along the bands": [solve(box.mesh(size, conform=bands)) for size in sizes],
-    "fitted": [solve(box, max_nodes=int(4200 * n)) for n in budgets],
-    "fitted, with focus": [solve(box, max_nodes=int(900 * n), focus=SOURCE) for n in budgets],
+    "fitted": [solve(box, order=1, max_nodes=int(4200 * n)) for n in budgets],
+    "fitted, with focus": [
+        solve(box, order=1, max_nodes=int(900 * n), focus=SOURCE) for n in budgets
+    ],
 }
 for name, results in families.items():
     squares = [(result.phi(truth.mesh.points) - truth.values) ** 2 for result in results]
