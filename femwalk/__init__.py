@@ -16,15 +16,19 @@ if TYPE_CHECKING:
     from femwalk.density.raster import Raster as Raster
     from femwalk.density.region import Region as Region
     from femwalk.density.samples import Samples as Samples
+    from femwalk.density.varying import Varying as Varying
     from femwalk.errors import FemwalkError as FemwalkError
     from femwalk.errors import FemwalkWarning as FemwalkWarning
     from femwalk.errors import InputError as InputError
     from femwalk.errors import ResolutionWarning as ResolutionWarning
     from femwalk.fem.fields.field import Field as Field
+    from femwalk.fem.problem.conditions import Contact as Contact
+    from femwalk.fem.problem.conditions import Fixed as Fixed
+    from femwalk.fem.problem.conditions import Flux as Flux
+    from femwalk.fem.problem.conditions import Open as Open
+    from femwalk.fem.problem.conditions import Periodic as Periodic
+    from femwalk.fem.problem.conditions import Robin as Robin
     from femwalk.fem.problem.medium import Model as Model
-    from femwalk.fem.problem.walls import Fixed as Fixed
-    from femwalk.fem.problem.walls import Flux as Flux
-    from femwalk.fem.problem.walls import Robin as Robin
     from femwalk.geometry.domain import Domain as Domain
     from femwalk.geometry.mesh.mesh import Mesh as Mesh
     from femwalk.learn.classifier import WalkClassifier as WalkClassifier
@@ -48,10 +52,11 @@ _NAMES = {
     "density.raster": "Raster",
     "density.region": "Region",
     "density.samples": "Samples",
+    "density.varying": "Varying",
     "errors": "FemwalkError FemwalkWarning InputError ResolutionWarning",
     "fem.fields.field": "Field",
     "fem.problem.medium": "Model",
-    "fem.problem.walls": "Fixed Flux Robin",
+    "fem.problem.conditions": "Contact Fixed Flux Open Periodic Robin",
     "geometry.domain": "Domain",
     "geometry.mesh.mesh": "Mesh",
     "learn.classifier": "WalkClassifier",

@@ -87,11 +87,11 @@ def error(found, true):
     return np.max(np.linalg.norm(found - true, axis=-1) / np.linalg.norm(true, axis=-1))
 
 
-def entered(name, job, python=sys.executable, package=""):
+def entered(name, job, python=sys.executable, package="", module="shapes"):
     """A contender's answer, and what `entry.py` says of it. femwalk may be another `package`."""
     WORK.mkdir(exist_ok=True)
     np.savez(given := WORK / "shape.npz", **job)
-    command = [python, HERE / "entry.py", "shapes", name, given, answer := WORK / "answer.npy"]
+    command = [python, HERE / "entry.py", module, name, given, answer := WORK / "answer.npy"]
     environment = os.environ | {"PYTHONPATH": str(package)}
     done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
     return np.load(answer), json.loads(done.stdout.splitlines()[-1])

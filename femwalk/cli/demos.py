@@ -6,8 +6,8 @@ import shapely
 from femwalk.density.gaussians import Gaussians
 from femwalk.density.region import Region
 from femwalk.density.samples import Samples
+from femwalk.fem.problem.conditions import Robin
 from femwalk.fem.problem.medium import Model
-from femwalk.fem.problem.walls import Robin
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.walk.transition import Transition

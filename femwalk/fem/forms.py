@@ -14,7 +14,7 @@ import scipy.sparse as sp
 import skfem
 from skfem.helpers import dot, grad
 
-from femwalk.fem.space.lagrange import LagrangeSpace
+from femwalk.fem.space.lagrange import LagrangeSpace, Sampled
 from femwalk.fem.space.space import Space
 from femwalk.geometry.cells.simplices import volumes
 from femwalk.numerics.lagrange import slopes_at
@@ -81,6 +81,8 @@ def _slope_products(dim: int, order: int) -> np.ndarray:
 
 def stiffness_matrix(space: Space, conductivity: np.ndarray) -> sp.csr_array:
     """∫ κ ∇N_i·∇N_j."""
+    if space.mesh.revolved and not isinstance(space, LagrangeSpace):
+        conductivity = conductivity * space.mesh.girths(space.mesh.centres)
     between = _off_diagonal(space, partial(_conducting, space, conductivity))
     # A constant has no gradient, so each row sums to zero.
     return sp.csr_array(between - sp.diags_array(between.sum(axis=1)))
@@ -113,37 +115,55 @@ def mass_matrix(space: Space, capacity: np.ndarray) -> Mass:
         return Mass(sp.csr_array(between + sp.diags_array(diagonal)))
     if space.lumped:
         return DiagonalMass(space.mesh.lumped(capacity))
-    return Mass(_products(space.unknowns, space.mesh.flat, capacity, space.size))
+    weights = capacity * space.mesh.girths(space.mesh.centres)
+    return Mass(_products(space.unknowns, space.mesh.flat, weights, space.size))
 
 
-def wall_matrix(space: Space, facets: np.ndarray) -> sp.csr_array:
-    """∮ N_i N_j over `facets`."""
+def _on_wall(space: Space, facets: np.ndarray, h: np.ndarray | None) -> Sampled:
+    """Curved facets at quadrature points, whose measure is times `h`, given at all nodes."""
+    assert isinstance(space, LagrangeSpace)
+    unknowns, values, measure = space.facets(facets)
+    if h is not None:
+        measure = measure * np.maximum(np.vecdot(values, h[unknowns][:, None]), 0)
+    return Sampled(unknowns, values, measure)
+
+
+def _flat_weights(space: Space, facets: np.ndarray, h: np.ndarray | None) -> np.ndarray:
+    girths = space.mesh.girths(space.points[facets].mean(axis=1))
+    return girths if h is None else girths * h[facets].mean(axis=1)
+
+
+def wall_matrix(space: Space, facets: np.ndarray, h: np.ndarray | None = None) -> sp.csr_array:
+    """∮ h N_i N_j over `facets`, with any `h` at all nodes."""
     if isinstance(space, LagrangeSpace):
-        unknowns, values, measure = space.facets(facets)
+        unknowns, values, measure = _on_wall(space, facets, h)
         entries = values.swapaxes(1, 2) @ (measure[..., None] * values)
         return _gathered(unknowns, entries, space.size)
-    return _products(facets, space.mesh.flat_facets(facets), np.ones(len(facets)), space.size)
+    weights = _flat_weights(space, facets, h)
+    return _products(facets, space.mesh.flat_facets(facets), weights, space.size)
 
 
-def facet_integrals(space: Space, facets: np.ndarray) -> sp.csr_array:
-    """∮ N_i over each of `facets`, as rows."""
+def facet_integrals(space: Space, facets: np.ndarray, h: np.ndarray | None = None) -> sp.csr_array:
+    """∮ h N_i over each of `facets`, as rows."""
     if isinstance(space, LagrangeSpace):
-        unknowns, values, measure = space.facets(facets)
+        unknowns, values, measure = _on_wall(space, facets, h)
         entries = (measure[:, None] @ values)[:, 0]
     else:
-        areas = volumes(space.mesh.flat_facets(facets))
+        areas = volumes(space.mesh.flat_facets(facets)) * _flat_weights(space, facets, h)
         unknowns, entries = facets, np.repeat(areas / space.mesh.dim, space.mesh.dim)
     rows = entries.ravel(), unknowns.ravel(), unknowns.shape[1] * np.arange(len(facets) + 1)
     return sp.csr_array(rows, shape=(len(facets), space.size))
 
 
-def leak_matrix(space: Space, facets: np.ndarray, h: float, so_far: sp.csr_array) -> sp.csr_array:
+def leak_matrix(
+    space: Space, facets: np.ndarray, h: np.ndarray, so_far: sp.csr_array
+) -> sp.csr_array:
     """∮ h N_i N_j, to be added to the stiffness `so_far`.
 
     Beside a lumped mass, φ stays positive only while no link between two nodes is. What would make
     one so goes on the diagonal, which keeps each node's loss.
     """
-    leak = h * wall_matrix(space, facets)
+    leak = wall_matrix(space, facets, h)
     links = sp.coo_array(sp.triu(leak, 1))
     if not (space.lumped and links.nnz):
         return leak

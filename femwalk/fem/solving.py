@@ -41,7 +41,7 @@ def solve(
             block = discrete.extended(states)
             totals[np.ix_(which, order[when])] = (block @ discrete.mass.totals).T
             if discrete.space.order > 1:
-                _fill_dips(block, discrete.mass.totals)
+                fill_dips(block, discrete.mass.totals)
             methods.update(ran)
             yield which, order[when], block.swapaxes(0, 1)
 
@@ -56,7 +56,7 @@ def solve(
     return Solution(phi, totals, methods)
 
 
-def _fill_dips(fields: np.ndarray, weights: np.ndarray) -> None:
+def fill_dips(fields: np.ndarray, weights: np.ndarray) -> None:
     """Take the negative values from `fields` that dip too far, and keep their totals."""
     if not (deep := fields.min(axis=-1) < -DIP * fields.max(axis=-1)).any():
         return

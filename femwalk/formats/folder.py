@@ -19,6 +19,8 @@ FORMAT = 2
 SUMMARY, MESH_FILE, DENSITY_FILE = "summary.json", "mesh.vtu", "density.vtu"
 # A field on cells of its own, whose steps are at the nodes of the walk's mesh.
 OWN_FILE = "own.vtu"
+# The keys of a summary that hold a list of numbers, or the name of a file with a field of those.
+PARTS = ("drift", "tensor")
 STEP_FILE = "walk_{:04d}.vtu"
 # The cell arrays of the mesh's file: ρ, w and c κ.
 COEFFICIENTS = ("femwalk:density", "femwalk:capacity", "femwalk:conductivity")

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from femwalk.checks import show
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError
 from femwalk.geometry.frame import Chart, Frame
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.meshing.generate import mesh_shape
@@ -98,11 +98,6 @@ class Geometry:
         following: Following = Following(),  # noqa: B008
     ) -> Triangulation:
         """A mesh of this `size`, or else of about so many `nodes`, along the others' borders."""
-        if self.frame.geographic and self.shape.extents[0] > 360 - 1e-6:
-            warn(
-                f"the domain goes round the globe, but longitude {self.bounds[1, 0]:g} is a wall. "
-                "For a closed globe, use Domain.ball([0, 0, 0], 6371).surface()."
-            )
         chart, inner = Chart.of(self.bounds, self.frame), list(map(self._beside, conform))
         points, cells, bends = mesh_shape(self.shape, chart, size, inner, nodes, following)
         mesh = Triangulation(np.ascontiguousarray(points), cells, self.frame)

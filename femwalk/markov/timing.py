@@ -69,7 +69,16 @@ def default_times(discrete: DiscreteProblem, loads: sp.csr_array) -> np.ndarray:
     steps = np.clip(least, LADDER_START * finer, 200)
     first = (steps * round_sources(loads, discrete.crossing_times)).max()
     trial = discrete.restricted(loads[:: -(-loads.shape[0] // TRIAL_SOURCES)]).toarray()
-    last = max(LADDER_END * relaxation_time(discrete.system, trial), 4 * first)
+    if discrete.system.symmetric:
+        last = max(LADDER_END * relaxation_time(discrete.system, trial), 4 * first)
+    else:  # until the current has carried walkers across, or they have spread as far
+        speeds = np.linalg.norm(discrete.transport.velocity(), axis=2)
+        speed = np.average(speeds, weights=discrete.transport.calculus.measure)
+        spread = np.average(discrete.conductivity / discrete.capacity, weights=mesh.volumes)
+        last = 1 / (
+            speed / mesh.chart.length + np.pi**2 / LADDER_END * spread / mesh.chart.length**2
+        )
+        first = min(first, last / 8)
     return np.array([float(f"{time:.2g}") for time in np.geomspace(first, last, LADDER_STEPS)])
 
 
@@ -77,7 +86,7 @@ def check_resolution(
     discrete: DiscreteProblem, loads: sp.csr_array, points: np.ndarray, time: float
 ) -> None:
     """Warn if a walker from one of `points` has not crossed enough cells by `time`."""
-    if not len(points):
+    if not len(points) or discrete.transport.varying:
         return
     needed = RESOLVED * round_sources(loads, discrete.crossing_times)
     worst = int(needed.argmax())

@@ -18,8 +18,11 @@ from femwalk.fem.accuracy.answers import (
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.expressions.base import Expression, borders_of, releases
 from femwalk.fem.fitting.layout import Features
-from femwalk.fem.solving import solve
+from femwalk.fem.solving import Solution, fill_dips, solve
+from femwalk.fem.transport.ringing import calmed
 from femwalk.files import PathLike
+from femwalk.markov.evolution.changing import ChangingEquation
+from femwalk.markov.evolution.march import March
 from femwalk.markov.timing import (
     RESOLVED,
     check_resolution,
@@ -62,7 +65,7 @@ def transition(
             method, whole = integrator, rows is WHOLE
             if method.solver == "products" and not whole:
                 method = replace(method, solver="auto")
-            found = solve(discrete, own[rows], flat, method, store if whole else None)
+            found = _walked(discrete, own[rows], flat, method, store if whole else None)
             return Answer(found.phi, (found, own))
 
         question = Question(ask, _features(first, source, flat.min()), divisible=True)
@@ -73,6 +76,35 @@ def transition(
         check_survivors(mass, flat)
     said, method = tuple(dict.fromkeys(first.warnings + warnings)), integrator.settings(methods)
     return TransitionResult(discrete, points, times, phi, mass, method, said, error)
+
+
+def _walked(
+    discrete: DiscreteProblem,
+    loads: sp.csr_array,
+    times: np.ndarray,
+    integrator: Integrator,
+    store: PathLike | None = None,
+) -> Solution:
+    """As `solve`, but the walk may change with time, and fields that ring are calmed."""
+    plain = integrator == Integrator(tol=integrator.tol) and store is None
+    of_time = all("u" not in each.names for each in discrete.changing)
+    marched = (
+        discrete.changing and plain and of_time and "capacity" not in discrete.transport.varying
+    )
+
+    def solved(each: DiscreteProblem) -> tuple[np.ndarray, Solution]:
+        if not marched:
+            return (found := solve(each, loads, times, integrator, store)).phi, found
+        equation = ChangingEquation(each, valued=False)
+        marches = ((March(equation, 0, integrator.tol, False), row) for row in loads)
+        phi = np.array([march.states(row.toarray().ravel(), times) for march, row in marches])
+        totals = phi @ each.mass.totals
+        if each.space.order > 1:
+            fill_dips(phi, each.mass.totals)
+        return phi, Solution(phi, totals, {"radau"})
+
+    phi, runs, found = calmed(discrete, solved)
+    return Solution(phi, np.choose(runs, [each.totals for each in found]), found[0].methods)
 
 
 def _features(first: DiscreteProblem, source: np.ndarray | Expression, time: float) -> Features:
@@ -108,10 +140,11 @@ def resampled(result: TransitionResult, sources: np.ndarray, count: int) -> Tran
     digits = 2 - int(np.floor(np.log10(min(times[1] / times[0] - 1, 1))))
     times[:-1] = np.clip([float(f"{time:.{digits}g}") for time in times[:-1]], first, last)
     if points is not None:
-        phi = solve(discrete, loads, times, integrator).phi
+        phi = _walked(discrete, loads, times, integrator).phi
     else:  # the start is not kept, but the walk goes on from any of its states
         phi = result.phi[:, [given.argmin()]].repeat(count, axis=1)
         later, loads = times > first, sp.csr_array(discrete.mass.apply(phi[:, 0]))
-        phi[:, later] = solve(discrete, loads, times[later] - first, integrator).phi
+        discrete.require_constant()
+        phi[:, later] = _walked(discrete, loads, times[later] - first, integrator).phi
     mass = phi @ discrete.mass.totals
     return TransitionResult(discrete, points, times, phi, mass, {"tol": result.tol})

@@ -6,6 +6,8 @@ from operator import imul
 
 import numpy as np
 
+from femwalk.numerics.quadrature import gauss_rule
+
 
 @cache
 def lattice(dim: int, order: int) -> np.ndarray:
@@ -47,3 +49,12 @@ def slopes_at(order: int, places: np.ndarray) -> np.ndarray:
     partial = [reduce(imul, values[:n] + values[n + 1 :], own) for n, own in enumerate(rises)]
     found = np.array(partial)[1:] - partial[0]
     return np.ascontiguousarray(np.moveaxis(found, (0, 1), (-2, -1)))
+
+
+@cache
+def surplus(dim: int, order: int) -> np.ndarray:
+    """From values at a cell's nodes to their polynomial's orthonormal terms of the top degree."""
+    places, shares = gauss_rule(dim, order + 1)
+    own, lower = (values_at(each, places) * np.sqrt(shares)[:, None] for each in (order, order - 1))
+    _, sizes, directions = np.linalg.svd(own - lower @ np.linalg.pinv(lower) @ own)
+    return (directions.T * sizes)[:, : own.shape[1] - lower.shape[1]]

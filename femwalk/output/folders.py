@@ -11,10 +11,11 @@ import numpy as np
 
 from femwalk.errors import FemwalkError, InputError, progress, warn
 from femwalk.fem.assembly import DiscreteProblem
+from femwalk.fem.expressions.base import Constant
 from femwalk.fem.fields.files import save_function
 from femwalk.fem.fields.function import GridFunction, array_name
 from femwalk.fem.fields.pictures import field_scene
-from femwalk.fem.problem.walls import to_plain
+from femwalk.fem.problem.stored import is_of_format_1, to_plain
 from femwalk.fem.space.stored import packed, record_of
 from femwalk.files import PathLike, plain_times
 from femwalk.formats.extras import hdf5_library
@@ -24,6 +25,7 @@ from femwalk.formats.folder import (
     FORMAT,
     MESH_FILE,
     OWN_FILE,
+    PARTS,
     STEP_FILE,
     result_folder,
 )
@@ -78,7 +80,9 @@ def save_evolution(result: EvolutionResult, balance: MassBalance | None, to: Des
     summary = _summary("evolution", discrete, times, result.warnings) | {
         "field": result.name,
         "axes": function.axes,
-        "method": {"solver": "chebyshev", "tol": result.tol},
+        "method": {"solver": result.solver, "tol": result.tol},
+        "epoch": result.epoch,
+        "positive": bool(result.positive),
         "books": balance and _plain_balance(balance._asdict()),
         "mesh_error": None if result.error.known is None else result.error.known[0].tolist(),
     }
@@ -127,6 +131,11 @@ def _write_series(
     format: str,
 ) -> None:
     _write_medium(discrete, draft / MESH_FILE)
+    for key in PARTS:
+        parts: Any = getattr(discrete.problem, key) and getattr(discrete.stored(), key)
+        if isinstance(name := _plain_parts(parts, key), str):
+            space, rows = parts[0].function.space, [part.function.values for part in parts]
+            save_function(GridFunction(space, np.array(rows), key, ("component",)), draft / name)
     bare = MeshRecord(discrete.mesh.points, discrete.mesh.cells)
     for step in range(len(times)):
         progress("Saving", step / len(times))
@@ -138,6 +147,12 @@ def _write_series(
     if format == "xdmf":
         steps = np.unique(shown, return_index=True)[1]
         write_xdmf(draft / "walk.xdmf", bare, ((shown[i], arrays(i)) for i in steps))
+
+
+def _plain_parts(parts: Any, key: str) -> Any:
+    """The numbers of a drift or a tensor, if it is the same everywhere, or else its file."""
+    even = parts is None or all(isinstance(part, Constant) for part in parts)
+    return parts and [part.value for part in parts] if even else f"{key}.vtu"
 
 
 def _plain_balance(entry: Any) -> Any:
@@ -191,9 +206,11 @@ def _summary(
     kind: str, discrete: DiscreteProblem, times: np.ndarray, warnings: Sequence[str]
 ) -> dict[str, Any]:
     problem, model = discrete.stored(), discrete.problem.medium.model
+    newer = [problem.drift, problem.tensor, problem.forgotten, discrete.mesh.revolved]
+    newer += [not is_of_format_1(each) for each in problem.walls.values()]
     return {
         "kind": kind,
-        "format": 1 if discrete.space.order == 1 else FORMAT,
+        "format": FORMAT if discrete.space.order > 1 or any(newer) else 1,
         **mesh_summary(discrete.mesh),
         "measure": float(discrete.space.weights.sum()),
         "order": discrete.space.order,
@@ -202,6 +219,9 @@ def _summary(
         "exponents": None if model is None else [float(model.a), float(model.b)],
         "rate": problem.medium.rate,
         "boundary": to_plain(problem.walls),
+        **{key: _plain_parts(getattr(problem, key), key) for key in PARTS},
+        "axisymmetric": discrete.mesh.revolved,
+        "forgotten": list(problem.forgotten),
         "times": plain_times(times),
         "time_unit": problem.time_unit,
         "settings": dict(discrete.settings),

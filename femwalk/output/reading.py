@@ -8,14 +8,16 @@ import numpy as np
 
 from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem
+from femwalk.fem.expressions.base import Constant, Expression
+from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.files import read_function
 from femwalk.fem.fields.function import MeshError
 from femwalk.fem.problem.medium import Model, StoredMedium
 from femwalk.fem.problem.problem import Problem
-from femwalk.fem.problem.walls import from_plain
+from femwalk.fem.problem.stored import from_plain
 from femwalk.fem.space.stored import space_of, unpacked
 from femwalk.files import PathLike
-from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, OWN_FILE, STEP_FILE, read_summary
+from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, OWN_FILE, PARTS, STEP_FILE, read_summary
 from femwalk.formats.meshes.reader import read_vtu
 from femwalk.output.folders import source_array
 from femwalk.results.evolution import EvolutionResult, MassBalance
@@ -62,7 +64,8 @@ def _evolution(folder: Path, summary: dict[str, Any]) -> EvolutionResult:
     if OWN_FILE in summary["files"]:
         function = read_function(folder / OWN_FILE, None)
         own, values = function.space, function.values.reshape(len(steps), -1)
-    return EvolutionResult(discrete, name, times, values, tol, balance, said, error, own)
+    run = summary.get("epoch", 0.0), summary["method"]["solver"], summary.get("positive", False)
+    return EvolutionResult(discrete, name, times, values, tol, balance, said, error, own, *run)
 
 
 def _balance(plain: dict[str, Any] | None) -> MassBalance:
@@ -86,5 +89,14 @@ def _discrete(folder: Path, summary: dict[str, Any]) -> DiscreteProblem:
     samples, borders = np.reshape(shown["samples"], (-1, width)), shown["borders"]
     overlay = Overlay(samples, np.reshape(borders, (-1, 2, width)), shown["jumps"])
     walls, unit = from_plain(summary["boundary"]), summary["time_unit"]
-    problem = Problem(space.front, medium, walls, time_unit=unit, overlay=overlay)
+    own: Any = {key: _parts(folder, key, summary.get(key)) for key in PARTS}
+    own["forgotten"] = tuple(summary.get("forgotten", ()))
+    problem = Problem(space.front, medium, walls, time_unit=unit, overlay=overlay, **own)
     return DiscreteProblem(problem, space)
+
+
+def _parts(folder: Path, key: str, plain: Any) -> tuple[Expression, ...] | None:
+    if not isinstance(plain, str):
+        return plain and tuple(map(Constant, plain))
+    function = read_function(folder / f"{key}.vtu", None)
+    return tuple(Interpolant(function[index]) for index in function.indices)

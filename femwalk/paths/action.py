@@ -8,10 +8,13 @@ import numpy as np
 from femwalk.checks import as_points, show
 from femwalk.errors import InputError, warn
 from femwalk.fem.assembly import DiscreteProblem
+from femwalk.fem.problem.conditions import Contact, Periodic
+from femwalk.fem.problem.walls import SEAM
 from femwalk.geometry.cells.topology import ragged
 from femwalk.geometry.mesh.geodesic import Geodesics
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.limits import require_memory
+from femwalk.paths.terrain import isotropic
 
 # D is sampled this often in each cell that a path crosses, and at most so often in a step.
 PER_CELL, MOST_PER_STEP = 24, 20_000
@@ -26,7 +29,8 @@ def action(discrete: DiscreteProblem, path: np.ndarray, time: float) -> float:
     """The action of the straight steps between the points of `path`, evenly spaced over `time`."""
     if np.isnan(path).any():
         return np.nan
-    mesh = discrete.mesh
+    require_unbroken(discrete, "the action")
+    mesh, kappa = isotropic(discrete)
     cells = mesh.locate_inside(path, "the path's point").cells
     path = mesh.wrapped(path)
     steps, lengths = np.diff(path, axis=0), mesh.frame.distance(path[:-1], path[1:])
@@ -48,7 +52,7 @@ def action(discrete: DiscreteProblem, path: np.ndarray, time: float) -> float:
         deep = (depths > CORNER * sizes[step[off]]) | (~close & (depths > SHALLOW * widths))
         cutting, beside = np.unique(step[off[deep]]), mesh.locator.locate(nearest).cells
         found[off] = np.where(beside < 0, cells[step[off]], beside)
-    slowness = discrete.capacity / discrete.conductivity
+    slowness = discrete.capacity / kappa
     costs = np.bincount(step, _squares(mesh, steps[step], points, found) * slowness[found]) / counts
     usual = np.quantile(costs, 0.9)
     for each in cutting:
@@ -88,10 +92,13 @@ def _squares(
 
 def least_action_path(discrete: DiscreteProblem, start: Any, end: Any, steps: int) -> np.ndarray:
     """The geodesic of g/D, at `steps` + 1 equal times."""
-    mesh = discrete.mesh
+    require_unbroken(discrete, "the path of least action")
+    mesh, kappa = isotropic(discrete)
+    if any(wall.name in SEAM for wall in discrete.walls):
+        warn(f"the path of least action does not cross longitude {mesh.bounds[1, 0]:g}.")
     require_memory(32.0 * steps * mesh.width, f"a path of {steps:,} steps", "Take fewer.")
     ends = np.array([one_point(mesh, start, "the start"), one_point(mesh, end, "the end")])
-    slowness = np.sqrt(discrete.capacity / discrete.conductivity)
+    slowness = np.sqrt(discrete.capacity / kappa)
     found = Geodesics(mesh, slowness, mesh.locator.locate(ends)).shortest()
     if found is None:
         raise InputError(
@@ -100,6 +107,14 @@ def least_action_path(discrete: DiscreteProblem, start: Any, end: Any, steps: in
     corners, along = found
     ticks = np.linspace(0, along[-1], steps + 1)
     return np.stack([np.interp(ticks, along, axis) for axis in corners.T], axis=1)
+
+
+def require_unbroken(discrete: DiscreteProblem, what: str) -> None:
+    """Refuse `what` cannot follow a walker through a contact or a periodic wall."""
+    for wall in discrete.walls:
+        if isinstance(wall.condition, Contact | Periodic) and wall.name not in SEAM:
+            kind = "Contact" if isinstance(wall.condition, Contact) else "Periodic"
+            raise InputError(f"{what} cannot be followed through the {kind} wall {wall.name!r}.")
 
 
 def one_point(mesh: Triangulation, given: Any, name: str) -> np.ndarray:

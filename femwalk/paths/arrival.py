@@ -41,7 +41,7 @@ def survival(
     def spread(discrete: DiscreteProblem) -> Spread:
         ones = np.ones((1, discrete.space.size))
         if not targets:
-            return Spread(discrete.system, discrete.free, ones)
+            return Spread(discrete.system.backward, discrete.free, ones)
         passage = Passage(discrete, [held_by(discrete, targets[0])])
         return Spread(passage.system, passage.rest, ones)
 
@@ -62,7 +62,9 @@ def absorbed(
     known = cache(fates)
 
     def spread(discrete: DiscreteProblem) -> Spread:
-        return Spread(discrete.system, discrete.free, np.array(list(known(discrete).values())))
+        return Spread(
+            discrete.system.backward, discrete.free, np.array(list(known(discrete).values()))
+        )
 
     discrete = _fitted(first, Features(), spread, times, tol)
     (points, loads), carried = _started(first, discrete, source, times), spread(discrete)
@@ -122,7 +124,7 @@ def _remaining(
 ) -> np.ndarray:
     """The sum of each row of values over the walkers that are left: `(rows, loads, times)`.
 
-    The kernel is symmetric, so it is the values that are spread, whatever the number of loads.
+    It is the values that are spread, by the backward equation, whatever the number of loads.
     """
     times, integrator = times.reshape(-1), meeting(discrete, Integrator(tol=tol))
     system, loads, values = spread.system, loads[:, spread.rest], spread.values[:, spread.rest]

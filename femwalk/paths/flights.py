@@ -20,6 +20,8 @@ from femwalk.paths.terrain import Terrain
 SHORTEST = 0.02
 # A ray that is caught between facets by rounding is given up after so many of them.
 MOST_CROSSINGS = 1000
+# A walker comes in by a periodic wall this share of the domain inside it: a globe has two ends.
+INWARDS = 1e-10
 
 
 class Guide(Protocol):
@@ -52,7 +54,7 @@ class Flock:
         guide: Guide | None,
     ) -> None:
         self.terrain, self._random, self._guide = terrain, random, guide
-        self._pace = terrain.slowness / interval / 2
+        self._pace, self._interval = terrain.slowness / interval / 2, interval
         count = len(cells)
         self.number, self.cell, self.place = np.arange(count), cells.copy(), places.T.copy()
         self.momentum, self.velocity = np.zeros((2, *self.place.shape))
@@ -81,6 +83,8 @@ class Flock:
             self.clock[arrived] = self.due[arrived]
             self.due[arrived] += 1
             going = self.due <= last
+            if len(self.terrain.shifts):
+                self._wrap(hit, sides)
             going[self._cross(hit, sides)] = False
             if not going.all():
                 ends[self.number[~going]] = self.cell[~going]
@@ -94,12 +98,21 @@ class Flock:
         lengths = terrain.flights_at(cells, places)
         pace, clock = self._pace[cells], self.clock[rows]
         spans, ahead = np.minimum(pace * lengths**2, 1), self.due[rows] - clock
+        if terrain.current is not None:
+            spans = np.minimum(spans, 1 / (self._interval * terrain.sweeps[cells] + 1e-300))
         if self._guide is not None:
             spans = np.minimum(spans, self._guide.longest(clock))
         # Flights end on outputs: part of a straight flight would have too little variance.
         spans = np.maximum(ahead / np.ceil(np.maximum(ahead / spans - 1e-6, 1)), SHORTEST * spans)
         self.length[rows] = self.left[rows] = np.sqrt(spans / pace)
         kicks = self._random.standard_normal((terrain.mesh.dim, len(rows)))
+        if terrain.current is not None:  # by the midpoint rule
+            times = spans * self._interval
+            carried = times * terrain.rises(
+                cells, places + times / 2 * terrain.rises(cells, places)
+            )
+            edges = terrain.flat.take(cells, axis=2)
+            kicks += np.einsum("xem,em->xm", edges, carried[1:] / self.length[rows])
         if self._guide is None:
             momenta = self.momenta(cells, kicks)
         else:
@@ -149,7 +162,7 @@ class Flock:
         beyond = np.where(hit, terrain.across.take(slots), slots)
         order, barrier = terrain.order.take(ways, axis=0).T, terrain.barrier.take(ways)
         rare = np.flatnonzero(terrain.rare.take(ways))
-        refused = rare[self._random.random(len(rare)) >= terrain.passing[slots[rare]]]
+        refused = rare[self._random.random(len(rare)) >= self._passing(rare, slots[rare])]
         if len(forks := rare[terrain.branching[slots[rare]]]):
             beyond[forks] = self._branches(slots[forks])
             order[:, forks] = terrain.matching(slots[forks], beyond[forks])
@@ -176,6 +189,36 @@ class Flock:
         self.crossed += 1
         self.left *= self.crossed < MOST_CROSSINGS
         return rare[:0] if self._guide is not None else self._lost(rare, terrain.leak[slots[rare]])
+
+    def _passing(self, rows: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """The chance that a ray may go on. At a contact it is as at a leak; see `_lost`."""
+        terrain, chances = self.terrain, self.terrain.passing[slots]
+        gaps = np.isfinite(terrain.gap[slots])
+        both = terrain.gap[[slots[gaps], terrain.across[slots[gaps]]]]
+        shares = both * self.length[rows[gaps]] / np.sqrt(2 / np.pi)
+        chances[gaps] = shares[0] / (1 + shares.mean(axis=0))
+        return chances
+
+    def _wrap(self, hit: np.ndarray, sides: np.ndarray) -> None:
+        """Take those that have `hit` a periodic wall to its twin, and clear their `hit`."""
+        terrain, mesh = self.terrain, self.terrain.mesh
+        seams = terrain.seam[self.cell * len(self.place) + sides]
+        if not len(rows := np.flatnonzero(hit & (seams >= 0))):
+            return
+        points = self.points(rows) + terrain.shifts[seams[rows]]
+        inwards = -np.sign(points - mesh.chart.origin) * INWARDS * np.ptp(mesh.bounds, axis=0)
+        found = mesh.locator.locate(mesh.locator.nearest(points + inwards))
+        ratios = terrain.conductivity[found.cells] / terrain.conductivity[self.cell[rows]]
+        passing = (self._random.random(len(rows)) < ratios) & (found.cells >= 0)
+        rows, cells, weights = rows[passing], found.cells[passing], found.weights[passing]
+        old, new = (mesh.points[mesh.cells[each]] for each in (self.cell[rows], cells))
+        headings = np.einsum("km,mkx->mx", self.velocity[:, rows], old - old[:, :1])
+        along = (headings[:, None] @ np.linalg.pinv(new[:, 1:] - new[:, :1]))[:, 0]
+        momenta = self.momenta(cells, np.einsum("xem,me->xm", terrain.flat[:, :, cells], along))
+        velocities = self._velocities(cells, momenta)
+        self.cell[rows], self.place[:, rows], hit[rows] = cells, np.maximum(weights.T, 0), False
+        self.momentum[:, rows], self.velocity[:, rows] = momenta, velocities
+        self.energy[rows] = np.einsum("km,km->m", momenta, velocities)
 
     def _mirror(self, rows: np.ndarray, sides: np.ndarray) -> None:
         slots = self.cell[rows] * len(self.place) + sides

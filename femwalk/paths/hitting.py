@@ -13,8 +13,10 @@ from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.fields.function import Display, GridFunction
 from femwalk.fem.fitting.layout import Features
 from femwalk.fem.forms import facet_integrals, wall_matrix
+from femwalk.fem.problem.conditions import Fixed, Open, Robin
 from femwalk.fem.problem.targets import Target, Test
-from femwalk.fem.problem.walls import Fixed, Robin, name_of_all
+from femwalk.fem.problem.walls import name_of_all
+from femwalk.fem.transport.ringing import calmed
 from femwalk.geometry.cells.topology import edges_of, find_rows
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.linear.factor import one_blas_thread
@@ -97,8 +99,8 @@ def hitting(first: DiscreteProblem, targets: list[Target], chance: bool) -> Grid
         held += [held_by(discrete, other, held[0].nodes) for other in targets[1:]]
         if any(not (held[0].nodes & ~other.nodes).any() for other in held[1:]):
             raise InputError("the whole target lies in what is to be avoided.")
-        passage = Passage(discrete, held)
-        return Answer((passage.chances() if chance else passage.times())[None])
+        solved = Passage.chances if chance else Passage.times
+        return Answer(calmed(discrete, lambda each: (solved(Passage(each, held))[None], None))[0])
 
     discrete, answer, error = answered(first, Question(ask, features_for(first, targets)))
     name, limits = ("hitting chance", (0, 1)) if chance else ("hitting time", (0, None))
@@ -120,11 +122,11 @@ def _is_thin(mesh: Triangulation, inside: np.ndarray, test: Any, met: Any) -> bo
 
 
 class Passage:
-    """The walk that stops in the `targets`. `rest` are the nodes where it goes on."""
+    """The walk that stops in the `targets`. On the `rest` it has a backward `system`."""
 
     def __init__(self, discrete: DiscreteProblem, targets: list[Held]) -> None:
         self._discrete, self._targets = discrete, targets
-        system, free = discrete.system, discrete.free
+        system, free = discrete.system.backward, discrete.free
         stopped = np.any([target.nodes for target in targets], axis=0)
         going = ~stopped[free]
         self.rest, rows = free[going], system.stiffness[going]
@@ -137,12 +139,12 @@ class Passage:
         gained = np.maximum(np.bincount(links.row, -links.data / shares, count) - plain, 0)
         stiffness = sp.csr_array(rows[:, going] + sp.diags_array(gained, dtype=float))
         leak = system.leak[going] + plain + gained
-        self.system = System(system.mass.part(going), stiffness, leak, system.dim, system.symmetric)
+        self.system = System(system.mass.part(going), stiffness, leak, *system.kind)
         shape = (count, len(stopped))
         extra = np.abs(links.data) * (1 / shares - 1)
         extra *= (gained / np.maximum(np.bincount(links.row, extra, count), 1e-300))[links.row]
         self._exits = sp.csr_array((extra - links.data, (links.row, ends)), shape=shape)
-        self._exits -= discrete.coupling[self.rest]
+        self._exits -= discrete.backward_coupling[self.rest]
 
     def _shares(self, outside: np.ndarray, inside: np.ndarray) -> np.ndarray:
         points = self._discrete.space.points
@@ -180,17 +182,24 @@ class Passage:
 def fates(discrete: DiscreteProblem) -> dict[str, np.ndarray]:
     """For each named wall that takes walkers, the chance from each node that it does in the end."""
     mesh, nodes = discrete.mesh, discrete.space.size
-    lossy = [w for w in discrete.walls if isinstance(w.condition, Fixed | Robin)]
+    lossy = [w for w in discrete.walls if isinstance(w.condition, Fixed | Robin | Open)]
+    opened = any(isinstance(wall.condition, Open) for wall in lossy)
+    outlets = discrete.transport.operator().flows if opened else {}
 
     def losses(wall: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The area of absorbing wall at each node, and the load of the leaky walls."""
         held, load = np.zeros((2, nodes))
-        for _, facets, condition, *_ in lossy:
-            facets = facets if wall is None else facets[find_rows(facets, wall) >= 0]
-            if not len(facets):
+        for each in lossy:
+            rows = (
+                slice(None) if wall is None else np.flatnonzero(find_rows(each.facets, wall) >= 0)
+            )
+            if not len(facets := each.facets[rows]):
                 continue
-            if isinstance(condition, Robin):
-                load += condition.h * wall_matrix(discrete.space, facets).sum(axis=1)
+            if isinstance(each.condition, Robin):
+                h = each.spread(each.h.fixed, nodes)
+                load += wall_matrix(discrete.space, facets, h).sum(axis=1)
+            elif isinstance(each.condition, Open):
+                load += outlets[each.name][rows].sum(axis=0)
             else:
                 np.add.at(
                     held, facets, facet_integrals(discrete.space, facets).sum(axis=1)[:, None]
@@ -203,6 +212,6 @@ def fates(discrete: DiscreteProblem) -> dict[str, np.ndarray]:
     held, loads = np.array(list(parts.values())).swapaxes(0, 1)
     values = held / np.where(held[0] > 0, held[0], 1)
     with one_blas_thread:
-        loads = (loads - (discrete.coupling @ values.T).T)[:, discrete.free]
-        values[:, discrete.free] = steady(discrete.system, loads, TOL)
+        loads = (loads - (discrete.backward_coupling @ values.T).T)[:, discrete.free]
+        values[:, discrete.free] = steady(discrete.system.backward, loads, TOL)
     return dict(zip(parts, values, strict=True))

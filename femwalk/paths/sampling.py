@@ -11,7 +11,7 @@ from femwalk.fem.space.space import Source, Space
 from femwalk.geometry.mesh.locator import Location
 from femwalk.limits import check_limit, limit, require_memory
 from femwalk.numerics.eigen.slowest import relaxation_time
-from femwalk.paths.action import one_point
+from femwalk.paths.action import one_point, require_unbroken
 from femwalk.paths.bridge import Bridge
 from femwalk.paths.flights import Flock
 from femwalk.paths.terrain import Terrain
@@ -46,6 +46,10 @@ def sample_paths(
         raise InputError(f"seed must be a whole number, not negative; got {seed!r}.") from None
     if end is not None and not isinstance(source, np.ndarray):
         raise InputError("a bridge starts at a point, and not from a density.")
+    discrete.require_constant()
+    if end is not None:
+        discrete.require_symmetry("a bridge")
+        require_unbroken(discrete, "a bridge")
     starts, terrain = _starts(discrete.space, source, count, random), Terrain(discrete, time)
     _check_work(discrete, terrain, starts, time, end is not None)
     paths = np.full((count, steps + 1, mesh.width), np.nan)
@@ -119,7 +123,7 @@ def _check_work(
     lasting, rate = time, np.average(terrain.moves_per_time(), weights=weights)
     count = len(starts.cells)
     most = min(limit(MOVES), limit(ALL_MOVES) / count)
-    if not bound and not system.closed.any() and time * rate > most:
+    if not bound and system.symmetric and not system.closed.any() and time * rate > most:
         load = discrete.restricted(discrete.space.interpolation(starts)).sum(axis=0)
         lasting = min(time, LIFETIMES * relaxation_time(system, load[None]))
     fault = f"t = {time:g} would take each walker about {{}} moves"

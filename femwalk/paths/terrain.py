@@ -1,11 +1,16 @@
 """What a walker meets in each cell and at each facet, and how long its flights may be."""
 
+from dataclasses import replace
+from functools import cached_property
+
 import numpy as np
 
 from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.problem.walls import Fixed, Robin
+from femwalk.fem.problem.conditions import Contact, Fixed, Open, Periodic, Robin
+from femwalk.fem.transport.seams import shift_between
 from femwalk.geometry.cells import topology
-from femwalk.geometry.cells.simplices import flat_corners
+from femwalk.geometry.cells.simplices import flat_corners, volumes
+from femwalk.geometry.mesh.triangulation import Triangulation
 
 # A walk has at least this many flights.
 FEWEST_FLIGHTS = 200
@@ -23,6 +28,34 @@ ALIKE = 1e-3
 # A change in log κ of more than this is a jump. At one of more than the second, a ray passes by
 # chance and unbent: only rare, long flights would have the energy.
 SHARP, STEEP = 0.3, 1.5
+# In one flight, a drift carries a walker over at most this share of a cell.
+CARRIED = 0.5
+
+
+def isotropic(discrete: DiscreteProblem) -> tuple[Triangulation, np.ndarray]:
+    """A mesh and its κ in each cell. A tensor is the metric in which it is the same all ways."""
+    mesh, transport = discrete.mesh, discrete.transport
+    if transport.tensor is None:
+        return mesh, discrete.conductivity
+    calculus = transport.calculus
+    shapes = transport.cells.conduction(np.ones(calculus.measure.shape)).mean(axis=1)
+    sizes = (np.linalg.det(shapes) / np.linalg.det(calculus.grams[:, 0])) ** (1 / mesh.dim)
+    duals, edges = calculus.duals[:, 0], calculus.edges[:, 0]
+    along = duals.swapaxes(1, 2) @ np.linalg.solve(shapes / sizes[:, None, None], duals)
+    across = np.eye(mesh.width) - duals.swapaxes(1, 2) @ edges  # a surface's normal
+    return replace(mesh, metric=along + across), discrete.conductivity * sizes
+
+
+def _welded(discrete: DiscreteProblem) -> np.ndarray:
+    """The cells, with the two sides of each contact as one again."""
+    cells, pairs = (
+        discrete.mesh.cells,
+        [gap.pairs.reshape(2, -1) for gap in discrete.transport.gaps],
+    )
+    if not pairs:
+        return cells
+    labels = topology.components(discrete.space.size, np.hstack(pairs).T)
+    return topology.first_of_each(labels)[labels][cells]
 
 
 class Terrain:
@@ -34,14 +67,17 @@ class Terrain:
     wall that absorbs. `flight` is the standard deviation along each axis of one from each node.
     `normals` has each slot's row of `inverse`, and `steepness` the entry of its own corner. `rare`
     marks slots at which chance decides. It, `order` and `barrier` end with a slot for no crossing.
+
+    `gap` is h/κ at a contact, and infinite elsewhere. On a periodic wall, `seam` is the row of
+    `shifts` that leads to its twin. Any `current` is the drift along edges at each cell's corners.
     """
 
     def __init__(self, discrete: DiscreteProblem, time: float) -> None:
-        self.mesh = mesh = discrete.mesh
-        self.conductivity = discrete.conductivity
-        self.slowness = discrete.capacity / discrete.conductivity
-        self.adjacency = adjacency = topology.Adjacency(mesh.cells)
-        self.corners, self.flat = np.ascontiguousarray(mesh.cells.T), mesh.flat
+        mesh, kappa = isotropic(discrete)
+        self.mesh, self.slowness = mesh, discrete.capacity / kappa
+        self.conductivity = kappa * mesh.girths(mesh.centres)
+        self.adjacency = adjacency = topology.Adjacency(cells := _welded(discrete))
+        self.corners, self.flat = np.ascontiguousarray(cells.T), mesh.flat
         gradients = np.linalg.inv(mesh.flat.transpose(2, 0, 1))
         gradients = np.concatenate([-gradients.sum(axis=1, keepdims=True), gradients], axis=1)
         self.inverse = gradients @ gradients.swapaxes(1, 2)
@@ -50,25 +86,64 @@ class Terrain:
         self.order = order.T.astype(np.int8, "C")
         self.normals = self.inverse.reshape(len(slots), -1)
         self.steepness = np.einsum("cii->ci", self.inverse).ravel()
-        logs = np.log(discrete.conductivity).repeat(adjacency.width)
+        logs = np.log(self.conductivity).repeat(adjacency.width)
         self.barrier = 2 * (logs - logs[self.across])
         self.branching = adjacency.counts[adjacency.facet] > 2
-        self.leak = np.zeros(len(slots))
-        for _, facets, condition, *_ in discrete.walls:
-            sides = adjacency.sides(topology.find_rows(facets, adjacency.nodes))[1]
-            if isinstance(condition, Fixed):
-                self.leak[sides] = np.inf
-            elif isinstance(condition, Robin):  # the two sides of an inner wall share its loss
-                h = condition.h / adjacency.counts[adjacency.facet[sides]]
-                self.leak[sides] = h / discrete.conductivity[sides // adjacency.width]
-        jumps = np.abs(self.barrier) / 2
+        transport, self.current = discrete.transport, None
+        if transport.drift:
+            along = (transport.calculus.duals @ transport.velocity()[..., None])[..., 0]
+            self.current = transport.calculus.fitted(along)
+        self._take_walls(discrete, kappa)
+        jumps, gaps = np.abs(self.barrier) / 2, np.isfinite(self.gap)
         self._sharp = np.zeros(len(mesh.points))
-        self._sharp[adjacency.nodes[adjacency.facet[(jumps > SHARP) | (self.leak > 0)]]] = 1
+        self._sharp[adjacency.nodes[adjacency.facet[(jumps > SHARP) | (self.leak > 0) | gaps]]] = 1
         self.flight = self._flights(time)
         self.passing = np.where(jumps > STEEP, np.exp(-np.maximum(self.barrier, 0) / 2), 1)
-        self.passing[self.branching] = 1
-        self.barrier = np.r_[np.where((jumps > STEEP) | self.branching, 0, self.barrier), 0]
-        self.rare = np.r_[(self.passing < 1) | self.branching | (self.leak > 0), False]
+        self.passing[self.branching | gaps] = 1
+        self.barrier = np.r_[np.where((jumps > STEEP) | self.branching | gaps, 0, self.barrier), 0]
+        self.rare = np.r_[(self.passing < 1) | self.branching | (self.leak > 0) | gaps, False]
+
+    def _take_walls(self, discrete: DiscreteProblem, kappa: np.ndarray) -> None:
+        adjacency, mesh, count = self.adjacency, discrete.mesh, self.mesh.cells.size
+        self.leak, self.gap = np.zeros(count), np.full(count, np.inf)
+        self.seam, self.shifts = np.full(count, -1), np.empty((0, mesh.width))
+        own = topology.Adjacency(mesh.cells) if discrete.transport.gaps else adjacency
+        named = {wall.name: wall for wall in discrete.walls}
+        for wall in discrete.walls:
+            rows, sides = own.sides(topology.find_rows(wall.facets, own.nodes))
+            # A tensor's metric measures a wall in its own way.
+            areas = (volumes(each.flat_facets(wall.facets)) for each in (mesh, self.mesh))
+            scales = np.divide(*areas)[rows] / kappa[sides // own.width]
+            h = wall.spread(wall.h.fixed, len(mesh.points))[wall.facets].mean(axis=1)[rows] * scales
+            if isinstance(wall.condition, Fixed):
+                self.leak[sides] = np.inf
+            elif isinstance(wall.condition, Robin):  # the two sides of an inner wall share its loss
+                self.leak[sides] += h / own.counts[own.facet[sides]]
+            elif isinstance(wall.condition, Contact):
+                self.gap[sides] = h
+            elif isinstance(wall.condition, Periodic):
+                self.seam[sides] = len(self.shifts)
+                shift = shift_between(mesh, wall, named[wall.condition.other])
+                self.shifts = np.vstack([self.shifts, shift])
+            elif isinstance(wall.condition, Open) and self.current is not None:
+                cells, corners = np.divmod(sides, own.width)
+                rises = self.rises(cells, ((1 - np.eye(own.width)) / mesh.dim)[:, corners])
+                speeds = -rises[corners, np.arange(len(cells))] / np.sqrt(self.steepness[sides])
+                self.leak[sides] += np.maximum(speeds, 0) * self.slowness[cells]
+
+    def rises(self, cells: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """How fast the drift changes `places` `(d + 1, m)`."""
+        assert self.current is not None
+        along = np.einsum("km,mke->em", places, self.current[cells])
+        return np.vstack([-along.sum(axis=0), along])
+
+    @cached_property
+    def sweeps(self) -> np.ndarray:
+        """In each cell, the flights for each unit of time that the drift needs."""
+        if self.current is None:
+            return np.zeros(len(self.slowness))
+        rates = np.maximum(np.abs(self.current).max(axis=2), np.abs(self.current.sum(axis=2)))
+        return rates.max(axis=1) / CARRIED
 
     def flights_at(self, cells: np.ndarray, places: np.ndarray) -> np.ndarray:
         """The length of a flight from each of `places` `(d + 1, m)`.
@@ -99,13 +174,14 @@ class Terrain:
         shares = np.maximum(AT_DETAIL / (1 + JUMP * (self.barrier / 2) ** 2), AT_JUMP)
         leaking = np.clip(LEAK_DEPTH / (self.leak * sizes + 1e-300), AT_SINK, AT_LEAK)
         shares = np.where(self.leak > 0, np.minimum(shares, leaking), shares)
-        flights = np.where(detail | (self.leak > 0), sizes * shares, np.inf)
+        shares = np.where(gaps := np.isfinite(self.gap), np.minimum(shares, AT_LEAK), shares)
+        flights = np.where(detail | gaps | (self.leak > 0), sizes * shares, np.inf)
         brief = np.sqrt(2 / self.slowness / FEWEST_FLIGHTS) * np.sqrt(time)
-        limits = np.minimum(brief, LONGEST * mesh.measure ** (1 / mesh.dim))
-        at_nodes = np.full(len(mesh.points), np.inf)
+        limits = np.minimum(brief, LONGEST * volumes(mesh.flat).sum() ** (1 / mesh.dim))
+        at_nodes = np.full(len(mesh.points), limits.max())
         np.minimum.at(at_nodes, adjacency.nodes[adjacency.facet], flights[:, None])
-        np.minimum.at(at_nodes, mesh.cells, limits[:, None])
-        edges = topology.edges_of(mesh.cells).reshape(-1, 2)
+        np.minimum.at(at_nodes, adjacency.cells, limits[:, None])
+        edges = topology.edges_of(adjacency.cells).reshape(-1, 2)
         first = topology.first_of_each(topology.row_labels(edges))
         corners = flat_corners(mesh.flat)
         lengths = np.linalg.norm(np.diff(topology.edges_of(corners), axis=2), axis=3).ravel()
@@ -116,6 +192,7 @@ class Terrain:
 
     def moves_per_time(self) -> np.ndarray:
         """In each cell, about how many flights and crossings a walker makes in a unit of time."""
-        flights = self.flight[self.mesh.cells]
+        flights = self.flight[self.adjacency.cells]
         squares = flights.min(axis=1) * flights.max(axis=1)
-        return 2 / (self.slowness * squares) * (1 + 2 * np.sqrt(squares) / self.mesh.sizes)
+        spreading = 2 / (self.slowness * squares) * (1 + 2 * np.sqrt(squares) / self.mesh.sizes)
+        return spreading + 2 * self.sweeps

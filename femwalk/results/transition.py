@@ -9,6 +9,7 @@ from femwalk.checks import frozen
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.fields.function import Display, GridFunction, MeshError
 from femwalk.limits import require_memory
+from femwalk.results.flux import flux_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,12 @@ class TransitionResult:
         """`(S, T, ...)` values, with those axes alone."""
         source, time = (slice(None) if axis in self.axes else 0 for axis in ("source", "time"))
         return values[source, time, ...]
+
+    def flux(self) -> GridFunction:
+        """−κ∇φ + w φ v."""
+        times = np.tile(self.times.reshape(-1), len(self.phi))
+        rows = self.phi.reshape(len(times), -1)
+        return flux_of(self.discrete, self.function("phi"), rows, times, False)
 
     def function(self, name: str, phi: np.ndarray | None = None) -> GridFunction:
         """The field "phi", "probability" or "psi": all of it, or else from a part of `phi`."""

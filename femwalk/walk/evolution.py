@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from femwalk.checks import ByName, frozen
 from femwalk.errors import InputError, warn
-from femwalk.fem.fields.field import Field
+from femwalk.fem.fields.field import Field, field_of
 from femwalk.files import PathLike
 from femwalk.output.reports import Destination
 from femwalk.results.evolution import EvolutionResult, MassBalance
@@ -69,6 +69,44 @@ class Evolution(Field, Generic[WalkType]):
     def outflow(self) -> Mapping[str, np.ndarray]:
         """The same, summed over the time since the start."""
         return self._by_name(self._balance.outflow)
+
+    @property
+    def clock(self) -> np.ndarray:
+        """The `t` that a `Varying` was given at `times`: those, plus the clock of the start."""
+        return self._shaped(self._result.epoch + self._result.times.reshape(-1))
+
+    @cached_property
+    def flux(self) -> Field:
+        """−κ∇φ + w φ v, with "component" as its last leading axis. It can be another's `drift`."""
+        return field_of(self._result.flux())
+
+    @cached_property
+    def _walls(self) -> dict[str, tuple[float, np.ndarray]]:
+        return self._result.walls()
+
+    @property
+    def wall_area(self) -> Mapping[str, float]:
+        """The area, or the length, of each named wall, and of all of them, "boundary"."""
+        return MappingProxyType(ByName({name: area for name, (area, _) in self._walls.items()}))
+
+    @property
+    def wall_mean(self) -> Mapping[str, np.ndarray]:
+        """The mean of φ on each of those."""
+        return self._by_name({name: means for name, (_, means) in self._walls.items()})
+
+    @cached_property
+    def _peak(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._result.function.peak()
+
+    @property
+    def peak(self) -> np.ndarray:
+        """The field's greatest value."""
+        return self._shaped(self._peak[0])
+
+    @property
+    def peak_at(self) -> np.ndarray:
+        """Where that is: a point for each time."""
+        return frozen(self._peak[1])
 
     def save(
         self,

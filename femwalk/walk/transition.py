@@ -84,7 +84,7 @@ class Transition(Generic[WalkType]):
 
     @cached_property
     def phi(self) -> Field:
-        """The heat kernel k_t(source, ·), which is symmetric in its two points."""
+        """The heat kernel k_t(source, ·), symmetric in its two points if nothing drifts."""
         return field_of(self._inner.function("phi"))
 
     @cached_property
@@ -96,6 +96,11 @@ class Transition(Generic[WalkType]):
     def psi(self) -> Field:
         """φ ρ, scaled to integral 1 at each time: the data that the walk has reached."""
         return field_of(self._inner.function("psi"))
+
+    @cached_property
+    def flux(self) -> Field:
+        """−κ∇φ + w φ v: how the probability flows, with "component" as its last leading axis."""
+        return field_of(self._inner.flux())
 
     def save(
         self,
@@ -201,7 +206,7 @@ def save_with_survival(result: TransitionResult, to: Destination, extras: Extras
     from femwalk.output.folders import save_transition  # meshio is slow to import
 
     discrete, points = result.discrete, result.points
-    if to.picture and not (extras.survival or points is None or discrete.system.closed.all()):
+    if to.picture and not (extras.survival or points is None or discrete.closed):
         times = np.linspace(0, result.times.max(), CURVE_TIMES + 1)
         # The first times are our choice, and may be too short. The masses can stand in for it.
         with muted(), suppress(FemwalkError):

@@ -1,7 +1,7 @@
 """The continuous random walk."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property, partial
 from types import MappingProxyType
 from typing import Any
 
@@ -10,22 +10,32 @@ from numpy.typing import ArrayLike
 
 from femwalk.checks import as_count, as_numbers, as_points, as_positive
 from femwalk.density.base import Density, DensityLike, as_expression
+from femwalk.density.components import as_drift, as_tensor
 from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem, discretise
 from femwalk.fem.expressions.base import Expression
+from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import GridFunction
-from femwalk.fem.problem.medium import ONE, DensityMedium, Given, GivenMedium, Model, as_model
-from femwalk.fem.problem.problem import Problem, as_shape
+from femwalk.fem.problem.conditions import Boundary, Condition, as_conditions
+from femwalk.fem.problem.medium import (
+    DensityMedium,
+    Given,
+    GivenMedium,
+    Medium,
+    Model,
+    as_model,
+    diffusing,
+)
+from femwalk.fem.problem.problem import Problem, as_shape, bounds_of, probes_in
 from femwalk.fem.problem.targets import Target
-from femwalk.fem.problem.walls import Boundary, as_conditions
 from femwalk.files import PathLike
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.geometry.mesh.metric import Metric
 from femwalk.geometry.polylines import as_paths
 from femwalk.markov.chain import MeshChain
-from femwalk.markov.evolution import evolve
+from femwalk.markov.evolution.run import Run, evolve
 from femwalk.markov.gram import as_prior, backward
 from femwalk.markov.kernels import Kernels, Located
 from femwalk.markov.labels import labelled_time
@@ -60,9 +70,9 @@ class Walk:
         "fick" (0, −2/d), or `Model(a, b)`.
     rate : float
         The constant c.
-    boundary : "reflecting", "absorbing", Robin, Fixed, Flux, or a dict of those by wall name
-        Unnamed walls reflect, unless the key "boundary" says otherwise. Where two names overlap,
-        the later entry holds.
+    boundary : "reflecting", "absorbing", a condition or a list, or a dict of those by wall name
+        Conditions are `Robin`, `Fixed`, `Flux`, `Open`, `Periodic` and `Contact`. Unnamed walls
+        reflect, unless the key "boundary" says otherwise. Where two names overlap, the later holds.
     metric : function from (m, D) points to (m, D, D) matrices, optional
         A Riemannian metric, which `walk.mesh` then carries.
     floor : "auto" or float
@@ -80,6 +90,11 @@ class Walk:
     accuracy : float, optional
         The relative error that is allowed. Each call then refines a coarse mesh until its own
         answer is that good, within `max_nodes`, and warns if it is not.
+    drift : vector, function from (m, D) to (m, D), Varying, Field, or dict by region, optional
+        The walkers' velocity, in the mesh's unit for each unit of time; east and north on a map.
+        The parts of a vector may be densities, such as two rasters.
+    axisymmetric : bool
+        Whether the shape is turned about x = 0. Totals and flows are then those of the whole body.
     """
 
     def __init__(
@@ -97,13 +112,14 @@ class Walk:
         time_unit: str | None = None,
         order: int | str = "auto",
         accuracy: float | None = None,
+        drift: Any = None,
+        axisymmetric: bool = False,
     ) -> None:
         if not isinstance(where, Problem | DiscreteProblem):
             model, walls = as_model(model, as_shape(where).dim), as_conditions(boundary)
             medium = DensityMedium.checked(as_expression(density), model, rate, floor)
-            where = Problem(
-                where, medium, walls, metric, focus, max_nodes, time_unit, order, accuracy
-            )
+            rest = metric, focus, max_nodes, time_unit, order, accuracy
+            where = _problem(where, medium, walls, rest, drift, None, axisymmetric)
         self._discrete = discretise(where) if isinstance(where, Problem) else where
 
     @classmethod
@@ -120,21 +136,21 @@ class Walk:
         time_unit: str | None = None,
         order: int | str = "auto",
         accuracy: float | None = None,
+        drift: Any = None,
+        axisymmetric: bool = False,
     ) -> "Walk":
         """A walk with the diffusivity `D`, in the mesh's unit squared for each unit of time.
 
         "yeang-szummer" is ecological diffusion, ∂p/∂t = ∇²(D p), under which walkers gather where
         they are slow. Under "fick", ∂p/∂t = ∇·(D ∇p), they spread evenly. `D` is anything that a
-        density can be. The other arguments are those of `Walk`.
+        conductivity can be; see `from_coefficients`. The other arguments are those of `Walk`.
         """
         if not (isinstance(model, str) and model in ("yeang-szummer", "fick")):
             raise InputError(f"a diffusivity's model is 'yeang-szummer' or 'fick'; got {model!r}.")
-        given, walls = Given(as_expression(D), "diffusivity"), as_conditions(boundary)
-        w, kappa = (ONE, given) if model == "fick" else (given._replace(power=-1), ONE)
-        medium = GivenMedium(model, w, kappa)
-        return _as(
-            cls, Problem(where, medium, walls, metric, focus, max_nodes, time_unit, order, accuracy)
-        )
+        size, tensor = as_tensor(D, "diffusivity", cache(partial(probes_in, as_shape(where))))
+        medium, walls = diffusing(model, Given(size, "diffusivity")), as_conditions(boundary)
+        rest = metric, focus, max_nodes, time_unit, order, accuracy
+        return _as(cls, _problem(where, medium, walls, rest, drift, tensor, axisymmetric))
 
     @classmethod
     def from_coefficients(
@@ -150,18 +166,24 @@ class Walk:
         time_unit: str | None = None,
         order: int | str = "auto",
         accuracy: float | None = None,
+        drift: Any = None,
+        axisymmetric: bool = False,
     ) -> "Walk":
         """The walk of  w ∂φ/∂t = ∇·(κ ∇φ), in physical units.
 
         `conductivity` is κ, and `capacity` is w, for each unit of volume. Each is anything that a
-        density can be. The other arguments are those of `Walk`.
+        density can be, or `Varying`. κ may also be a `(D, D)` matrix, a function that gives
+        `(m, D, D)`, or a dict of numbers and matrices. The other arguments are those of `Walk`.
         """
         w = Given(as_expression(capacity), "capacity")
-        kappa = Given(as_expression(conductivity), "conductivity")
-        medium, walls = GivenMedium("coefficients", w, kappa), as_conditions(boundary)
-        return _as(
-            cls, Problem(where, medium, walls, metric, focus, max_nodes, time_unit, order, accuracy)
+        probes = cache(partial(probes_in, as_shape(where)))
+        size, tensor = as_tensor(conductivity, "conductivity", probes)
+        medium = GivenMedium("coefficients", w, Given(size, "conductivity"))
+        walls, rest = (
+            as_conditions(boundary),
+            (metric, focus, max_nodes, time_unit, order, accuracy),
         )
+        return _as(cls, _problem(where, medium, walls, rest, drift, tensor, axisymmetric))
 
     def __repr__(self) -> str:
         return f"<Walk, {self._discrete.problem.medium.name}, on {repr(self.mesh)[1:]}"
@@ -258,15 +280,15 @@ class Walk:
         amounts: bool = False,
         tol: float = 1e-6,
     ) -> Evolution["Walk"]:
-        """Solve  w ∂φ/∂t = c ∇·(κ ∇φ) − decay w φ + supply,  with the values of the walls.
+        """Solve  w ∂φ/∂t + ∇·(w φ v) = ∇·(κ ∇φ) − decay w φ + supply,  with the walls' values.
 
         Parameters
         ----------
         initial : anything that a density can be, of either sign
-            Of an earlier result, the latest time is taken.
+            Of an earlier result, the latest time is taken, and the clock of a `Varying` goes on.
         t : one time or several
-            0 is the start, and `inf` the steady state.
-        supply : the same
+            Since the start: 0 is the start, and `inf` the steady state.
+        supply : the same, or Varying
             What is added for each unit of time and of volume; `Points` for releases.
         decay : the same, but not negative
             The share lost for each unit of time.
@@ -280,7 +302,8 @@ class Walk:
         if isinstance(initial, Field) and initial.axes == ("time",) and initial.times is not None:
             initial = initial[int(np.argmax(initial.times))]
         start, added, lost = map(as_expression, (initial, supply, decay))
-        result = evolve(self._discrete, start, times, added, lost, amounts, tol)
+        epoch = start.function.clock if isinstance(start, Interpolant) else 0.0
+        result = evolve(self._discrete, Run(start, times, added, lost, amounts, tol, epoch))
         return Evolution(self._behind(result.discrete), result)
 
     def kernel(
@@ -300,6 +323,7 @@ class Walk:
         at once. "spectrum" sums the slow modes, if they can meet `tol`. "auto" takes the cheapest
         of all methods. The workers of a Dask `client` share the solves out.
         """
+        self._discrete.require_symmetry("the kernel")
         chain, first, second = self._located(X, Y, t)
         return Kernels(chain, t, tol, solver, client).between(first, second)
 
@@ -317,6 +341,7 @@ class Walk:
         It is the distance in the map √Z exp(−λ t) v(x) over all modes, where Z = ∫ w. `tol` bounds
         the error of its square, relative to the squared size of the map.
         """
+        self._discrete.require_symmetry("the diffusion distance")
         chain, first, second = self._located(X, Y, t, both=True)
         return Kernels(chain, t, tol, client=client).distances(first, second)
 
@@ -346,6 +371,7 @@ class Walk:
 
         `tol` bounds each mode's relative residual. A rate's error is about its square.
         """
+        self._discrete.require_symmetry("the spectrum")
         discrete, (values, _, rates), error = modes(self._inner, k, float(Integrator(tol=tol).tol))
         assert rates is not None
         functions = field_of(GridFunction(discrete.space, values, "mode", ("mode",)))
@@ -357,6 +383,7 @@ class Walk:
         Given points `X` and their `labels`, it is the time at which walks from them best predict
         each other's labels and part the density most cleanly. One label a class is enough.
         """
+        self._discrete.require_symmetry("suggest_time")
         if X is None and labels is None:
             return gap_time(self._linear)
         linear = self._discrete.linear
@@ -396,6 +423,7 @@ class Walk:
         in NaN, and infinity, with a warning, for one whose straight steps cross a hole. For a
         sampled path, take more `steps`.
         """
+        self._discrete.require_symmetry("the action")
         paths = as_paths(as_numbers(path, "path"), self._discrete.mesh.width, "path")
         time = as_positive(t, "t")
         values = np.array([action(self._discrete.linear, each, time) for each in paths])
@@ -409,6 +437,7 @@ class Walk:
         It is the geodesic of the metric over D, whatever the time, and so keeps to where walkers
         are fast. It knows nothing of the drift that a varying κ gives.
         """
+        self._discrete.require_symmetry("the path of least action")
         return least_action_path(self._discrete.linear, start, end, as_count(steps, "steps"))
 
     def hitting_time(self, target: Any) -> Field:
@@ -474,6 +503,22 @@ class Walk:
         sets = sorted((first.points, second.points), key=len)[: 1 + (both and first is not second)]
         discrete = refined_for(self._discrete, np.vstack(sets), as_times(t))
         return MeshChain(discrete), *Located.pair(discrete.space, X, Y)
+
+
+def _problem(
+    where: Mesh | Domain,
+    medium: Medium,
+    walls: Mapping[str, Condition],
+    rest: Any,
+    drift: Any,
+    tensor: tuple[Expression, ...] | None,
+    axisymmetric: bool,
+) -> Problem:
+    if not isinstance(axisymmetric, bool | np.bool_):
+        raise InputError(f"axisymmetric is True or False; got {axisymmetric!r}.")
+    velocity = as_drift(drift, bounds_of(as_shape(where)).shape[1])
+    own: Any = {"drift": velocity, "tensor": tensor, "axisymmetric": bool(axisymmetric)}
+    return Problem(where, medium, walls, *rest, **own)
 
 
 def _as(kind: type[Walk], problem: Problem | DiscreteProblem) -> Walk:

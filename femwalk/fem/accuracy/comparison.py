@@ -1,6 +1,6 @@
 """An answer beside that of one order more."""
 
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,8 +10,7 @@ from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.geometry.cells.topology import first_of_each
 from femwalk.geometry.mesh.curved import CurvedCells
 from femwalk.geometry.mesh.locator import Location
-from femwalk.numerics.lagrange import powers, values_at
-from femwalk.numerics.quadrature import gauss_rule
+from femwalk.numerics.lagrange import powers, surplus, values_at
 
 # The better answer keeps a part of the error, which their difference does not show.
 MARGIN = 1.25
@@ -100,10 +99,10 @@ class Comparison:
         kappa = self._fine.kappa.reshape(space.cells.measure.shape)
         conductances = (space.slopes() * kappa * space.cells.measure).sum(axis=1)
         conductances *= self._fine.layout.importance() / conductances.max()
-        total, surplus = np.zeros(len(conductances)), _surplus(space.mesh.dim, space.order)
+        total, top = np.zeros(len(conductances)), surplus(space.mesh.dim, space.order)
         for field, weight in zip(fine, weights.ravel(), strict=True):
             if weight > 0:
-                energies = np.square(_scaled(field, field)[space.elements] @ surplus).sum(axis=1)
+                energies = np.square(_scaled(field, field)[space.elements] @ top).sum(axis=1)
                 total += weight * energies * conductances / ((energies @ conductances) or 1)
         return total
 
@@ -112,12 +111,3 @@ def _scaled(values: np.ndarray, like: np.ndarray) -> np.ndarray:
     """`values` in units of the peaks of others. Where they are infinite, as a time may be, 0."""
     values, like = (np.where(np.isfinite(each), each, 0) for each in (values, like))
     return values / np.maximum(np.abs(like).max(axis=-1, keepdims=True), 1e-290)
-
-
-@cache
-def _surplus(dim: int, order: int) -> np.ndarray:
-    """From values at a cell's nodes to their polynomial's orthonormal terms of the top degree."""
-    places, shares = gauss_rule(dim, order + 1)
-    own, lower = (values_at(each, places) * np.sqrt(shares)[:, None] for each in (order, order - 1))
-    _, sizes, directions = np.linalg.svd(own - lower @ np.linalg.pinv(lower) @ own)
-    return (directions.T * sizes)[:, : own.shape[1] - lower.shape[1]]

@@ -84,7 +84,12 @@ def _save_with_mesh(field: GridFunction, path: PathLike) -> None:
         )
     times = None if field.times is None else plain_times(field.times)
     saved = {"name": field.name, "axes": field.axes, "shape": field.values.shape, "times": times}
-    saved |= {"limits": field.limits, "mesh_error": field.error and field.error.plain(), **own}
+    saved |= {
+        "epoch": field.epoch,
+        "limits": field.limits,
+        "mesh_error": field.error and field.error.plain(),
+        **own,
+    }
     record.notes["field"] = saved | {"time_unit": field.time_unit, "fades": field.fades}
     write_mesh(path, record)
 
@@ -100,6 +105,7 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
         times = None if saved["times"] is None else frozen(np.array(saved["times"], float))[()]
         labels = {"times": times, "time_unit": saved["time_unit"], "fades": saved["fades"]}
         labels |= {
+            "epoch": saved.get("epoch", 0.0),
             "limits": saved.get("limits"),
             "error": MeshError.from_plain(saved.get("mesh_error")),
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from femwalk.view.scene import Overlay
 SYMBOLS = {"phi": "φ", "psi": "ψ"}
 # The fields that femwalk makes which are amounts for each unit of length, area or volume.
 PER_MEASURE = ("probability", "psi", "amount", "density")
+# The search for a peak closes in so many times.
+ZOOMS = 8
 
 
 class Display(NamedTuple):
@@ -67,7 +70,8 @@ class GridFunction:
     """`values` `(..., unknowns)` on a `space`; see `Field`. One that `fades` needs a floor.
 
     Between its nodes it stays within its `limits`. If it was solved for on cells of its own, users
-    see its values at the nodes of the mesh that it is `shown_on`.
+    see its values at the nodes of the mesh that it is `shown_on`. Its `times` count from an
+    `epoch`.
     """
 
     space: Space
@@ -81,6 +85,7 @@ class GridFunction:
     limits: tuple[float, float | None] | None = None
     error: MeshError | None = None
     shown_on: Mesh | None = None
+    epoch: float = 0.0
 
     def __str__(self) -> str:
         sizes = zip((*self.axes, self.space.location), self.values.shape, strict=True)
@@ -108,6 +113,32 @@ class GridFunction:
             return values
         low, high = self.limits  # which the nodes themselves may pass, by a solver's noise
         return np.clip(values, np.minimum(low, self.values.min(axis=-1, keepdims=True)), high)
+
+    @property
+    def clock(self) -> float:
+        """The time of one field, from the very start. A steady state took no time."""
+        own = 0.0 if self.times is None else float(self.times)
+        return self.epoch + (own if np.isfinite(own) else 0)
+
+    def peak(self) -> tuple[np.ndarray, np.ndarray]:
+        """The greatest value `(...)`, and where it is, `(..., D)`. It may lie between nodes."""
+        space, nodes = self.space, self.values.argmax(axis=-1)
+        peaks, places, mesh = (
+            np.array(self.values.max(axis=-1)),
+            space.points[nodes].copy(),
+            space.mesh,
+        )
+        steps = np.array(list(product(np.linspace(-1, 1, 5), repeat=mesh.width)))
+        for index in self.indices if space.order > 1 else ():
+            near = mesh.points[mesh.cells[(mesh.cells == nodes[index]).any(axis=1)]]
+            reach = np.abs(near - places[index]).max(axis=(0, 1))
+            for share in 0.3 ** np.arange(ZOOMS):
+                values = space.evaluate(
+                    self.values[index], trial := places[index] + share * reach * steps
+                )
+                if (values := np.nan_to_num(values, nan=-np.inf)).max() > peaks[index]:
+                    peaks[index], places[index] = values.max(), trial[values.argmax()]
+        return peaks, places
 
     def shown(self) -> "GridFunction":
         """The function as users see its values: at the nodes of the mesh that it is shown on."""

@@ -18,6 +18,8 @@ NOISE = 10
 
 def field_scene(field: GridFunction, paths: Any, style: Style, every: bool = False) -> Scene:
     """A panel for each leading index; of very many only some, unless `every` one is wanted."""
+    if field.space.elements.size == field.space.size:  # each cell's rim would be drawn as a wall
+        field = field.shown()
     indices, mesh, overlay = field.indices, field.space.mesh, field.display.overlay
     shown = indices if every else [indices[i] for i in evenly_spaced(len(indices))]
     if every and field.axes == ("time",) and field.times is not None:

@@ -14,6 +14,7 @@ from femwalk.fem.fitting.layout import Layout
 from femwalk.fem.fitting.mesher import Mesher
 from femwalk.fem.fitting.sizes import SizeField
 from femwalk.fem.problem.problem import Problem
+from femwalk.fem.problem.walls import contacts
 from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.fem.space.space import Space
 from femwalk.front import unwrap
@@ -72,8 +73,13 @@ def first_layout(problem: Problem) -> tuple[Space, Layout | None]:
         layout = _fitted(problem, unwrap(shape))
         return layout.space(layout.order), layout
     as_budget(problem.max_nodes)
-    mesh = shape if problem.metric is None else mesh_of(unwrap(shape).under(problem.metric))
-    if order == 1:
+    mesh = shape if (placed := problem.placed(unwrap(shape))) is unwrap(shape) else mesh_of(placed)
+    return space_on(problem, mesh, order)
+
+
+def space_on(problem: Problem, mesh: Mesh, order: int = 1) -> tuple[Space, Layout | None]:
+    """The same on the cells of `mesh`."""
+    if order == 1 and not contacts(unwrap(mesh), problem.walls):
         return Space(mesh), None
     layout = Layout(problem, MappedCells.of(unwrap(mesh)), order, np.inf)
     return layout.space(order), layout
@@ -191,10 +197,12 @@ def _levels(problem: Problem, cells: MappedCells) -> MediumLevels | None:
 def _mesher(
     problem: Problem, domain: Geometry, nodes: float, order: int, following: Following
 ) -> Mesher:
-    borders = [part.border(domain.bounds) for part in problem.medium.parts()]
-    return Mesher(domain, problem.metric, nodes, order, following).along(
-        list(filter(None, borders))
-    )
+    parts = [
+        part for each in (*(problem.drift or ()), *(problem.tensor or ())) for part in each.parts()
+    ]
+    borders = [part.border(domain.bounds) for part in problem.medium.parts() + parts]
+    mesher = Mesher(domain, problem.metric, nodes, order, following, revolved=problem.axisymmetric)
+    return mesher.along(list(filter(None, borders)))
 
 
 def _piloted(problem: Problem, mesher: Mesher) -> Mesher:
@@ -209,7 +217,7 @@ def _piloted(problem: Problem, mesher: Mesher) -> Mesher:
     rough = mesher.following._replace(bends=2, cornered=False, smoothed=np.inf)
     for _ in range(PILOT_ROUNDS):
         with muted():  # the final mesh has the same to say
-            cells = replace(mesher, nodes=few, metric=None, following=rough).cells()
+            cells = replace(mesher, nodes=few, metric=None, following=rough, revolved=False).cells()
         pilot = cells.first if mesher.order == 1 else cells.raised(mesher.order).linear
         mesher = replace(mesher, sizes=(sizes := SizeField(pilot, problem, focus)))
         if sizes.resolved(few):

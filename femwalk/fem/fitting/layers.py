@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from femwalk.errors import muted
+from femwalk.fem.problem.conditions import Condition, Fixed, Robin
 from femwalk.fem.problem.targets import Target
-from femwalk.fem.problem.walls import Condition, Fixed, Flux, assigned
+from femwalk.fem.problem.walls import assigned
 from femwalk.geometry.cells.simplices import lay_flat, upper_inverse
 from femwalk.geometry.cells.topology import (
     Adjacency,
@@ -108,9 +109,9 @@ def _sides(
     values, active = np.full(len(kinds), np.nan), np.ones(len(cells.cells), bool)
     with muted():
         for _, facets, condition in assigned(mesh, walls):
-            if not isinstance(condition, Flux):
+            if isinstance(condition, Fixed | Robin):
                 kinds[own := find_rows(every, facets) >= 0] = HOLDS
-                fixed = isinstance(condition, Fixed) and not callable(condition.value)
+                fixed = isinstance(condition, Fixed) and isinstance(condition.value, float)
                 values[own] = getattr(condition, "value", np.nan) if fixed else np.nan
     for number, target in reversed(list(enumerate(targets))):
         named, held = target.named(mesh), target.held(mesh, cells.centres)
@@ -154,7 +155,7 @@ def _ranges(cells: MappedCells, values: np.ndarray) -> tuple[np.ndarray, np.ndar
     return high, high - low
 
 
-def _parted(cells: MappedCells, marked: np.ndarray, along: np.ndarray) -> MappedCells:
+def parted(cells: MappedCells, marked: np.ndarray, along: np.ndarray) -> MappedCells:
     """With a corner on each edge between two `marked` ones, but for the edges of those `along`."""
     ends = cells.edges.ends
     kept = edges_of(along).reshape(-1, 2) if along.shape[1] > 1 else ends[:0]
@@ -168,7 +169,7 @@ def round_corners(cells: MappedCells, found: Singular, goal: float) -> MappedCel
         return cells
     depths = np.zeros(cells.count, int)
     np.maximum.at(depths, found.nodes, wanted[:, None])
-    cells = _parted(cells, depths > 0, found.nodes[wanted > 0])
+    cells = parted(cells, depths > 0, found.nodes[wanted > 0])
     depths = np.pad(depths, (0, cells.count - len(depths)))
     return cells.layered(depths, np.full(cells.count, CORNER_RATIO), depths == 0)
 
@@ -195,7 +196,7 @@ def with_skins(
     if not (depth := min(round(np.log(share) / np.log(SKIN_RATIO)), most)) > 0:
         return cells
     marked = np.isin(np.arange(cells.count), facets)
-    cells = _parted(cells, marked, facets)
+    cells = parted(cells, marked, facets)
     marked, logs = np.pad(marked, (0, cells.count - len(marked))), speeds(cells)
     fastest = np.where(marked, _ranges(cells, logs)[0], -np.inf)[cells.cells].max(axis=1)
     far = np.isin(np.arange(cells.count), cells.cells[logs < fastest - np.log(SLOWER) / 2])

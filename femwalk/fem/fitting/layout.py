@@ -10,13 +10,18 @@ from scipy.spatial import KDTree
 from femwalk.fem.fitting.jumps import Levels, MediumLevels, cut_along, levels_of
 from femwalk.fem.fitting.layers import round_corners, singular, with_skins
 from femwalk.fem.fitting.mesher import Mesher
+from femwalk.fem.fitting.outflow import against_current
 from femwalk.fem.problem.problem import Problem
 from femwalk.fem.problem.targets import Target
+from femwalk.fem.problem.walls import contacts
 from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.fem.space.space import Space
 from femwalk.geometry.exact import Geometry
+from femwalk.geometry.mesh.curved import CurvedCells
 from femwalk.geometry.mesh.mapped import MappedCells
 from femwalk.geometry.mesh.mesh import mesh_of
+from femwalk.geometry.mesh.slit import slit
+from femwalk.geometry.mesh.triangulation import Triangulation
 
 # Round a spot, an edge may be this share of its distance for each order, up to the whole.
 SLOPE = 0.28
@@ -109,6 +114,9 @@ class Layout:
         cells, goal = self._cut[0], self.goal
         if goal is None:
             return cells
+        if self.problem.drift is not None:
+            levels = self.levels or MediumLevels(self.problem.medium, cells.first)
+            cells = against_current(cells, self.order, self.problem, levels, self.fits)
         most = next((n for n in SKIN_LAYERS if self.fits(self._skinned(cells, n))), 0)
         if cells.dim > 1:
             given = self.problem.walls, self.features.targets, self._logs(cells)[1]
@@ -127,9 +135,15 @@ class Layout:
         """The functions of this `order` on the final cells."""
         cells = self.final
         if order == 1:
-            return Space(mesh_of(cells.mesh), pieces=cells)
-        cut = self._cut[1][cells.parents]
-        return LagrangeSpace.on(cells.raised(order), pieces=cells, cut=cut, wary=wary)
+            return Space(mesh_of(self._slit(cells.mesh)), pieces=cells)
+        curved: CurvedCells | None = cells.raised(order)
+        if curved and (linear := self._slit(curved.linear)) is not curved.linear:
+            curved = CurvedCells.through(linear, order, curved.turned)
+        assert curved is not None
+        return LagrangeSpace.on(curved, pieces=cells, cut=self._cut[1][cells.parents], wary=wary)
+
+    def _slit(self, mesh: Triangulation) -> Triangulation:
+        return slit(mesh, cuts) if (cuts := contacts(mesh, self.problem.walls)) else mesh
 
     def importance(self) -> np.ndarray:
         """How much each final cell's energy matters. That at a spot is infinite, harmlessly."""

@@ -30,6 +30,7 @@ class Mesher:
     following: Following
     borders: tuple[Geometry, ...] = ()
     sizes: SizeField | None = None
+    revolved: bool = False
 
     def along(self, borders: list[Geometry]) -> "Mesher":
         """With those of some more `borders` that a mesh can follow."""
@@ -49,7 +50,7 @@ class Mesher:
                 raise
             warn(f"the mesh cannot follow the regions' borders, so they cut through cells: {error}")
             return replace(self, borders=()).cells()
-        cells = MappedCells.of(mesh := mesh.under(self.metric))
+        cells = MappedCells.of(mesh := mesh.under(self.metric).turned(self.revolved))
         if self.borders and not cells.rough:
             zones = {b: b.on(mesh, "the Region").contains(cells.centres, 0) for b in self.borders}
             cells = replace(cells, first=replace(mesh, zones=zones))

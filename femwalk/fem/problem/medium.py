@@ -12,6 +12,8 @@ import numpy as np
 from femwalk.checks import as_positive, show
 from femwalk.errors import InputError, note, warn
 from femwalk.fem.expressions.base import Constant, Expression
+from femwalk.fem.expressions.changing import changes, nominal, terms_of
+from femwalk.fem.expressions.composite import Product
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.quadrature import Averages, Projection, Quadrature
@@ -85,6 +87,10 @@ class Medium(ABC):
     @abstractmethod
     def parts(self) -> list[Expression]:
         """The simple expressions that go into it."""
+
+    def varying(self) -> dict[str, "Given"]:
+        """The "capacity" and the "conductivity", if they depend on the time or on the field."""
+        return {}
 
     @abstractmethod
     def on(self, space: Space, *, sketch: bool = False) -> Coefficients:
@@ -190,7 +196,12 @@ class GivenMedium(Medium):
     settings: dict[str, Any] | None = None
 
     def parts(self) -> list[Expression]:
-        return [*self.capacity.values.parts(), *self.conductivity.values.parts()]
+        both = self.capacity.values, self.conductivity.values
+        return [part for each in both for part in nominal(each).parts()]
+
+    def varying(self) -> dict[str, Given]:
+        both = {"capacity": self.capacity, "conductivity": self.conductivity}
+        return {key: given for key, given in both.items() if changes(given.values)}
 
     def on(self, space: Space, *, sketch: bool = False) -> Coefficients:
         means, projections, settings = [], [], dict(self.settings or {})
@@ -199,7 +210,7 @@ class GivenMedium(Medium):
         for key in ("capacity", "conductivity", "density")[: 3 if self.density else 2]:
             given = getattr(self, key)
             pinned[key] = given._replace(values=_pinned(given.values, space, sketch))
-            bounds.append((bound := pinned[key].values.bind(space), given))
+            bounds.append((bound := nominal(pinned[key].values).bind(space), given))
             projections.append(projection := space.project(bound, f"the {given.name}"))
             if projection.smallest == 0:
                 place = space.mesh.centres[projection.mean(lambda x: x == 0).argmax()]
@@ -221,6 +232,20 @@ class GivenMedium(Medium):
         (rho, w, kappa), forms = zip(means[2 if self.density else 0], *means[:2], strict=True)
         rest = _unresolved([each for each, _ in bounds]), settings, slopes, replace(self, **pinned)
         return Coefficients(rho, w, kappa, list(forms), *rest, at)
+
+
+def diffusing(model: str, given: Given) -> GivenMedium:
+    """The medium of a diffusivity, under "fick" or as ecological diffusion, ∂p/∂t = ∇²(D p)."""
+    if model == "fick":
+        return GivenMedium(model, ONE, given)
+    term, *others = terms_of(given.values)
+    if others or not term.names <= {"t"}:
+        raise InputError(
+            "under ecological diffusion, D can vary only as a Varying of t times a density. For "
+            "more, give model='fick', or use from_coefficients."
+        )
+    pace = given._replace(values=Product([Constant(1.0), *term.factors])) if term.factors else ONE
+    return GivenMedium(model, Given(term.fixed, given.name, -1), pace)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from femwalk.errors import InputError
 from femwalk.fem.expressions.base import Expression
+from femwalk.fem.problem.conditions import Condition
 from femwalk.fem.problem.medium import Medium
-from femwalk.fem.problem.walls import Condition
+from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.geometry.mesh.metric import Metric
@@ -24,6 +25,8 @@ from femwalk.view.scene import Overlay
 HIGHEST_ORDER = {1: 8, 2: 8, 3: 5}
 # The time integration and rounding leave about a tenth of this.
 FINEST_ACCURACY = 1e-10
+# More than the coordinates, so that no shape can be mistaken for another.
+PROBES = 5
 # More samples than this would hide the field.
 SHOWN_SAMPLES = 2000
 # Borders are drawn to about a pixel, in steps short enough to stop at the domain's wall.
@@ -32,11 +35,13 @@ PIXEL, STEP = 5e-4, 5e-3
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """w ∂φ/∂t = ∇·(κ ∇φ) on a `shape`, with the coefficients of a `medium`, inside `walls`.
+    """w ∂φ/∂t + ∇·(w φ v) = ∇·(κ ∇φ) on a `shape`, with a `medium`'s coefficients, inside `walls`.
 
     Functions stay functions, so that it can be cut up again on any space. `focus` and `max_nodes`
     shape the mesh of a domain; see `Walk` for `order` and `accuracy`. A medium that no longer knows
-    its samples has their `overlay`.
+    its samples has their `overlay`. `drift` has the parts of v, and `tensor` the entries that κ is
+    times; see `CellTerms` for `viscosity`. A stored problem names the functions that are
+    `forgotten`.
     """
 
     shape: Domain | Mesh
@@ -49,6 +54,11 @@ class Problem:
     order: int | str = "auto"
     accuracy: float | None = None
     overlay: Overlay | None = None
+    drift: tuple[Expression, ...] | None = None
+    tensor: tuple[Expression, ...] | None = None
+    axisymmetric: bool = False
+    viscosity: float = 0.0
+    forgotten: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.time_unit, str | None):
@@ -71,10 +81,35 @@ class Problem:
                 f"got {asked!r}."
             )
 
+        if self.tensor is not None and self.metric is not None:
+            raise InputError("a tensor and a metric both say which way is quick. Give only one.")
+        if self.axisymmetric:
+            _check_turnable(self.shape)
+
+    def placed(self, mesh: Triangulation) -> Triangulation:
+        """`mesh`, measured as the problem is."""
+        return mesh.under(self.metric).turned(self.axisymmetric)
+
     @property
     def fixed_order(self) -> int | None:
         """The order that the user chose, if any."""
         return None if isinstance(self.order, str) else int(self.order)
+
+
+def bounds_of(shape: Domain | Mesh) -> np.ndarray:
+    """The corners `(2, D)` of a box that holds it."""
+    return shape.bounds if isinstance(shape, Domain) else unwrap(shape).bounds
+
+
+def _check_turnable(shape: Domain | Mesh) -> None:
+    low, high = bounds_of(shape)
+    if shape.dim != len(low) or shape.dim > 2 or shape.geographic:
+        raise InputError("axisymmetric=True turns a plane shape, or an interval, about x = 0.")
+    if low[0] < -1e-9 * high[0]:
+        raise InputError(
+            f"axisymmetric=True takes x as the radius, but the shape reaches x = {low[0]:g}. Give "
+            "only its half with x ≥ 0."
+        )
 
 
 def as_shape(where: Any) -> Domain | Mesh:
@@ -85,6 +120,18 @@ def as_shape(where: Any) -> Domain | Mesh:
             f"got {type(where).__name__}."
         )
     return where
+
+
+def probes_in(shape: Domain | Mesh) -> np.ndarray:
+    """A few points inside, at which a user's function can be tried."""
+    if isinstance(shape, Mesh):
+        return np.resize(unwrap(shape).centres[:PROBES], (PROBES, unwrap(shape).width))
+    own = unwrap(shape).shape
+    points = np.random.default_rng(0).uniform(
+        own.bounds[0], own.bounds[1], (100 * PROBES, len(own.extents))
+    )
+    inside = points[own.contains(points)]
+    return np.resize(inside if len(inside) else own.seeds(), (PROBES, points.shape[1]))
 
 
 def overlay_of(parts: list[Expression], mesh: Triangulation) -> Overlay:

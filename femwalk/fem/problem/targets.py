@@ -89,6 +89,6 @@ def _named(mesh: Triangulation, name: str, label: str) -> np.ndarray:
     if name != EVERY_WALL:
         known = ", ".join([*mesh.boundaries, *mesh.regions, f"{EVERY_WALL} (every wall)"])
         raise InputError(f"{label}: there is no wall or region {name!r}. The names are: {known}.")
-    if not len(mesh.walls):
+    if not len(mesh.true_walls):
         raise InputError(f"{label}: the mesh is closed, and has no wall.")
-    return mesh.walls
+    return mesh.true_walls

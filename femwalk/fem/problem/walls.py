@@ -1,114 +1,92 @@
-"""What happens at a wall."""
+"""The walls of a mesh, each with its condition and its values."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
-from femwalk.checks import as_finite, as_positive, call_on_points, check_not_of_time, show
+from femwalk.checks import call_on_points, check_not_of_time, show
 from femwalk.errors import InputError, warn
-from femwalk.geometry.cells.topology import find_rows
+from femwalk.fem.expressions.base import Expression
+from femwalk.fem.expressions.changing import Pointwise
+from femwalk.fem.forms import facet_integrals
+from femwalk.fem.problem.conditions import (
+    Active,
+    Condition,
+    Contact,
+    Fixed,
+    Flux,
+    Joint,
+    Periodic,
+)
+from femwalk.fem.space.quadrature import Quadrature
+from femwalk.fem.space.space import Space
+from femwalk.front import inner_of
+from femwalk.geometry.cells.topology import find_rows, first_of_each, row_labels
+from femwalk.geometry.mesh.slit import between
 from femwalk.geometry.mesh.triangulation import Triangulation
 
 EVERY_WALL = "boundary"
-
-Value = float | Callable[[np.ndarray], np.ndarray]
-
-
-class _Valued:
-    def __post_init__(self: Any) -> None:
-        if not callable(value := getattr(self, name := _value_name(self))):
-            what = f"{type(self).__name__}'s {name}, unless it is a function of points,"
-            object.__setattr__(self, name, as_finite(value, what))
+# The names of a globe's two ends, which no user's wall can have.
+SEAM = ("\0west", "\0east")
 
 
-@dataclass(frozen=True)
-class Robin(_Valued):
-    """A leaky wall: c κ ∂φ/∂n = −h (φ − outside). `outside` is a number or a function of points.
-
-    Only `evolve` takes notice of `outside`.
-    """
-
-    h: float
-    outside: Value = 0.0
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "h", as_positive(self.h, "Robin's h", or_zero=True))
-        super().__post_init__()
+def _facets(mesh: Triangulation, name: str, condition: Condition) -> np.ndarray:
+    if name in mesh.boundaries:
+        return mesh.boundaries[name]
+    if not isinstance(condition, Joint):
+        known = ", ".join([*mesh.boundaries, f"{EVERY_WALL} (every wall)"])
+        raise InputError(f"there is no wall named {name!r}. The names are: {known}.")
+    if not len(facets := between(mesh, *condition.regions)):
+        raise InputError(f"the regions {name} share no facet, so they have no contact.")
+    return facets
 
 
-@dataclass(frozen=True)
-class Fixed(_Valued):
-    """A wall where `evolve` holds φ at `value`, a number or a function of points.
-
-    It absorbs walkers.
-    """
-
-    value: Value
-
-
-@dataclass(frozen=True)
-class Flux(_Valued):
-    """A wall where `evolve` lets `value` in, for each unit of time and of wall: c κ ∂φ/∂n = value.
-
-    `value` is a number or a function of points. The wall reflects walkers.
-    """
-
-    value: Value
+def twins(mesh: Triangulation, facets: np.ndarray) -> np.ndarray:
+    """The pairs `(2, m, dim)` of `facets` that lie in one place, corner for corner."""
+    nodes, numbers = np.unique(facets, return_inverse=True)
+    spots = np.unique(mesh.points[nodes], axis=0, return_inverse=True)[1].ravel()[numbers]
+    labels = row_labels(spots := spots.reshape(facets.shape))
+    paired = np.flatnonzero(np.bincount(labels)[labels] == 2)
+    ordered = np.take_along_axis(facets, np.argsort(spots, axis=1), axis=1)
+    return ordered[paired[np.argsort(labels[paired], kind="stable")].reshape(-1, 2).T]
 
 
-Active = Robin | Fixed | Flux
-Condition = str | Active
-Boundary = Condition | Mapping[Any, Condition]
-CONDITIONS: dict[str, type[Active]] = {"robin": Robin, "fixed": Fixed, "flux": Flux}
-
-
-class WallValues:
-    """A user's function, as its values at the nodes of a wall. It can be saved."""
-
-    def __init__(self, points: ArrayLike, values: ArrayLike) -> None:
-        self.points, self.values = np.asarray(points), np.asarray(values)
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        return self.values[KDTree(self.points).query(points)[1]]
-
-
-def as_conditions(boundary: Boundary) -> dict[str, Condition]:
-    """The checked conditions, by the name of their wall. One for all walls has the name ""."""
-    given = boundary if isinstance(boundary, Mapping) else {"": boundary}
-    named = {str(name): condition for name, condition in given.items()}
-    for condition in named.values():
-        known = isinstance(condition, str) and condition in ("reflecting", "absorbing")
-        if not (known or isinstance(condition, Active)):
-            raise InputError(
-                f"unknown kind of wall {condition!r}. Use 'reflecting', 'absorbing', Robin(h), "
-                "Fixed(value), Flux(value), or a dict of those by wall name."
-            )
-    return named
+def contacts(mesh: Triangulation, conditions: Mapping[str, Condition]) -> dict[str, np.ndarray]:
+    """By name, the facets of the contacts along which `mesh` is still to be slit."""
+    cuts = {}
+    for name, condition in conditions.items():
+        if isinstance(condition, Contact):
+            facets = _facets(mesh, name, condition)
+            outer = facets[find_rows(facets, mesh.walls) >= 0]
+            lone = outer[find_rows(outer, twins(mesh, facets).reshape(-1, mesh.dim)) < 0]
+            if len(lone):
+                raise InputError(
+                    f"a Contact lies between cells, but the wall {name!r} is on the outside at "
+                    f"{show(mesh.points[lone[0]].mean(axis=0))}. There, use Robin."
+                )
+            if not twins(mesh, facets).size:
+                cuts[name] = facets
+    return cuts
 
 
 def assigned(
     mesh: Triangulation, conditions: Mapping[str, Condition]
 ) -> Iterator[tuple[str, np.ndarray, Active]]:
-    """The name, facets and condition of each wall that does not reflect.
+    """The name, facets and condition of each wall that does not reflect; one for each of a list.
 
     A facet takes the last name that has it. "boundary" stands for the walls that no other name has,
-    unless the mesh has a wall so named.
+    unless the mesh has a wall so named. A globe's two ends are one, unless they are named.
     """
     general = [n for n in conditions if n in ("", EVERY_WALL) and n not in mesh.boundaries]
     if list(conditions.values()) == ["reflecting"] and general:
-        return
+        conditions, general = {}, []
     taken, owners = np.empty((0, mesh.dim), np.int64), np.empty(0, object)
     for name in [*(name for name in reversed(list(conditions)) if name not in general), *general]:
-        if name not in general and name not in mesh.boundaries:
-            known = ", ".join([*mesh.boundaries, f"{EVERY_WALL} (every wall)"])
-            raise InputError(f"there is no wall named {name!r}. The names are: {known}.")
-        facets = mesh.walls if name in general else mesh.boundaries[name]
         condition = conditions[name]
-        if condition != "reflecting" and not len(facets):
+        facets = mesh.true_walls if name in general else _facets(mesh, name, condition)
+        if condition != "reflecting" and not len(facets) and not mesh.seam:
             raise InputError("the mesh is closed: it has no wall that could absorb or leak.")
         rows = find_rows(facets, taken)
         rivals = [n for n in dict.fromkeys(owners[rows[rows >= 0]]) if conditions[n] != condition]
@@ -119,12 +97,14 @@ def assigned(
                 f"later, {rivals[0]!r}, holds."
             )
         facets = facets[rows < 0]
-        taken, owners = (
-            np.vstack([taken, facets]),
-            np.r_[owners, np.full(len(facets), name, object)],
-        )
+        taken = np.vstack([taken, facets])
+        owners = np.r_[owners, np.full(len(facets), name, object)]
         if condition != "reflecting" and len(facets):
-            yield name, facets, Fixed(0.0) if isinstance(condition, str) else condition
+            for each in condition if isinstance(condition, tuple) else [condition]:
+                yield name, facets, Fixed(0.0) if isinstance(each, str) else each
+    ends = [mesh.walls[rows] for rows in mesh.seam]
+    if ends and all(map(len, ends := [each[find_rows(each, taken) < 0] for each in ends])):
+        yield from zip(SEAM, ends, map(Periodic, SEAM[::-1]), strict=True)
 
 
 def name_of_all(mesh: Triangulation) -> str:
@@ -132,73 +112,64 @@ def name_of_all(mesh: Triangulation) -> str:
     return "every wall" if EVERY_WALL in mesh.boundaries else EVERY_WALL
 
 
-def _value_name(condition: Active) -> str:
-    return fields(condition)[-1].name
-
-
-def _values(condition: Active, points: np.ndarray) -> np.ndarray:
-    """The wall's value, or for a Robin wall the value outside, at `points`."""
-    value = getattr(condition, _value_name(condition))
-    if not callable(value):
-        return np.full(len(points), value)
-    name = f"the function in {type(condition).__name__}"
-    check_not_of_time(value, name)
-    values = call_on_points(value, points.copy(), name)
-    if not np.isfinite(values).all():
-        raise InputError(f"{name} is not finite at {show(points[np.isfinite(values).argmin()])}.")
-    return values
-
-
 class Wall(NamedTuple):
-    """The `facets` that have one condition, their `nodes`, and the condition's `values` there."""
+    """The `facets` that have one condition, their `nodes`, and its `value` and `h` at those.
+
+    A Robin wall's value is that outside. What a condition has not is zero.
+    """
 
     name: str
     facets: np.ndarray
     condition: Active
     nodes: np.ndarray
-    values: np.ndarray
+    value: Pointwise
+    h: Pointwise
+
+    def spread(self, values: np.ndarray, size: int) -> np.ndarray:
+        """`values` at its nodes, among zeros at all others."""
+        return np.bincount(self.nodes, values, size)
 
 
-def walls_on(mesh: Triangulation, conditions: Mapping[str, Condition]) -> list[Wall]:
-    """The walls of `mesh` that do not reflect."""
+def walls_on(space: Space, conditions: Mapping[str, Condition]) -> list[Wall]:
+    """The walls of a space's mesh that do not reflect."""
     walls = []
-    for name, facets, condition in assigned(mesh, conditions):
-        nodes = np.unique(facets)
-        walls.append(Wall(name, facets, condition, nodes, _values(condition, mesh.points[nodes])))
-    for name in conditions.keys() - {EVERY_WALL, *(wall.name for wall in walls)}:
+    for name, facets, condition in assigned(space.mesh, conditions):
+        nodes, kind, given = np.unique(facets), type(condition).__name__, vars(condition)
+        keys = (key for key in ("value", "outside", "total") if given.get(key) is not None)
+        key, at_nodes = next(keys, "value"), partial(_at_nodes, space, nodes, kind)
+        value = at_nodes(given.get(key, 0.0), f"the {key} of the wall {name or EVERY_WALL!r}", True)
+        if "u" in value.names and (isinstance(condition, Fixed) or key == "total"):
+            raise InputError(f"{kind}'s {key} cannot depend on u, as on the wall {name!r}.")
+        if isinstance(condition, Flux) and key == "total":
+            if not (area := facet_integrals(space, facets).sum()) > 0:
+                raise InputError(f"the wall {name!r} has no area to spread a total over.")
+            terms = [(values / area, factors) for values, factors in value.terms]
+            value = Pointwise(terms, value.points, value.name)
+        h = at_nodes(given.get("h", 0.0), f"the h of the wall {name or EVERY_WALL!r}", False)
+        walls.append(Wall(name, facets, condition, nodes, value, h))
+    for name in conditions.keys() - {EVERY_WALL, "", *(wall.name for wall in walls)}:
         if conditions[name] != "reflecting":
             warn(f"the condition on {name!r} has no effect: later entries cover all of that wall.")
     return walls
 
 
-def stored_conditions(
-    mesh: Triangulation, conditions: Mapping[str, Condition], walls: list[Wall]
-) -> dict[str, Condition]:
-    """`conditions` with each function as its values on its wall, less those with no wall."""
-    result: dict[str, Condition] = {n: c for n, c in conditions.items() if c == "reflecting"}
-    for name, _, condition, nodes, values in walls:
-        table: dict[str, Any] = {_value_name(condition): WallValues(mesh.points[nodes], values)}
-        varies = callable(getattr(condition, _value_name(condition)))
-        result[name] = replace(condition, **table) if varies else conditions[name]
-    return {name: result[name] for name in conditions if name in result}
+def _at_nodes(
+    space: Space, nodes: np.ndarray, kind: str, given: Any, name: str, signed: bool
+) -> Pointwise:
+    points, mesh = space.points[nodes], space.mesh
+    if (expression := inner_of(given, Expression)) is not None:
+        cells, corners = np.divmod(first_of_each(mesh.cells.ravel())[nodes], mesh.dim + 1)
+        at = Quadrature(mesh, cells, np.eye(mesh.dim + 1)[corners, None], signed, exact=points)
 
+        def fixed(part: Expression) -> np.ndarray:
+            return at.checked(part.bind(space).at(at), name)
 
-def to_plain(conditions: Mapping[str, Condition]) -> Any:
-    """Stored conditions as JSON holds them."""
-    plain: dict[str, Any] = dict(conditions)
-    for name, condition in conditions.items():
-        if not isinstance(condition, str):
-            plain[name] = {"kind": type(condition).__name__.lower(), **vars(condition)}
-            if isinstance(table := plain[name][key := _value_name(condition)], WallValues):
-                plain[name][key] = {k: array.tolist() for k, array in vars(table).items()}
-    return {"all": plain[""]} if "" in plain else {"named": plain}
-
-
-def from_plain(plain: Any) -> dict[str, Condition]:
-    """The inverse of `to_plain`."""
-    conditions = {"": plain["all"]} if "all" in plain else dict(plain["named"])
-    for name, each in conditions.items():
-        if not isinstance(each, str):
-            given: Any = {k: WallValues(**v) if isinstance(v, dict) else v for k, v in each.items()}
-            conditions[name] = CONDITIONS[given.pop("kind")](**given)
-    return conditions
+        return Pointwise.of(expression, fixed, points, name, signed)
+    if not callable(given):
+        return Pointwise([(np.full(len(nodes), given), ())], points, name)
+    check_not_of_time(given, what := f"the function in {kind}")
+    values = call_on_points(given, points.copy(), what)
+    if not (good := np.isfinite(values) & (signed | (values >= 0))).all():
+        fault = "negative" if np.isfinite(values[good.argmin()]) else "not finite"
+        raise InputError(f"{what} is {fault} at {show(points[good.argmin()])}.")
+    return Pointwise([(values, ())], points, name)

@@ -83,6 +83,8 @@ class LagrangeSpace(Space):
         """The cells at their quadrature points."""
         (places, shares), dim = self.rule, self.mesh.dim
         measure = volumes(self._flat.reshape(dim, dim, -1)).reshape(-1, len(shares)) * shares
+        if self.mesh.revolved:
+            measure *= self.mesh.girths(self.quadrature.points).reshape(measure.shape)
         return Sampled(self.elements, values_at(self.order, places), measure)
 
     def inverse_grams(self, cells: slice) -> np.ndarray:
@@ -102,6 +104,8 @@ class LagrangeSpace(Space):
         flat = self.curved.flat(cells, places).reshape(dim, dim, *places.shape[:2])
         sides = np.einsum("xemq,mfe->fxmq", flat, edges).reshape(dim - 1, dim, flat[0, 0].size)
         measure = volumes(lay_flat(sides)).reshape(places.shape[:2]) * shares
+        if self.mesh.revolved:
+            measure *= self.mesh.girths(self.curved.points(cells, places))
         return Sampled(self.elements[cells], values_at(self.order, places), measure)
 
     @cached_property
@@ -198,6 +202,10 @@ class WeightedLagrangeSpace(LagrangeSpace, Weighted):
 
     plain: LagrangeSpace
     exact: np.ndarray
+
+    @property
+    def unweighted(self) -> Space:
+        return self.plain
 
     @property
     def for_forms(self) -> np.ndarray:

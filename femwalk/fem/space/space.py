@@ -83,6 +83,11 @@ class Space:
         return self
 
     @property
+    def unweighted(self) -> "Space":
+        """The space of φ, if this one's functions are φ times a weight."""
+        return self
+
+    @property
     def elements(self) -> np.ndarray:
         """The unknowns of each cell that the forms are summed over."""
         return self.unknowns
@@ -299,6 +304,10 @@ class WeightedSpace(Weighted):
     Each node has φ times the mean weight round it, which smears a jump over a cell. Integrals and
     loads see each cell's own weight, and a `sharp` evaluation does where the weight jumps.
     """
+
+    @property
+    def unweighted(self) -> Space:
+        return Space(self.front)
 
     @cached_property
     def _sharpening(self) -> np.ndarray:

@@ -87,6 +87,10 @@ class CurvedCells:
     def parts(self) -> int:
         return self.order**self.linear.dim
 
+    def parts_of(self, nodes: np.ndarray) -> np.ndarray:
+        """The linear cells, if the cells had other `nodes`."""
+        return _linear_parts(nodes, self.turned, self.linear.dim, self.order)
+
     @cached_property
     def corners(self) -> np.ndarray:
         """The nodes at each cell's corners."""

@@ -23,6 +23,8 @@ from femwalk.geometry.shapes.stored import restore_shape
 from femwalk.numerics.parallel.threads import in_parts
 
 METRIC = "femwalk:metric"
+# In degrees, how near a pole or a whole turn is at it.
+NEARLY = 1e-6
 CELL_NAMES = {1: "segments", 2: "triangles", 3: "tetrahedra"}
 
 Named = dict[str, np.ndarray]
@@ -35,6 +37,7 @@ class Triangulation:
     `shape` is the exact shape, if it is known. `metric` has a matrix for each cell, taken from
     `metric_function`. `kept` has each node's number in the user's input, if some were dropped.
     `bends` say where its edges truly run, and `zones` which cells lie in each shape it follows.
+    One that is `revolved` stands for the body that it sweeps round x = 0.
     """
 
     points: np.ndarray
@@ -50,6 +53,7 @@ class Triangulation:
     bends: Bends | None = None
     zones: dict[Any, np.ndarray] = field(default_factory=dict)
     known_walls: np.ndarray | None = None
+    revolved: bool = False
     metric_function: Metric | None = None
 
     def __post_init__(self) -> None:
@@ -76,11 +80,14 @@ class Triangulation:
             record.boundaries, record.regions, node_data, cell_data, record.nodes,
             None if metric is None else metric.reshape(-1, 3, 3)[:, :width, :width],
             record.bends and Bends(np.arange(len(record.points)), *record.bends),
+            revolved=notes.get("revolved", False),
         )  # fmt: skip
 
     def record(self) -> MeshRecord:
         """The mesh as it goes to a file."""
         cell_data, notes = dict(self.cell_data), self.frame.notes()
+        if self.revolved:
+            notes["revolved"] = True
         if self.shape is not None:
             notes["shape"] = self.shape.state()
         if self.metric is not None:
@@ -96,6 +103,16 @@ class Triangulation:
             return self
         function = metric if callable(metric) else None
         return replace(self, metric=metric_at(metric, self.centres), metric_function=function)
+
+    def turned(self, revolved: bool) -> "Triangulation":
+        """This mesh, as a body of revolution if it is to be `revolved`."""
+        return replace(self, revolved=True) if revolved else self
+
+    def girths(self, points: np.ndarray) -> np.ndarray:
+        """What a measure at `points` `(..., D)` is multiplied by: 2πr if it is revolved."""
+        if not self.revolved:
+            return np.ones(points.shape[:-1])
+        return 2 * np.pi * self.frame.scale * np.maximum(points[..., 0], 0)
 
     def matches(self, other: "Triangulation") -> bool:
         """Whether the two have the same nodes and cells."""
@@ -182,6 +199,23 @@ class Triangulation:
         """Every facet on the border."""
         return outer_facets(self.cells)[0] if self.known_walls is None else self.known_walls
 
+    @property
+    def seam(self) -> list[np.ndarray]:
+        """Where it goes round the globe, which of the `walls` are at its west and its east end."""
+        if not self.frame.geographic or np.ptp(ends := self.bounds[:, 0]) < 360 - NEARLY:
+            return []
+        return [(np.abs(self.points[self.walls, 0] - end) < NEARLY).all(axis=1) for end in ends]
+
+    @property
+    def true_walls(self) -> np.ndarray:
+        """The `walls` without an axis of revolution, a pole or the seam of a globe."""
+        false = self.seam
+        if self.revolved:
+            false.append((self.points[self.walls, 0] <= NEARLY**2 * self.bounds[1, 0]).all(axis=1))
+        if false and self.frame.geographic:
+            false.append((np.abs(self.points[self.walls, 1]) > 90 - NEARLY).all(axis=1))
+        return self.walls[~np.any(false, axis=0)] if false else self.walls
+
     def _lay_flat(self, nodes: np.ndarray, metric: np.ndarray | None) -> np.ndarray:
         edges = simplices.edge_vectors(self.points, nodes)
         if self.frame.geographic:
@@ -213,7 +247,8 @@ class Triangulation:
 
     @cached_property
     def volumes(self) -> np.ndarray:
-        return simplices.volumes(self.flat)
+        plain = simplices.volumes(self.flat)
+        return plain * self.girths(self.centres) if self.revolved else plain
 
     @cached_property
     def sizes(self) -> np.ndarray:

@@ -63,23 +63,25 @@ one_blas_thread = _OneBlasThread()
 
 
 class Factor:
-    """The factor of a symmetric positive definite matrix.
+    """The factor of a real or complex matrix, which is `symmetric` or not.
 
     Both factorisers are tried on the right-hand side `trial`; its solution is kept as
     `trial_solution`. Nested dissection repays its dearer analysis only for what is `bulky`.
     """
 
-    def __init__(self, matrix: sp.csr_array, trial: np.ndarray, bulky: bool = False) -> None:
+    def __init__(
+        self, matrix: sp.csr_array, trial: np.ndarray, bulky: bool = False, symmetric: bool = True
+    ) -> None:
         if not np.isfinite(matrix.data).all():  # rslab would accept it
             raise InputError(
                 "the equations overflow: the time, rate or density is too extreme for floating "
                 "point. Rescale it."
             )
-        columns = matrix.T  # the same matrix, in the column format that both want
+        columns = matrix.T if symmetric else sp.csc_array(matrix)  # the format that both want
         for attempt in (_by_rslab, _by_superlu):
             try:
-                self._solve_columns, entries = attempt(columns, bulky)
-                self.nbytes = BYTES_PER_ENTRY * entries
+                self._solve_columns, entries = attempt(columns, bulky, symmetric)
+                self.nbytes = (BYTES_PER_ENTRY + matrix.dtype.itemsize - 8) * entries
                 self.trial_solution = self.solve(trial[None])[0]
             except (RuntimeError, ValueError) as error:
                 logger.debug("%s failed: %s", attempt.__name__, error)
@@ -93,20 +95,21 @@ class Factor:
 
     def solve(self, rows: np.ndarray) -> np.ndarray:
         """Solve for each row of `rows`, `(count, n)`."""
-        solutions = np.empty(rows.shape)
+        solutions = np.empty(rows.shape, rows.dtype)
         width = max(NARROWEST, SLAB // rows.shape[1] // NARROWEST * NARROWEST)
         for start in range(0, len(rows), width):
             solutions[start : start + width] = self._solve_columns(rows[start : start + width].T).T
         return solutions
 
 
-def _by_rslab(matrix: sp.csc_array, bulky: bool) -> tuple[Any, int]:
+def _by_rslab(matrix: sp.csc_array, bulky: bool, symmetric: bool) -> tuple[Any, int]:
     if not _FORKED and rslab.threads() != cores():
         rslab.set_threads(cores())
-    factor = rslab.ldlt(matrix, ordering="metis" if bulky else "amd")
+    factor = (rslab.ldlt if symmetric else rslab.lu)(matrix, ordering="metis" if bulky else "amd")
     return factor.solve_many, factor.factor_nnz + matrix.nnz
 
 
-def _by_superlu(matrix: sp.csc_array, _: bool) -> tuple[Any, int]:
-    factor = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+def _by_superlu(matrix: sp.csc_array, _: bool, symmetric: bool) -> tuple[Any, int]:
+    pivoting = 0 if symmetric else 0.1
+    factor = splu(matrix, "MMD_AT_PLUS_A", pivoting, options={"SymmetricMode": True})
     return factor.solve, factor.nnz

@@ -12,10 +12,14 @@ from femwalk.numerics.linear.system import Resolvent, System
 LONGEST_STEP = 1e10
 # Each backward-Euler step towards the steady state gains a factor of 1 + step × λ₁.
 STEADY_STEPS, KEPT = 60, 0.05
+# Under a drift, a steady state is given up if rounding leaves more than this share of it open.
+FLOOR = 1e-6
 
 
 def steady(system: System, loads: np.ndarray, tol: float) -> np.ndarray:
     """The solution of K u = `loads` that has no mean on closed pieces, nor their net load."""
+    if not system.symmetric:
+        return carried(system, np.zeros_like(loads), loads, tol)
     loads = system.deflated(loads)
     states, last = np.zeros_like(loads), np.full(len(loads), np.inf)
     if not loads.any():
@@ -37,6 +41,31 @@ def steady(system: System, loads: np.ndarray, tol: float) -> np.ndarray:
             resolvent = long_step(system, 1e3 * resolvent.step)
         last = size
     raise too_stiff()
+
+
+def carried(system: System, starts: np.ndarray, loads: np.ndarray, tol: float) -> np.ndarray:
+    """The steady states under a drift, from M u(0) = `starts`. Closed pieces have no net load."""
+    starts = starts * system.closed[system.piece]
+    if not (starts.any() or loads.any()):
+        return starts
+    resolvent, totals, last = long_step(system), system.sums(starts), np.inf
+    states = resolvent.solve(system, starts)
+    for _ in range(STEADY_STEPS):
+        before = states
+        states = states + resolvent.step * resolvent.solve(system, loads - system.apply(states))
+        system.restore(states, totals)
+        peaks = np.maximum(np.abs(states).max(axis=1), 1e-300)
+        change = (np.abs(states - before).max(axis=1) / peaks).max()
+        # Without differences to take, rounding sets a floor, where the changes stop falling.
+        if change <= (tol if change < last / 2 else min(10 * resolvent.rounding, FLOOR) + 1e-14):
+            return states
+        if change > last / 2:
+            resolvent = long_step(system, 1e3 * resolvent.step)
+        last = change
+    raise InputError(
+        "the drift holds walkers back so strongly that they all but never leave, and floating "
+        "point cannot tell where this ends. Ask for finite times, or let a wall downstream be Open."
+    )
 
 
 def long_step(system: System, step: float | None = None) -> Resolvent:

@@ -35,7 +35,7 @@ SOLID_ROW, SHEET_WIDTH = 10, 9
 class Needs(Enum):
     """What a solver may rest on. Each method that can be chosen lists its `NEEDS`."""
 
-    SYMMETRY = "a symmetric stiffness matrix"
+    SYMMETRY = "a symmetric stiffness matrix (no drift)"
     LUMPING = "a diagonal mass matrix"
 
 
@@ -44,6 +44,7 @@ class System:
 
     `leak` holds the row sums of the stiffness. They are given, not summed, because exact zeros
     matter: a connected piece that leaks nowhere is *closed*, and keeps its total for ever.
+    With a drift they are the column sums, unless it is the `adjoint` of such a system.
     `dim` is the dimension of the mesh, from which costs are estimated; 0 if there is none.
     """
 
@@ -54,14 +55,30 @@ class System:
         leak: np.ndarray,
         dim: int = 0,
         symmetric: bool = True,
+        adjoint: bool = False,
     ) -> None:
+        self.adjoint = adjoint
         self.mass, self.stiffness, self.leak, self.dim = mass, stiffness, leak, dim
         self.size, self.symmetric, self._spent = len(leak), symmetric, 0.0
         self._resolvents: dict[float, Resolvent] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:  # without its factors
-        return System, (self.mass, self.stiffness, self.leak, self.dim, self.symmetric)
+        return System, (self.mass, self.stiffness, self.leak, *self.kind)
+
+    @property
+    def kind(self) -> tuple[int, bool, bool]:
+        """What its parts have in common with it."""
+        return self.dim, self.symmetric, self.adjoint
+
+    @property
+    def backward(self) -> "System":
+        """The system of what is expected from each start, whose K is transposed."""
+        return self if self.symmetric else self._transposed
+
+    @cached_property
+    def _transposed(self) -> "System":
+        return System(self.mass, sp.csr_array(self.stiffness.T), self.leak, self.dim, False, True)
 
     def lacks(self, needs: Iterable[Needs]) -> list[str]:
         """What the system would have to be, for a solver with these `needs`."""
@@ -77,12 +94,12 @@ class System:
         """The system of some unknowns. Unless they are whole pieces, they have a new `leak`."""
         stiffness = self.stiffness[unknowns][:, unknowns]
         leak = self.leak[unknowns] if leak is None else leak
-        return System(self.mass.part(unknowns), stiffness, leak, self.dim, self.symmetric)
+        return System(self.mass.part(unknowns), stiffness, leak, *self.kind)
 
     def losing(self, loss: sp.csr_array) -> "System":
         """The system with a symmetric `loss` added to K."""
         stiffness, leak = sp.csr_array(self.stiffness + loss), self.leak + loss.sum(axis=1)
-        return System(self.mass, stiffness, leak, self.dim, self.symmetric)
+        return System(self.mass, stiffness, leak, *self.kind)
 
     def spent(self, more: float = 0.0) -> float:
         """The cost of the series that have run with no factor, after so much `more`."""
@@ -157,6 +174,18 @@ class System:
         nodes = np.arange(self.size)
         return sp.csr_array((np.ones(len(nodes)), (self.piece, nodes)))
 
+    def sums(self, rows: np.ndarray) -> np.ndarray:
+        """At each node, the sum of some `rows` over its piece."""
+        return (self._members @ rows.T).T[:, self.piece]
+
+    def restore(self, states: np.ndarray, totals: np.ndarray) -> None:
+        """Give closed pieces back their `totals`, in place, in step with the states' sizes."""
+        if self.closed.any() and not self.adjoint:
+            weights = self.mass.totals
+            sizes = np.abs(states) * (weights > 0)
+            missing = (totals - self.sums(states * weights)) * self.closed[self.piece]
+            states += sizes * missing / np.maximum(self.sums(sizes * weights), 1e-300)
+
     def equilibrium(self, loads: np.ndarray) -> np.ndarray:
         """Where states with M u = `loads` end up. One piece gives a column, which broadcasts."""
         level = self.closed / self._piece_mass
@@ -186,6 +215,8 @@ class System:
 
     def apply(self, states: np.ndarray) -> np.ndarray:
         """K u, from differences between neighbours, which do not cancel when u is smooth."""
+        if not self.symmetric:
+            return (self.stiffness @ states.T).T
         differences, weights = self._edges
         flows = weights[:, None] * (differences @ states.T)
         return (differences.T @ flows).T + self.leak * states
@@ -223,12 +254,12 @@ class Resolvent:
     """
 
     def __init__(self, system: System, step: float) -> None:
-        system.require([Needs.SYMMETRY], "an implicit step")
         self.step = step
         with np.errstate(over="ignore"):  # Factor names the cause
             matrix = sp.csr_array(step * system.stiffness + system.mass.matrix)
         # The exact solution is 1 everywhere, so this measures what rounding does to slow modes.
-        self.factor = Factor(matrix, system.mass.totals + step * system.leak, system.bulky)
+        trial = system.mass.totals + step * system.leak if system.symmetric else matrix.sum(axis=1)
+        self.factor = Factor(matrix, trial, system.bulky, system.symmetric)
         self.rounding = float(np.abs(self.factor.trial_solution - 1).max())
         if not self.rounding < ROUNDING_LIMIT:
             raise SingularError
@@ -239,10 +270,11 @@ class Resolvent:
         return 0 if error <= accuracy else int(np.ceil(np.log(accuracy) / np.log(error))) - 1
 
     def solve(self, system: System, loads: np.ndarray, refinements: int = 0) -> np.ndarray:
-        """(M + step K)⁻¹ loads, less each closed piece's mean."""
+        """(M + step K)⁻¹ loads, less each closed piece's mean if K is symmetric."""
         states = self.factor.solve(loads)
         for _ in range(refinements):
             residual = loads - system.mass.apply(states) - self.step * system.apply(states)
             states += self.factor.solve(residual)
-        system.deflate(states)
+        if system.symmetric:
+            system.deflate(states)
         return states

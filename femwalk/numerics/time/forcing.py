@@ -6,8 +6,9 @@ import numpy as np
 
 from femwalk.errors import InputError
 from femwalk.numerics.linear.factor import SingularError, one_blas_thread
-from femwalk.numerics.linear.steady import steady
+from femwalk.numerics.linear.steady import carried, steady
 from femwalk.numerics.linear.system import System
+from femwalk.numerics.time.arnoldi import Course, course
 from femwalk.numerics.time.integrator import SMALLEST_TOL
 from femwalk.numerics.time.propagate import LONGEST_STEP, propagate, spans
 from femwalk.numerics.time.series import both_norms, choose_step, sum_series
@@ -25,6 +26,8 @@ def driven(
     again, more exactly, so that `tol` holds for their sum.
     """
     with one_blas_thread:
+        if not system.symmetric:
+            return drifted(system, start, force, times, tol).states
         start, force = start[None], force[None]
         parts = _parts(system, start, force, times, max(tol / 4, SMALLEST_TOL))
         scaled = parts / max(np.abs(parts).max(), np.finfo(float).tiny)
@@ -33,6 +36,33 @@ def driven(
         if kept < 1 / 4:
             parts = _parts(system, start, force, times, max(tol * kept / 2, SMALLEST_TOL))
     return parts.sum(axis=0)
+
+
+def drifted(
+    system: System,
+    start: np.ndarray,
+    force: np.ndarray,
+    times: np.ndarray,
+    tol: float,
+    summed: bool = False,
+) -> Course:
+    """The same for any K, with the integrals up to the finite times if they are to be `summed`."""
+    found, running = np.zeros((2, len(times), system.size)), (times > 0) & (times < np.inf)
+    if times[0] == 0:
+        found[0, times == 0] = system.mass.solve(start[None])
+    if times[-1] == np.inf:
+        _check_balanced(system, force[None])
+        found[0, times == np.inf] = carried(system, start[None], system.deflated(force[None]), tol)
+    found[:, running] = course(system, start, times[running], tol, force[None], summed)
+    return Course(*found)
+
+
+def _check_balanced(system: System, force: np.ndarray) -> None:
+    if (np.abs(system.equilibrium(force)) > BALANCED * system.equilibrium(np.abs(force))).any():
+        raise InputError(
+            "there is no steady state: more enters than leaves, or less, and nothing makes up "
+            "for it. Add decay, or a Fixed, Robin or absorbing wall."
+        )
 
 
 def _parts(
@@ -44,11 +74,7 @@ def _parts(
         parts[0, times == 0] = system.mass.solve(start)
     growth = system.equilibrium(force)
     if times[-1] == np.inf:
-        if (np.abs(growth) > BALANCED * system.equilibrium(np.abs(force))).any():
-            raise InputError(
-                "there is no steady state: more enters than leaves, or less, and nothing makes up "
-                "for it. Add decay, or a Fixed, Robin or absorbing wall."
-            )
+        _check_balanced(system, force)
         parts[0, times == np.inf] = system.equilibrium(start)
         parts[1, times == np.inf] = steady(system, force, tol)
     running = np.flatnonzero((times > 0) & (times < np.inf))

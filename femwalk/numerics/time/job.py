@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from femwalk.numerics.linear.factor import SingularError, one_blas_thread
 from femwalk.numerics.linear.sizes import check_factor
 from femwalk.numerics.linear.system import System
-from femwalk.numerics.time import costs, krylov, products, series, stepping
+from femwalk.numerics.time import arnoldi, costs, krylov, products, series, stepping
 from femwalk.numerics.time.patches import RIM_SHARE, on_patches
 from femwalk.numerics.time.propagate import propagate, spans
 
@@ -54,12 +54,16 @@ class Job:
         """All sources pass through one factor before the next is made."""
         system, times, tasks = self.system, self.times, []
         stepped = self.time_steps is not None
-        module = stepping if stepped else products if self.solver == "products" else series
+        solver = "arnoldi" if self.solver == "auto" and not system.symmetric else self.solver
+        module = (
+            stepping if stepped else {"products": products, "arnoldi": arnoldi}.get(solver, series)
+        )
         system.require(module.NEEDS, f"the solver {self.solver!r}")
-        for when in [slice(i, i + 1) for i in range(len(times))] if stepped else spans(times):
+        runs = [slice(0, len(times))][: len(times)] if solver == "arnoldi" else spans(times)
+        for when in [slice(i, i + 1) for i in range(len(times))] if stepped else runs:
             series.check_many_times(len(times[when]), system.size)
-            chosen = {self.solver: np.arange(self.loads.shape[0])}
-            if self.solver == "auto":
+            chosen = {solver: np.arange(self.loads.shape[0])}
+            if solver == "auto":
                 chosen = costs.methods(system, self.loads, times[when], self.tol, not self.decaying)
             elif self.solver != "products":
                 check_factor(system)
@@ -72,6 +76,8 @@ class Job:
     def _width(self, method: str, times: int) -> int:
         if method == "lanczos":
             return costs.sharing_width(self.system, times)
+        if method == "arnoldi":
+            return 1
         arrays, most = (WORKING_ARRAYS + 2 * times, BLOCK_WIDTH)
         if method == "patches":
             arrays, most = (1 + times, PATCH_WIDTH)
@@ -100,6 +106,9 @@ class Job:
                 states[:, part] = self._by(method, loads[part], times, ran)
             return states
         block = system.deflated(loads.toarray()) if self.decaying else loads.toarray()
+        if method == "arnoldi":
+            ran.add(method)
+            return arnoldi.course(system, block[0], times, self.tol).states[:, None]
         if self.time_steps is None:
             return _solved(method, system, block, times, self.tol, ran)
         ran.add(method)

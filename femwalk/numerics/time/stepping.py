@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from femwalk.numerics.linear.factor import SingularError
-from femwalk.numerics.linear.system import Needs, System
+from femwalk.numerics.linear.system import System
 from femwalk.numerics.time.propagate import too_long
 
-NEEDS = (Needs.SYMMETRY,)
+NEEDS = ()
 ORDERS = {"backward-euler": 1, "bdf2": 2}
 # Rounding is kept well below the error of any practical number of steps.
 ROUNDING = 1e-8
@@ -16,7 +16,9 @@ ROUNDING = 1e-8
 
 def step_to(system: System, loads: np.ndarray, time: float, steps: int, method: str) -> np.ndarray:
     """The states `(count, n)` after `steps` equal steps from M u(0) = `loads` to `time`."""
-    rest, loads, order = system.equilibrium(loads), system.deflated(loads), ORDERS[method]
+    rest, order = np.zeros(1), ORDERS[method]
+    if system.symmetric:
+        rest, loads = system.equilibrium(loads), system.deflated(loads)
     try:
         resolvent = system.resolvent(time / steps * (1 if order == 1 else 2 / 3))
     except SingularError:

@@ -1,0 +1,1 @@
+"""Fields that evolve under a supply, a decay and the values of walls, with their books."""
