@@ -130,7 +130,7 @@ CASES = {
 
 
 def compared(name):
-    """A case's rows: each answer's words, reference, value, difference, allowance and mesh error."""
+    """For each answer: its words, reference, value, difference, allowance and mesh error."""
     case, references = CASES[name]
     result, *answers = case()
     for (what, exact, allowed), found in zip(references, answers, strict=True):

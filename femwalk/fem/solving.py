@@ -30,8 +30,12 @@ def solve(
     times: np.ndarray,
     integrator: Integrator,
     store: PathLike | None = None,
+    filled: bool = True,
 ) -> Solution:
-    """The solution from M φ(0) = each row of `loads`, in memory or mapped from the file `store`."""
+    """The solution from M φ(0) = each row of `loads`, in memory or mapped from the file `store`.
+
+    Its dips are `filled`, unless they are still to be looked at.
+    """
     shape, order = (loads.shape[0], len(times), discrete.space.size), np.argsort(times)
     totals, methods = np.empty(shape[:2]), set[str]()
 
@@ -40,7 +44,7 @@ def solve(
         for when, which, states, ran in integrator.blocks(discrete.system, free, times[order]):
             block = discrete.extended(states)
             totals[np.ix_(which, order[when])] = (block @ discrete.mass.totals).T
-            if discrete.space.order > 1:
+            if discrete.space.order > 1 and filled:
                 fill_dips(block, discrete.mass.totals)
             methods.update(ran)
             yield which, order[when], block.swapaxes(0, 1)

@@ -19,7 +19,7 @@ from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.expressions.base import Expression, borders_of, releases
 from femwalk.fem.fitting.layout import Features
 from femwalk.fem.solving import Solution, fill_dips, solve
-from femwalk.fem.transport.ringing import calmed
+from femwalk.fem.transport.ringing import Found, calmed
 from femwalk.files import PathLike
 from femwalk.markov.evolution.changing import ChangingEquation
 from femwalk.markov.evolution.march import March
@@ -92,18 +92,21 @@ def _walked(
         discrete.changing and plain and of_time and "capacity" not in discrete.transport.varying
     )
 
-    def solved(each: DiscreteProblem) -> tuple[np.ndarray, Solution]:
-        if not marched:
-            return (found := solve(each, loads, times, integrator, store)).phi, found
-        equation = ChangingEquation(each, valued=False)
-        marches = ((March(equation, 0, integrator.tol, False), row) for row in loads)
-        phi = np.array([march.states(row.toarray().ravel(), times) for march, row in marches])
-        totals = phi @ each.mass.totals
-        if each.space.order > 1:
-            fill_dips(phi, each.mass.totals)
-        return phi, Solution(phi, totals, {"radau"})
+    later = store is None and bool(discrete.problem.drift or marched)
+
+    def solved(each: DiscreteProblem) -> Found:
+        if marched:
+            equation = ChangingEquation(each, valued=False)
+            marches = ((March(equation, 0, integrator.tol, False), row) for row in loads)
+            phi = np.array([march.states(row.toarray().ravel(), times) for march, row in marches])
+            solution = Solution(phi, phi @ each.mass.totals, {"radau"})
+        else:
+            solution = solve(each, loads, times, integrator, store, not later)
+        return Found(solution.phi, solution, (0, np.inf))
 
     phi, runs, found = calmed(discrete, solved)
+    if later and discrete.space.order > 1:
+        fill_dips(phi, discrete.mass.totals)
     return Solution(phi, np.choose(runs, [each.totals for each in found]), found[0].methods)
 
 

@@ -16,7 +16,7 @@ from femwalk.fem.forms import facet_integrals, wall_matrix
 from femwalk.fem.problem.conditions import Fixed, Open, Robin
 from femwalk.fem.problem.targets import Target, Test
 from femwalk.fem.problem.walls import name_of_all
-from femwalk.fem.transport.ringing import calmed
+from femwalk.fem.transport.ringing import Found, calmed
 from femwalk.geometry.cells.topology import edges_of, find_rows
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.linear.factor import one_blas_thread
@@ -100,7 +100,7 @@ def hitting(first: DiscreteProblem, targets: list[Target], chance: bool) -> Grid
         if any(not (held[0].nodes & ~other.nodes).any() for other in held[1:]):
             raise InputError("the whole target lies in what is to be avoided.")
         solved = Passage.chances if chance else Passage.times
-        return Answer(calmed(discrete, lambda each: (solved(Passage(each, held))[None], None))[0])
+        return Answer(calmed(discrete, lambda each: Found(solved(Passage(each, held))[None]))[0])
 
     discrete, answer, error = answered(first, Question(ask, features_for(first, targets)))
     name, limits = ("hitting chance", (0, 1)) if chance else ("hitting time", (0, None))

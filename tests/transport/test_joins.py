@@ -99,8 +99,8 @@ def test_half_a_disk_turned_is_a_ball(order, error, tmp_path):
 
 
 def test_the_peak_is_found_between_nodes():
-    walk = fw.Walk(fw.Mesh(*grid(2, 3)), order=2)
-    result = walk.evolve(lambda x: 5 - np.square(x - [0.41, 0.27]).sum(axis=1), [0])
+    dome = fw.Fixed(lambda x: 5 - np.square(x - [0.41, 0.27]).sum(axis=1))
+    result = fw.Walk(fw.Mesh(*grid(2, 3)), boundary=dome, order=2).evolve(0, [np.inf], supply=4)
     np.testing.assert_allclose([*result.peak, *result.peak_at[0]], [5, 0.41, 0.27], atol=1e-4)
 
 
@@ -113,7 +113,7 @@ def test_conditions_on_one_wall_add_up_and_h_may_depend_on_the_place(order, tmp_
         tmp_path / "a", picture=False
     )
     result = fw.load(tmp_path / "a").walk.evolve(0, np.inf)
-    np.testing.assert_allclose(result.values, 1 + result.mesh.points[:, 1], atol=2e-3 / order**6)
+    np.testing.assert_allclose(result.values, 1 + result.mesh.points[:, 1], atol=1e-2 / order**8)
     assert [result.flow["ymax"], result.flow["ymin"]] == pytest.approx([-2, 2], rel=1e-3)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from femwalk.checks import as_points
 from femwalk.errors import InputError, muted, warn
 from femwalk.fem.expressions.base import Constant, Deferred
+from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fitting.jumps import MediumLevels
 from femwalk.fem.fitting.layout import Layout
 from femwalk.fem.fitting.mesher import Mesher
@@ -201,6 +202,8 @@ def _mesher(
         part for each in (*(problem.drift or ()), *(problem.tensor or ())) for part in each.parts()
     ]
     borders = [part.border(domain.bounds) for part in problem.medium.parts() + parts]
+    for part in parts:  # another walk's flux jumps where its materials meet
+        borders += part.function.space.mesh.zones if isinstance(part, Interpolant) else ()
     mesher = Mesher(domain, problem.metric, nodes, order, following, revolved=problem.axisymmetric)
     return mesher.along(list(filter(None, borders)))
 

@@ -32,6 +32,18 @@ def extremes(bound: Expression, space: Space, name: str) -> tuple[float, float]:
     return min(found.smallest, amounts.min()), max(found.largest, amounts.max())
 
 
+def _is_bent(given: Pointwise, t: float) -> bool:
+    """Whether it is other than linear in u, so that a dip might run away."""
+    levels = np.resize(np.geomspace(1e-6, 1e6, 7), len(given.points))
+    try:
+        below, none, above = (given(t, sign * levels) for sign in (-1, 0, 1))
+    except UnfitError:
+        return True
+    halfway = given(t, levels / 2)
+    gaps = np.abs(above + below - 2 * none) + np.abs(above + none - 2 * halfway)
+    return bool((gaps > 1e-9 * (np.abs(above) + np.abs(none))).any())
+
+
 class Inflow(NamedTuple):
     """What a `wall`, by its `number`, lets in: values at its nodes, which `loads` spreads."""
 
@@ -71,7 +83,8 @@ class ChangingEquation:
         skewing = [*self._transport.changing, *values]
         skew = any("u" in e.names for e in skewing) or any(i.wall.h.names for i in self._inflows)
         self.symmetric, self.bulky = not (skew or self._transport.drift), discrete.mesh.dim == 3
-        self.positive = self.late = False
+        self.positive = self.late = self._started = False
+        self._guarded: list[Pointwise] = []
 
     def _take(self, supply: Expression) -> None:
         """A supply that depends on the time alone is a load. The rest is found at points."""
@@ -112,6 +125,22 @@ class ChangingEquation:
         seen = self._seen(values)
         return given.slope(t, seen) * (seen == values.ravel())
 
+    def _source(self, given: Pointwise, t: float, values: np.ndarray) -> np.ndarray:
+        """What a source adds. In a dip it may fill, as a decay would, but never deepen."""
+        values = values.ravel()
+        if given not in self._guarded or not (dips := values < 0).any():
+            return given(t, values)
+        found, none = given(t, np.abs(values)), given(t, np.zeros(len(values)))
+        return np.where(dips, none + np.maximum(none - found, 0), found)
+
+    def _rise(self, given: Pointwise, t: float, values: np.ndarray) -> np.ndarray:
+        """The derivative of that."""
+        values = values.ravel()
+        if given not in self._guarded:
+            return given.slope(t, values)
+        slopes = given.slope(t, np.abs(values))
+        return np.where(values < 0, np.minimum(slopes, 0), slopes)
+
     def _time(self, t: float) -> float:
         return np.inf if self.late else t
 
@@ -145,7 +174,7 @@ class ChangingEquation:
 
     def _inflow(self, wall: Wall, t: float, u: np.ndarray) -> np.ndarray:
         """What comes in at each of its nodes, where the field is `u`; but for a fixed h."""
-        value = wall.value(t, self._seen(u)) if self._valued else 0
+        value = self._source(wall.value, t, u) if self._valued else 0
         if isinstance(wall.condition, Flux):
             return np.asarray(value)
         return (value - u) * (wall.h(t, self._seen(u)) if wall.h.names else 1)
@@ -162,10 +191,10 @@ class ChangingEquation:
             stored = calculus.load(self._capacity(t, at) * calculus.at(rate))
         supplied, decayed = self._loads(t), np.zeros(1)
         if self._spread.names:
-            values = self._spread(t, self._seen(at))
+            values = self._source(self._spread, t, at)
             supplied = supplied + calculus.load(values.reshape(calculus.measure.shape))
         for amounts, rows in self._points:
-            supplied = supplied + amounts(t, self._seen(rows @ u)) @ rows
+            supplied = supplied + self._source(amounts, t, rows @ u) @ rows
         if self.decay.names or self.decay.fixed.any():
             rates = self.decay(t, self._seen(at)).reshape(at.shape)
             decayed = calculus.load(rates * self._capacity(t, at) * at)
@@ -189,11 +218,15 @@ class ChangingEquation:
         """How fast things are stored, supplied and decay, and then flow out by each name."""
         return self._terms(t, u, rate, True)
 
-    def linearised(self, t: float, u: np.ndarray) -> tuple[sp.csr_array, sp.csr_array]:
+    def linearised(
+        self, t: float, u: np.ndarray, rate: np.ndarray
+    ) -> tuple[sp.csr_array, sp.csr_array]:
         calculus, mass, t = self._transport.calculus, self.mass(t, u), self._time(t)
         at, seen = calculus.at(u), self._seen(calculus.at(u))
         losses = self.decay(t, seen) + at.ravel() * self._slope(self.decay, t, at)
-        losses = losses * self._capacity(t, at).ravel() - self._slope(self._spread, t, at)
+        losses = losses * self._capacity(t, at).ravel() - self._rise(self._spread, t, at)
+        if capacity := self._transport.varying.get("capacity"):
+            losses += self._slope(capacity, t, at) * calculus.at(rate).ravel()
         matrix = self._operator(t, u, at).matrix
         if losses.any():
             matrix = matrix + calculus.gathered(calculus.storing(losses.reshape(at.shape)))
@@ -201,7 +234,7 @@ class ChangingEquation:
             with suppress(UnfitError):  # at the end of a function's range; it only costs iterations
                 matrix = matrix + calculus.gathered(calculus.carrying(self._response(t, u, at)))
         for amounts, rows in self._points:
-            matrix = matrix - rows.T @ sp.diags_array(self._slope(amounts, t, rows @ u)) @ rows
+            matrix = matrix - rows.T @ sp.diags_array(self._rise(amounts, t, rows @ u)) @ rows
         for _, wall, loads in self._inflows:
             picks = (
                 self._wall_slopes(wall, t, u[wall.nodes]),
@@ -214,12 +247,12 @@ class ChangingEquation:
         return mass[self.free][:, self.free], sp.csr_array(matrix)[self.free][:, self.free]
 
     def _wall_slopes(self, wall: Wall, t: float, u: np.ndarray) -> np.ndarray:
-        slopes = self._slope(wall.value, t, u) if self._valued else np.zeros(len(u))
+        slopes = self._rise(wall.value, t, u) if self._valued else np.zeros(len(u))
         if isinstance(wall.condition, Flux):
             return slopes
         if not wall.h.names:
             return slopes - 1
-        gaps = (wall.value(t, self._seen(u)) if self._valued else 0) - u
+        gaps = (self._source(wall.value, t, u) if self._valued else 0) - u
         return wall.h(t, self._seen(u)) * (slopes - 1) + self._slope(wall.h, t, u) * gaps
 
     def _response(self, t: float, u: np.ndarray, at: np.ndarray) -> np.ndarray:
@@ -239,18 +272,20 @@ class ChangingEquation:
         levels = np.linspace(min(u.min(), 0), 2 * np.abs(u).max(), 9)
         for level in (at, *(np.full(at.shape, each) for each in levels)):
             with suppress(UnfitError):
-                if (self._slope(self._spread, t, level) > 0).any():
+                if (self._rise(self._spread, t, level) > 0).any():
                     return True
         inflows = ((each.wall, u[each.wall.nodes]) for each in self._inflows)
         rising = any((self._wall_slopes(wall, t, own) > 0).any() for wall, own in inflows)
         return rising or "u" in self.decay.names or bool(self._points)
 
     def passed(self, t: float) -> None:
-        if self.positive and self.nonlinear:
-            self.positive = False
-            with suppress(UnfitError):  # loads of high order have both signs, whatever the supply's
-                forces = self._signs, *self.forces[1:]
-                self.positive = all(f(t, np.zeros(len(f.points))).min() >= 0 for f in forces)
+        sources = [self._signs, *self.forces[1:]]
+        if not self.positive or (self._started and not any("t" in s.names for s in sources)):
+            return
+        self._started, self._guarded, self.positive = True, [], False
+        with suppress(UnfitError):
+            self.positive = all(each(t, np.zeros(len(each.points))).min() >= 0 for each in sources)
+            self._guarded = [each for each in sources if self.positive and _is_bent(each, t)]
 
     def place(self, unknown: int) -> str:
         return show(self.discrete.space.points[unknown], 6)

@@ -83,6 +83,7 @@ class March:
                         self._now, u, end, self._book if self._booked else None
                     )
             self._now, seen = end, max(np.nextafter(end, -np.inf), self._epoch)
+            equation.passed(seen)
             if end in stops:
                 found.append(u)
                 self._enter(seen, u, rate)

@@ -13,7 +13,8 @@ from femwalk.fem.expressions.base import Expression, borders_of, releases
 from femwalk.fem.expressions.changing import changes
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fitting.layout import Features
-from femwalk.fem.transport.ringing import calmed
+from femwalk.fem.problem.conditions import Fixed, Flux, Robin
+from femwalk.fem.transport.ringing import Found, calmed
 from femwalk.markov.evolution.changing import ChangingEquation, extremes
 from femwalk.markov.evolution.driven import DrivenEquation
 from femwalk.markov.evolution.march import March
@@ -25,6 +26,8 @@ from femwalk.results.evolution import EvolutionResult, MassBalance
 ROUND_A_WELL = {1: 2e-6, 2: 2e-6, 3: 1e-4}
 # A start of high order may pass its own range by this share.
 RINGING = 0.01
+# A current gathers or thins a level field if its terms at some node leave over this share.
+SQUEEZED = 1e-6
 
 
 class Run(NamedTuple):
@@ -95,26 +98,50 @@ def evolve(first: DiscreteProblem, run: Run) -> EvolutionResult:
     )  # fmt: skip
 
 
-def _solved(run: Run, discrete: DiscreteProblem, booked: bool) -> tuple[np.ndarray, Outcome]:
+def _solved(run: Run, discrete: DiscreteProblem, booked: bool) -> Found:
     space, bound, flat = discrete.space, run.initial.bind(discrete.space), run.times.reshape(-1)
     start = space.load(bound, "the initial field", True, None if run.amounts else discrete.w)
     varying = discrete.changing or any(wall.value.names for wall in discrete.walls)
     if varying or changes(run.supply) or changes(run.decay):
         changing = ChangingEquation(discrete, run.supply, run.decay)
         low, high = extremes(bound, space, "the initial field")
-        changing.positive = changing.nonlinear and low >= -RINGING * high * _was_solved(run.initial)
+        changing.positive = low >= -RINGING * high * _was_solved(run.initial)
         phi = (march := March(changing, run.epoch, run.tol, booked)).states(start, flat)
         books = march.balance() if booked else None
         outcome = Outcome(partial(MassBalance._make, books or ()), march.solver, changing.positive)
+        limits = 0.0 if changing.positive else -np.inf, np.inf
     else:
         rates = space.project(run.decay.bind(space), "the decay").coefficient()
         added = space.load(run.supply.bind(space), "the supply", True)
         phi = (equation := DrivenEquation(discrete, added, rates)).states(start, flat, run.tol)
         solver = "arnoldi" if discrete.problem.drift else "chebyshev"
         outcome = Outcome(partial(equation.balance, start, flat), solver)
+        limits = (
+            _limits(run, discrete, bool(rates.any())) if discrete.problem.drift else (-np.inf, np.inf)
+        )
     if space.order > 1 and (flat == 0).any():
         phi[flat == 0] = _calm(discrete, bound, phi[flat.argmin()], start.sum(), run.amounts)
-    return phi, outcome
+    return Found(phi, outcome, limits)
+
+
+def _limits(run: Run, discrete: DiscreteProblem, decays: bool) -> tuple[float, float]:
+    """What the maximum principle says of a run that does not vary."""
+    space, bound = discrete.space, run.initial.bind(discrete.space)
+    start = space.project(bound, "the initial field", True)
+    levels, sources = (
+        [start.smallest, start.largest],
+        [*extremes(run.supply.bind(space), space, "the supply")],
+    )
+    sources += [amount for each in bound.point_masses() for amount in each.amounts]
+    for wall in discrete.walls:
+        if isinstance(wall.condition, Fixed | Robin | Flux):
+            own = sources if isinstance(wall.condition, Flux) else levels
+            own += [wall.value.fixed.min(), wall.value.fixed.max()]
+    matrix = discrete.transport.operator().matrix[discrete.free]
+    if run.amounts or (np.abs(matrix.sum(axis=1)) > SQUEEZED * abs(matrix).sum(axis=1)).any():
+        sources, decays = sources + levels, True  # a level field would not stay so
+    low, high = min(*levels, 0 if decays else np.inf), max(*levels, 0 if decays else -np.inf)
+    return low if min(sources) >= 0 else -np.inf, high if max(sources) <= 0 else np.inf
 
 
 def _was_solved(given: Expression) -> bool:

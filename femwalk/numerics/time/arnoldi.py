@@ -18,8 +18,8 @@ from femwalk.numerics.time.propagate import too_long
 NEEDS = ()
 # The most vectors in a sweep, and how many lie between two looks at its error.
 MOST_VECTORS, STRIDE = 60, 5
-# A sweep covers times at most this far apart. Its step is their mean over the second number, …
-SPAN, RATIO = 30.0, 12.0
+# A sweep covers times at most this far apart. Its step is their mean over a number, by symmetry, …
+SPAN, RATIO = 30.0, {True: 12.0, False: 30.0}
 # … or a cached one within this factor of that.
 NEAR = 2.5
 # In units of 1 / system.rate, the longest step.
@@ -28,6 +28,8 @@ LONGEST_STEP = 1e10
 LEAST_SHARE = 0.05
 # Rounding leaves this much of a sweep's result, and what has decayed to the second is zero.
 ROUNDING, VANISHED = 2e-13, 1e-30
+# Where the skew part of K is this share of its diagonal, a sweep passes about so many nodes.
+CARRIED, CROSSINGS = 0.5, 150.0
 MOST_SWEEPS = 10_000
 
 
@@ -49,16 +51,16 @@ def course(
     """From M u(0) = `load` to ascending, positive `times`, under the force f₀ or f₀ + t f₁."""
     forces = np.empty((0, system.size)) if forces is None or not forces.any() else forces.copy()
     states, integrals = np.zeros((2, len(times), system.size))
-    now, done, reach, first, total = 0.0, 0, np.inf, 0.0, np.zeros(system.size)
-    longest, before = LONGEST_STEP / system.rate, None
+    now, done, reach, first, total = 0.0, 0, _first_reach(system), 0.0, np.zeros(system.size)
+    longest, before, ratio = LONGEST_STEP / system.rate, None, RATIO[system.symmetric]
     check_factor(system)
     for _ in range(MOST_SWEEPS):
         if done == len(times) or not (load.any() or len(forces)):
             break
         ahead = times[done:] - now
-        horizon = min(ahead[-1], SPAN * ahead[0], reach, SPAN * RATIO * longest)
+        horizon = min(ahead[-1], SPAN * ahead[0], reach, SPAN * ratio * longest)
         count = int(np.searchsorted(ahead, horizon * (1 + 1e-12), "right"))
-        best = min(np.sqrt(min(ahead[0], horizon)) * np.sqrt(horizon) / RATIO, longest)
+        best = min(np.sqrt(min(ahead[0], horizon)) * np.sqrt(horizon) / ratio, longest)
         step = min([best * NEAR, *system.cached_steps()], key=lambda s: abs(np.log(s / best)))
         step = best if step == best * NEAR else step
         try:
@@ -90,6 +92,16 @@ def course(
         raise too_long(times[done])
     integrals[done:] = total
     return Course(states, integrals)
+
+
+def _first_reach(system: System) -> float:
+    """About how far a sweep gets, if a current outruns diffusion between most nodes."""
+    if system.symmetric:
+        return np.inf
+    skew = abs(system.stiffness - system.stiffness.T).sum(axis=1) / 2
+    if np.median(skew / np.maximum(np.abs(system.stiffness.diagonal()), 1e-300)) < CARRIED:
+        return np.inf
+    return float(CROSSINGS / np.median(skew / system.mass.diagonal))
 
 
 class _Sweep:

@@ -30,10 +30,15 @@ ROOTS, INTO, BACK = _ROOTS[_ORDER], np.linalg.inv(_VECTORS)[_ORDER], _VECTORS[:,
 NEAR = 1.3
 # … until it has cost so many of Newton's iterations more than a fresh one would.
 WASTED, MOST_ITERATIONS = 16, 8
+# Each step may leave this share of `tol` unsolved, which is what the books miss; up to the second
+# number times as much while errors still fade.
+UNSOLVED, LAXEST = 0.01, 3.0
 # As shares of a run: the first step; one that is taken whatever its error, as over a jump in a
 # function; and one that is no step at all.
-FIRST, FORCED, SHORTEST = 1e-4, 1e-9, 1e-13
+FIRST, FORCED, SHORTEST = 1e-3, 1e-9, 1e-13
 MOST_FORCED = 30
+# A field that fails as it grows e-fold in less than 1 / this of the run blows up.
+RACING = 100.0
 # What a step gets wrong soon after a jump is in fast modes, and by the end has faded by about the
 # share of the time that had passed, to this power. No step may be off by more than the second.
 FADING, ROUGHEST = 0.75, 0.03
@@ -62,8 +67,10 @@ class Equation(Protocol):
     def residual(self, t: float, u: np.ndarray, rate: np.ndarray) -> np.ndarray:
         """F − M `rate`, on the free unknowns."""
 
-    def linearised(self, t: float, u: np.ndarray) -> tuple[sp.csr_array, sp.csr_array]:
-        """M, and about −∂F/∂u, on the free unknowns."""
+    def linearised(
+        self, t: float, u: np.ndarray, rate: np.ndarray
+    ) -> tuple[sp.csr_array, sp.csr_array]:
+        """M, and about −∂/∂u of the residual, on the free unknowns."""
 
     def passed(self, t: float) -> None:
         """Take note that a step has got to `t`."""
@@ -90,11 +97,11 @@ class Stepper:
     def __init__(self, equation: Equation, tol: float, longest: float = np.inf) -> None:
         self._equation, self._tol, self._longest = equation, tol, longest
         # The estimate is of order 3, and the steps of order 5.
-        self._allowed = 0.05 * tol ** (2 / 3)
+        self._allowed = max(10 * tol, 0.01 * tol ** (2 / 3))
         self._factors: list[_Factors] = []
         self._step, self._peak, self._since = 0.0, 0.0, 0.0
         self._last: tuple[float, np.ndarray] | None = None
-        self._trouble = ""
+        self._trouble, self._rate = "", np.zeros(0)
 
     def restart(self) -> None:
         """Take note of a jump or a kink in what drives the field."""
@@ -104,7 +111,7 @@ class Stepper:
         self, start: float, u: np.ndarray, end: float, witness: Witness | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The state at `end` and its rate, from `u` at `start`. The time stays short of `end`."""
-        span, done, forced, rate = end - start, 0.0, 0, np.zeros_like(u)
+        span, done, forced = end - start, 0.0, 0
         latest, wish = np.nextafter(end, start), self._step or FIRST * span
         while done < span:
             whole = self._since + span - done
@@ -118,13 +125,13 @@ class Stepper:
             if changes is None or forced > MOST_FORCED or (error > 1 and not tiny):
                 wish = step * (0.25 if changes is None else np.clip(0.8 * error**-0.25, 0.1, 0.5))
                 if wish < SHORTEST * whole or forced > MOST_FORCED:
-                    raise self._failure(start + done, u)
+                    raise self._failure(start + done, u, whole)
                 continue
             rates = SLOPES @ changes / step
             if witness is not None:
                 for stage in zip(step * WEIGHTS, times, u + changes, rates, strict=True):
                     witness(*stage)
-            u, rate, self._last = u + changes[-1], rates[-1], (step, changes)
+            u, self._rate, self._last = u + changes[-1], rates[-1], (step, changes)
             done = span if step == span - done else done + step
             self._since, self._peak = (
                 (self._since + step) * (error <= 1),
@@ -133,12 +140,11 @@ class Stepper:
             self._equation.passed(times[-1])
             for each in self._factors:
                 each.fresh = self._equation.constant
-            # Errors late in a run may be less than early ones, and new factors are dear.
-            growth = 0.9 * max(error, 1e-8) ** -0.25
-            growth = 4 if growth > 4 else 2 if growth > 2.2 else 1
+            # New factors are dear, so a step grows by doublings or not at all.
+            growth = 2 ** max(np.floor(np.log2(0.85 * max(error, 1e-8) ** -0.22)), 0)
             wish = max(step * growth, wish * (done == span))
         self._step = wish
-        return u, rate
+        return u, self._rate
 
     def _fitting(self, wish: float, left: float) -> float:
         """About that step, so that equal ones fill what is `left`; one with factors, if it does."""
@@ -152,7 +158,7 @@ class Stepper:
         if near := [each for each in kept if 1 / NEAR < each.step / step < NEAR]:
             return min(near, key=lambda each: abs(each.step - step))
         equation, both = self._equation, []
-        mass, stiffness = equation.linearised(t, u)
+        mass, stiffness = equation.linearised(t, u, self._rate if self._last else 0 * u)
         for root in (ROOTS[0].real, ROOTS[1]):
             matrix = sp.csr_array(root / step * mass + stiffness)
             both.append(Factor(matrix, matrix.sum(axis=1), equation.bulky, equation.symmetric))
@@ -168,8 +174,8 @@ class Stepper:
         equation, free = self._equation, self._equation.free
         try:
             with np.errstate(over="ignore", invalid="ignore"):
-                factors = self._factored(t, u, step)
-                changes = self._stages(times, u, step, factors, min(self._tol * fading, ROUGHEST))
+                factors = self._factored(times[1], u, step)
+                changes = self._stages(times, u, step, factors, self._tol * min(fading, LAXEST))
                 if changes is None and not (factors.fresh and factors.step == step):
                     factors.wasted = WASTED
                     return self._attempt(t, times, u, step, fading)
@@ -216,7 +222,7 @@ class Stepper:
             changes[:, free] += (update := (BACK @ solved).real)
             size = np.abs(update).max() / self._scale(u, changes)
             kept = size / before if number else 0.5
-            if exact or size < 1e-14 or size * kept < 0.1 * tol * (1 - kept):
+            if exact or size < 1e-14 or size * kept < UNSOLVED * tol * (1 - kept):
                 factors.wasted += max(number - 1, 0)
                 return changes
             if not kept < 0.8:
@@ -224,13 +230,13 @@ class Stepper:
             before = size
         return None
 
-    def _failure(self, t: float, u: np.ndarray) -> InputError:
-        if self._trouble:
+    def _failure(self, t: float, u: np.ndarray, whole: float) -> InputError:
+        worst = int(np.abs(self._rate if self._last else u).argmax())
+        racing = self._last is not None and self._rate[worst] / (u[worst] or 1) > RACING / whole
+        if self._trouble and not racing:
             return InputError(f"at t = {t:.6g}, {self._trouble}.")
-        worst = int(np.abs(u if self._last is None else self._last[1][-1]).argmax())
-        growing = self._last is not None and u[worst] * self._last[1][-1, worst] > 0
-        fault = "blows up" if growing and abs(u[worst]) > self._peak / 2 else "does not converge"
+        fault = "blows up" if racing else "does not converge"
         return InputError(
             f"the field {fault} at t = {t:.6g}, near {self._equation.place(worst)}, where it is "
-            f"{u[worst]:.3g}. Check the signs and the smoothness of what is Varying, or end earlier."
+            f"{u[worst]:.3g}. Check the signs and the smoothness of what is Varying, or end sooner."
         )

@@ -25,7 +25,7 @@ def settled(equation: Equation, u: np.ndarray, tol: float, grows: bool) -> np.nd
     Newton's iteration may find any root. So where the field `grows` by itself, or the iteration
     fails, the field is followed in time until it draws near one.
     """
-    mass, stiffness = equation.linearised(0, u)
+    mass, stiffness = equation.linearised(0, u, 0 * u)
     rates = np.abs(stiffness.diagonal() / mass.diagonal())
     unit, start = 1 / (np.median(rates) or rates.max() or 1), np.abs(u).max()
     stepper, now, before = Stepper(equation, ROUGH), 0.0, u
@@ -55,7 +55,7 @@ def _root(
     still, free = np.zeros(len(u)), equation.free
     with suppress(SingularError, UnfitError), np.errstate(over="ignore", invalid="ignore"):
         for _ in range(MOST_ITERATIONS):
-            mass, stiffness = equation.linearised(0, u)
+            mass, stiffness = equation.linearised(0, u, 0 * u)
             matrix = sp.csr_array(mass / step + stiffness)
             factor = Factor(matrix, matrix.sum(axis=1), equation.bulky, equation.symmetric)
             change, share = still.copy(), 1.0
