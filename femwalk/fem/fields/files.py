@@ -14,12 +14,13 @@ import numpy as np
 from femwalk.checks import as_positive, frozen
 from femwalk.errors import InputError, warn
 from femwalk.fem.fields.contours import as_share, contour
-from femwalk.fem.fields.function import GridFunction, MeshError, array_name
+from femwalk.fem.fields.function import COMPONENT, GridFunction, MeshError, array_name
 from femwalk.fem.space.space import CellSpace, Weighted
 from femwalk.fem.space.stored import packed, record_of, space_of, unpacked
 from femwalk.files import PathLike, plain_times
 from femwalk.formats.folder import DENSITY_FILE, OWN_FILE, WEIGHT
 from femwalk.formats.gis import write_geojson, write_geotiff
+from femwalk.formats.meshes.vectors import as_components
 from femwalk.geometry.mesh.intake import read_valid
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.limits import check_limit
@@ -100,7 +101,8 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
         path = Path(path, DENSITY_FILE)
     record = read_valid(path, None, None, None)
     space, saved = space_of(record), record.notes.get("field", {})
-    arrays, labels = space.mesh.arrays, {}
+    scalars, vectors, width = space.mesh.arrays, space.mesh.vectors, space.mesh.width
+    arrays, labels = scalars | vectors, {}
     if saved and name in (None, saved["name"]):
         times = None if saved["times"] is None else frozen(np.array(saved["times"], float))[()]
         labels = {"times": times, "time_unit": saved["time_unit"], "fades": saved["fades"]}
@@ -110,15 +112,20 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
             "error": MeshError.from_plain(saved.get("mesh_error")),
         }
         name, axes, shape = saved["name"], saved["axes"], saved["shape"][:-1]
-    elif name in arrays or (name is None and len(arrays) == 1):
-        name, axes, shape = name or next(iter(arrays)), [], []
+    elif name in arrays or (name is None and len(scalars or vectors) == 1):
+        name = name or next(iter(arrays))
+        axes, shape = ([COMPONENT], [width]) if name in vectors else ([], [])
     else:
         raise InputError(f"name one of the fields of {path}: {', '.join(arrays) or 'it has none'}.")
+    # Earlier releases wrote an array for each component.
+    joined = axes[-1:] == [COMPONENT] and array_name(name, (0,) * (len(shape) - 1)) in vectors
+    shape = shape[:-1] if joined else shape
     keys = [array_name(name, index) for index in np.ndindex(*shape)]
     if missing := [key for key in keys if key not in arrays]:
         raise InputError(f"{path} is damaged: it has no values named {missing[0]!r}.")
     places, rows = zip(*map(arrays.__getitem__, keys), strict=True)
-    values = np.reshape(rows, (*shape, -1))
+    values = np.reshape(rows, (*shape, *rows[0].shape))
+    values = as_components(values, width, name) if joined else values
     if labels and "own" in saved:
         with TemporaryDirectory() as folder:
             (inner := Path(folder, OWN_FILE)).write_bytes(b64decode(saved["own"]))

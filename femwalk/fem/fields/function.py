@@ -9,9 +9,11 @@ import numpy as np
 
 from femwalk.checks import frozen
 from femwalk.fem.space.space import Space
+from femwalk.formats.meshes.vectors import as_rows
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.view.scene import Overlay
 
+COMPONENT = "component"
 SYMBOLS = {"phi": "φ", "psi": "ψ"}
 # The fields that femwalk makes which are amounts for each unit of length, area or volume.
 PER_MEASURE = ("probability", "psi", "amount", "density")
@@ -24,12 +26,14 @@ class Display(NamedTuple):
 
     One that is `levelled` is like a temperature: its level matters, on one scale for all times.
     Values under `tol` × the peak are noise. `sources` has a point for each leading index.
+    One that was picked from a vector has the name of its `component`.
     """
 
     levelled: bool = False
     tol: float | None = None
     overlay: Overlay | None = None
     sources: np.ndarray | None = None
+    component: str = ""
 
 
 class MeshError:
@@ -103,6 +107,8 @@ class GridFunction:
                 del axes[axis]
             values = picked
         display = self.display._replace(sources=sources)
+        if self.components and axes[-1:] != [COMPONENT]:
+            display = display._replace(component=str(np.array(self.components)[keys[-1]]))
         own: Any = {"values": values, "axes": tuple(axes), "times": times, "display": display}
         return replace(self, **own, error=None)
 
@@ -156,13 +162,22 @@ class GridFunction:
         return list(np.ndindex(self.values.shape[:-1]))
 
     @property
+    def components(self) -> tuple[str, ...]:
+        """The names along the last leading axis if this is a vector, and otherwise none."""
+        mesh = self.space.mesh
+        if self.axes[-1:] != (COMPONENT,) or self.values.shape[-2] != mesh.width:
+            return ()
+        return (("east", "north", "z") if mesh.frame.geographic else ("x", "y", "z"))[: mesh.width]
+
+    @property
     def label(self) -> str:
         """Its symbol, with its unit where that is known."""
         if self.name == "hitting time":
             return "mean time to the target" + f" ({self.time_unit})" * bool(self.time_unit)
         mesh = self.space.mesh
         per = mesh.frame.power(mesh.dim) if self.name in PER_MEASURE else ""
-        return SYMBOLS.get(self.name, self.name) + f" (per {per})" * bool(per)
+        part = f", {self.display.component}" * bool(self.display.component)
+        return SYMBOLS.get(self.name, self.name) + part + f" (per {per})" * bool(per)
 
     def caption(self, index: tuple[int, ...], style: str = ",.6g") -> str:
         """Which field `index` picks: its place on each axis, and its time."""
@@ -170,12 +185,17 @@ class GridFunction:
         if time is not None and "time" in places:
             time = time[places.pop("time")]
         words = [f"{axis} {number}" for axis, number in places.items()]
+        if self.components:
+            words[-1] = self.components[index[-1]]
         if time is not None:
             words.append(time_caption(float(time), self.time_unit, style))
         return ", ".join(words)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """An array for each leading index, by its name in files."""
+        """An array for each leading index, by its name in files. A vector's parts share one."""
+        if self.components:
+            others = np.ndindex(self.values.shape[:-2])
+            return {array_name(self.name, index): as_rows(self.values[index]) for index in others}
         return {array_name(self.name, index): self.values[index] for index in self.indices}
 
     def columns(self, points: np.ndarray) -> dict[str, np.ndarray]:

@@ -73,7 +73,7 @@ def _sections(data: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def read_msh(data: bytes, name: str) -> Contents:
-    """The nodes and cells in the file's order, with their groups and their scalar fields."""
+    """The nodes and cells in the file's order, with their groups and their fields."""
     sections = defaultdict(list)
     for title, body in _sections(data):
         sections[title].append(body)
@@ -88,7 +88,7 @@ def read_msh(data: bytes, name: str) -> Contents:
     column, points = nodes.rows(nodes.line(), (INT, 1), (REAL, 3))
     text = b"".join(sections["PhysicalNames"]).decode(errors="replace")
     names = {(int(d), int(t)): n for d, t, n in re.findall(r'(\d+) +(\d+) +"(.*)"', text)}
-    fields = _scalars(opened("NodeData")), _scalars(opened("ElementData"))
+    fields = _fields(opened("NodeData")), _fields(opened("ElementData"))
     runs, partitions = _elements(elements)
     if len(partitions) == 1:
         warn(f"{name} has only the partition {min(partitions)} of its mesh. Save all in one file.")
@@ -158,13 +158,13 @@ def _elements(section: _Section) -> tuple[list[Run], set[int]]:
     return runs, partitions
 
 
-def _scalars(sections: list[_Section]) -> dict[str, Tagged]:
-    """The fields with one number for each tag, and femwalk's metric. Of a series, the last step."""
+def _fields(sections: list[_Section]) -> dict[str, Tagged]:
+    """The scalars and vectors, and femwalk's metric. Of a series, the last step."""
     fields, steps = dict[str, Tagged](), dict[str, str]()
     for section in sections:
         words, _, numbers = ([section.line() for _ in range(int(section.line()))] for _ in range(3))
         name, width, count = words[0].strip('"'), int(numbers[1]), int(numbers[2])
-        if count and (width == 1 or name.startswith("femwalk:")):
+        if count and (width in (1, 3) or name.startswith("femwalk:")):
             tags, values = section.rows(count, (INT, 1), (REAL, width))
             found = tags[:, 0], values[:, 0] if width == 1 else values
             if steps.get(name) == numbers[0]:  # another partition's share

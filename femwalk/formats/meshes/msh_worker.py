@@ -40,7 +40,8 @@ def contents(path: str) -> dict[str, Any]:
     for view in gmsh.view.getTags():
         last = int(gmsh.view.option.getNumber(view, "NbTimeStep")) - 1
         kind, tags, values, _, width = gmsh.view.getHomogeneousModelData(view, last)
-        if kind in fields and width == 1 and len(tags):
+        if kind in fields and width in (1, 3) and len(tags):
+            values = values if width == 1 else values.reshape(-1, width)
             fields[kind][gmsh.view.option.getString(view, "Name")] = tags.astype(int), values
     tags, points, _ = model.mesh.getNodes()
     first = np.sort(np.unique(tags, return_index=True)[1])

@@ -12,6 +12,7 @@ from femwalk.errors import InputError
 from femwalk.formats.meshes.cells import KINDS, Block, first_at_place
 from femwalk.formats.meshes.record import SIMPLICES, MeshRecord, with_trailer
 from femwalk.formats.meshes.sources import read_contents
+from femwalk.formats.meshes.vectors import as_rows, holds_vectors
 
 # These repeat a vertex wherever its normal or colour changes. In a solver's mesh, it marks a crack.
 GRAPHICS = (".obj", ".ply", ".off", ".vtp", ".gltf", ".glb", ".wrl")
@@ -66,9 +67,9 @@ def read_mesh(path: Path) -> tuple[MeshRecord, list[str], dict[str, np.ndarray]]
         walls = [_outer(block, cells, points) if block.free else block for block in walls]
     facets, groups, _ = _joined(walls, points, True) if walls else (cells, {}, {})
     boundaries = {name: facets[rows] for name, rows in groups.items()}
-    data = _numeric(node_data), _numeric(cell_data)
+    width = int(np.flatnonzero(points.any(axis=0)).max(initial=dim - 1)) + 1
+    data = _numeric(node_data, width), _numeric(cell_data, width)
     record = MeshRecord(points, cells, boundaries, regions, *data)
-    width = np.flatnonzero(points.any(axis=0)).max(initial=dim - 1) + 1
     record = with_trailer(path, record) or replace(record, points=points[:, :width])
     ends, shifts = map(np.concatenate, zip(*(block.bends(points) for block in top), strict=True))
     lengths = np.linalg.norm(np.subtract(*points[ends.T]), axis=1)
@@ -109,8 +110,8 @@ def _joined(
     return np.vstack(simplices), {name: np.concatenate(r) for name, r in groups.items()}, whole
 
 
-def _numeric(data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The arrays with one number in each row, and femwalk's own."""
+def _numeric(data: dict[str, np.ndarray], width: int) -> dict[str, np.ndarray]:
+    """The arrays with one number or one vector in each row, and femwalk's own."""
     kept = {}
     for name, values in data.items():
         values = np.asarray(values)
@@ -119,4 +120,6 @@ def _numeric(data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
                 kept[name] = values.astype(float).ravel()
             elif name.startswith("femwalk:"):
                 kept[name] = values
+            elif holds_vectors(values, width):
+                kept[name] = as_rows(values.T)
     return kept

@@ -127,7 +127,9 @@ def _read_stl(name: str) -> Any:
         raise ValueError("no endsolid")
     with TemporaryDirectory() as folder:
         (copy := Path(folder, "a.stl")).write_bytes(data[:size] if binary else data.lower())
-        return meshio.stl.read(copy)
+        mesh = meshio.stl.read(copy)
+    mesh.cell_data.clear()  # the normals, which only repeat the shape
+    return mesh
 
 
 def _from_meshio(mesh: Any) -> Contents:

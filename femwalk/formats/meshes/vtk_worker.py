@@ -57,6 +57,9 @@ def contents(path: str) -> dict[str, Any] | None:
         parts = [(name, data.clean(tolerance=0)) for name, data in parts]
         parts[0][1].clear_data()
     arrays = [_arrays(name, data) for name, data in parts if data.n_cells]
+    for part in arrays if isinstance(reader, pv.ExodusIIReader) else ():
+        _trim_names(part["node_data"])
+        _trim_names(part["cell_data"])
     return {"nodes": shared, "parts": arrays}
 
 
@@ -67,6 +70,13 @@ def _exodus(reader: Any) -> Named:
     reader.side_sets.enable_all()
     reader.node_sets.enable_all()
     return _leaves(reader.read(), "")
+
+
+def _trim_names(data: dict[str, np.ndarray]) -> None:
+    """VTK joins Exodus's velocity_x, velocity_y and velocity_z as "velocity_"."""
+    for name in list(data):
+        if data[name].ndim == 2 and name.rstrip("_") not in data:
+            data[name.rstrip("_")] = data.pop(name)
 
 
 def _pieces(reader: Any, count: int) -> Named:

@@ -12,6 +12,7 @@ from femwalk.checks import ByName, as_points, call_on_points, frozen
 from femwalk.errors import InputError, warn
 from femwalk.files import PathLike
 from femwalk.formats.meshes.record import MeshRecord
+from femwalk.formats.meshes.vectors import as_components
 from femwalk.front import unwrap
 from femwalk.geometry.cells import simplices
 from femwalk.geometry.cells.repair import as_cells
@@ -83,7 +84,8 @@ class Mesh(Framed):
         """
         mesh = Triangulation.from_record(read_valid(path, geographic, crs, unit))
         for name in sorted(mesh.node_data.keys() & mesh.cell_data.keys()):
-            warn(f"{path} has {name!r} both in cells and at nodes. The latter is '{name} (nodes)'.")
+            if (latter := f"{name} (nodes)") in mesh.arrays:
+                warn(f"{path} has {name!r} both in cells and at nodes. The latter is '{latter}'.")
         return cls(mesh, mesh.cells, metric=metric)
 
     def __repr__(self) -> str:
@@ -129,11 +131,10 @@ class Mesh(Framed):
     def fields(self) -> Mapping[str, np.ndarray]:
         """The file's named values, one for each node or for each cell. Any can be a density.
 
-        If a name is used for both, the node values are under "name (nodes)".
+        If a name is used for both, the node values are under "name (nodes)". Vectors are no
+        densities and are not listed, but the name of one gives its components, `(D, n)`.
         """
-        doubtful = len(self.points) == len(self.cells)  # as on a closed curve
-        arrays = self._inner.arrays.items()
-        return _read_only({n: PlacedArray(v, place) if doubtful else v for n, (place, v) in arrays})
+        return MappingProxyType(_Fields(self._inner))
 
     def refined(self) -> "Mesh":
         """The next level: every edge halved, with the names and fields carried along.
@@ -212,6 +213,22 @@ def _passing(test: Any, centres: np.ndarray, frame: Frame, what: str) -> np.ndar
 
 def _read_only(named: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
     return MappingProxyType(ByName({name: frozen(values) for name, values in named.items()}))
+
+
+class _Fields(ByName):
+    """See `Mesh.fields`."""
+
+    def __init__(self, mesh: Triangulation) -> None:
+        self._mesh = mesh
+        super().__init__({name: self._given(*each) for name, each in mesh.arrays.items()})
+
+    def __missing__(self, name: str) -> np.ndarray:
+        place, rows = self._mesh.vectors[name]
+        return self._given(place, as_components(rows, self._mesh.width, name))
+
+    def _given(self, place: str, values: np.ndarray) -> np.ndarray:
+        doubtful = len(self._mesh.points) == len(self._mesh.cells)  # as on a closed curve
+        return frozen(PlacedArray(values, place) if doubtful else values)
 
 
 class PlacedArray(np.ndarray):

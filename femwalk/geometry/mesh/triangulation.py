@@ -158,14 +158,27 @@ class Triangulation:
 
     @property
     def arrays(self) -> dict[str, tuple[Literal["node", "cell"], np.ndarray]]:
-        """The named values, with their place. Node values give way to cell values of their name."""
+        """The named scalars, with their place. Those at nodes give way to those in cells."""
+        return self._placed(1)
+
+    @property
+    def vectors(self) -> dict[str, tuple[Literal["node", "cell"], np.ndarray]]:
+        """The same for vectors, as rows of three parts. They give way to scalars."""
+        scalars = self.arrays
+        return {n + " (vector)" * (n in scalars): each for n, each in self._placed(2).items()}
+
+    def _placed(self, ndim: int) -> dict[str, Any]:
+        at_nodes, in_cells = (
+            {name: values for name, values in data.items() if values.ndim == ndim}
+            for data in (self.node_data, self.cell_data)
+        )
         found: dict[str, Any] = {}
-        for name, values in self.node_data.items():
+        for name, values in at_nodes.items():
             key = name
-            while key in self.cell_data or (key != name and key in self.node_data):
+            while key in in_cells or (key != name and key in at_nodes):
                 key += " (nodes)"
             found[key] = ("node", values)
-        return found | {name: ("cell", values) for name, values in self.cell_data.items()}
+        return found | {name: ("cell", values) for name, values in in_cells.items()}
 
     @property
     def dim(self) -> int:
