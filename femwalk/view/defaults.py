@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from femwalk.errors import InputError
-from femwalk.view.scale import Scale
+from femwalk.view.scale import Scale, ceiling
 from femwalk.view.scene import Panel, Scene
 
 # An extreme that the skin misses by this share of the range is worth a cut.
@@ -31,10 +31,14 @@ def with_defaults(scene: Scene) -> Scene:
     through = 0 if style.through is None else scene.placed(style.through[None])
     if (np.abs(through) > scene.extents / 2 + 1e-9).any():
         raise InputError(f"through={np.asarray(style.through).tolist()} is outside the bounds.")
-    mode = style.mode
+    mode, directed = style.mode, scene.panels[0].vectors is not None
+    if mode == "streamlines" and not directed:
+        raise InputError("streamlines need a vector field, whose last leading axis is 'component'.")
     if scene.cells.shape[1] == 4 and mode is None:
         if scene.panels[0].values is None:
             mode = "clip" if cut else "skin"
+        elif directed:
+            mode = "slices" if cut else "streamlines"
         elif scene.panels[0].levels is not None and not cut:
             mode = "skin" if inner is None else "clip"
         else:
@@ -61,7 +65,7 @@ def _scales(scene: Scene) -> list[Scale]:
     style = scene.style
     if isinstance(style.limits, tuple):
         return [Scale(style.limits[0], style.limits[1], style.log)] * len(scene.panels)
-    ranges = [_range(panel) for panel in scene.panels]
+    ranges = [_range(panel) if style.log else _tamed(scene, panel) for panel in scene.panels]
     if style.limits == "shared":
         labels = np.array([panel.label for panel in scene.panels])
         ranges = [np.array(ranges)[labels == label] for label in labels]
@@ -85,6 +89,17 @@ def _range(panel: Panel) -> np.ndarray:
     if not finite.size:
         return np.zeros(3)
     return np.r_[finite.min(), finite.min(where=finite > 0, initial=finite.max()), finite.max()]
+
+
+def _tamed(scene: Scene, panel: Panel) -> np.ndarray:
+    """The range, without a singularity."""
+    if not panel.singular or panel.values is None or panel.values.ndim > 1:
+        return _range(panel)
+    volumes = scene.volumes
+    if scene.on_cells:
+        volumes = (volumes / np.bincount(scene.cells.ravel()))[scene.cells].sum(axis=1)
+    top = ceiling(panel.values, volumes)
+    return np.clip(_range(panel), -top, top)
 
 
 def _hidden_extreme(scene: Scene, panel: Panel) -> np.ndarray | None:

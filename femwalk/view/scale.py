@@ -14,6 +14,25 @@ FLAT = 1e-4
 DEEPEST, ABOVE_DIPS = 1e-5, 3.0
 
 
+# Above the ceiling of a singular field lies this share of the integral of its square root. A share
+# of the volume would cut off a narrow plume, and one of the integral itself too little of a well.
+ABOVE_CEILING = 0.02
+# A peak that is less than this many times the ceiling is no singularity.
+SPIKE = 1.5
+# So many values may be of any size, as at a well's own node, but no more than this share of all.
+WILD, MOST_WILD = 8, 0.005
+
+
+def ceiling(values: np.ndarray, volumes: np.ndarray) -> float:
+    """The greatest size of `values`, without any spike that has next to none of the `volumes`."""
+    sizes = np.abs(np.where(np.isfinite(values), values, 0))
+    order = np.argsort(-sizes)
+    tame = np.minimum(sizes[order], sizes[order[min(WILD, int(MOST_WILD * len(sizes)))]])
+    held = np.cumsum(np.sqrt(tame) * volumes[order])
+    level = tame[np.searchsorted(held, ABOVE_CEILING * held[-1])]
+    return float(level if 0 < SPIKE * level < sizes.max() else sizes.max())
+
+
 class Scale(NamedTuple):
     """From `low` to `high`. A `signed` one has zero in its middle."""
 

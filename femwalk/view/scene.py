@@ -31,6 +31,8 @@ class Panel(NamedTuple):
     levels: tuple[float, float] | None = None
     paths: np.ndarray | None = None  # (n, m, D), with NaN after each one's end
     label: str = ""  # of its colour bar
+    vectors: np.ndarray | None = None  # (nodes, D) in true proportions; `values` are their lengths
+    singular: bool = False  # as a flux may be, so that its peak would take all the colours
     # These two are chosen by `with_defaults`.
     scale: Scale = Scale()
     through: np.ndarray | None = None
@@ -131,6 +133,10 @@ class Scene:
         """`points` in 3D, centred and at unit size, since OpenGL has single precision."""
         centred = (points - self.bounds.mean(axis=0)) * self._factors
         return np.pad(centred, ((0, 0), (0, 3 - points.shape[1])))
+
+    def placed_vectors(self, vectors: np.ndarray) -> np.ndarray:
+        """`vectors` in 3D, mirrored as the points are."""
+        return np.pad(vectors, ((0, 0), (0, 3 - vectors.shape[1]))) * self.signs
 
     def unplaced(self, points: np.ndarray) -> np.ndarray:
         """The inverse of `placed`, but still in 3D."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from femwalk.errors import InputError
 
-MODES = ("shells", "slices", "clip", "volume", "skin")
+MODES = ("shells", "slices", "clip", "volume", "skin", "streamlines")
 NOT_FOR_SHELLS = {"through", "normal", "limits"}
 # A page of more pixels than this takes gigabytes, and is past what OpenGL draws.
 LARGEST_PAGE = 10_000
@@ -96,6 +96,8 @@ class Style:
             raise InputError(f"unknown mode {given['mode']!r}. Use one of: {', '.join(MODES)}.")
         if given.get("mode") == "shells" and (given.get("log") or given.keys() & NOT_FOR_SHELLS):
             raise InputError("shells take no cut, log scale or limits. Use the mode 'slices'.")
+        if given.get("mode") == "streamlines" and given.keys() & {"through", "normal"}:
+            raise InputError("streamlines take no cut. Use the mode 'slices' or 'clip'.")
         columns = given.get("columns", 1)
         if not (isinstance(columns, Integral) and int(columns) > 0):
             raise InputError(f"columns must be a positive whole number; got {columns!r}.")

@@ -31,7 +31,8 @@ class Field:
 
     Calls, integrals and files of a walk's result use its own curved cells and their order.
     `axes` names the leading axes, such as `("source", "time")`. `name` labels files and pictures,
-    as do `times`, one or those along the axis "time", and their `time_unit`.
+    as do `times`, one or those along the axis "time", and their `time_unit`. In a vector field the
+    last leading axis is "component", with an entry for each coordinate: east and north on a map.
     """
 
     def __init__(
@@ -76,7 +77,7 @@ class Field:
 
     @classmethod
     def read(cls, path: PathLike, name: str | None = None) -> "Field":
-        """What `save` or `femwalk density` wrote, or the field `name` of any mesh file."""
+        """What `save` or `femwalk density` wrote, or the scalar or vector `name` of a mesh file."""
         return field_of(read_function(path, name))
 
     def __repr__(self) -> str:
@@ -153,9 +154,10 @@ class Field:
     ) -> None:
         """Write the field in the format of the suffix.
 
-        A mesh file has one array, or `name_0`, `name_1`, … for many. A `.tif` is a GeoTIFF with a
-        band for each, whose pixels are `resolution` wide in the mesh's unit. A `.geojson` has the
-        contours that hold each share in `mass`, by default 0.5 and 0.95.
+        A mesh file has one array, or `name_0`, `name_1`, … for many; a vector is one array of three
+        parts. A `.tif` is a GeoTIFF with a band for each, whose pixels are `resolution` wide in the
+        mesh's unit. A `.geojson` has the contours that hold each share in `mass`, by default 0.5
+        and 0.95.
         """
         save_function(self._inner, path, resolution, mass)
 
@@ -164,8 +166,11 @@ class Field:
         from femwalk.view.spatial.grid import to_grid  # PyVista is slow to import
 
         grid = to_grid(self.mesh.points, self.mesh.cells)
+        data = grid.point_data if self.location == "node" else grid.cell_data
         for name, values in replace(self._inner, values=self.values).arrays().items():
-            (grid.point_data if self.location == "node" else grid.cell_data)[name] = values.copy()
+            data[name] = values.copy()
+            if values.ndim == 2 and data.active_vectors_name is None:
+                data.active_vectors_name = name
         return grid
 
     def plot(
@@ -178,8 +183,9 @@ class Field:
     ) -> None:
         """Draw to an image file, into a PyVista `plotter`, or else on the screen.
 
-        Each leading index has a panel. A path `(m, D)`, or the first 50 of `paths` `(n, m, D)`, is
-        drawn over it. The `options` are those of `Transition.plot`.
+        Each leading index has a panel; a vector has one, of its length and direction. A path
+        `(m, D)`, or the first 50 of `paths` `(n, m, D)`, is drawn over it. The `options` are those
+        of `Transition.plot`.
         """
         draw(field_scene(self._inner, paths, Style.of(options)), file, plotter)
 
@@ -191,8 +197,8 @@ class Field:
         fps: float = FPS,
         **options: Unpack[Options],
     ) -> None:
-        """Write a GIF or an MP4 with a frame for each index of the one leading axis."""
-        if len(self.axes) != 1:
+        """Write a GIF or an MP4 that goes along the one leading axis, components aside."""
+        if len(self.axes) - bool(self._inner.components) != 1:
             raise InputError(f"a film needs one leading axis, such as time; {self!r} has not.")
         film = Film(file, len(self.values), fps)
         film.step_through(field_scene(self._inner, paths, film.style(options), every=True))

@@ -25,7 +25,7 @@ def as_components(rows: np.ndarray, width: int, name: str) -> np.ndarray:
     if lost := [axis for axis in range(width, 3) if sizes[axis] > ROUNDING * sizes.max()]:
         parts = " and ".join("xyz"[axis] for axis in lost)
         warn(
-            f"{name!r} has parts along {parts} of up to {sizes[lost].max():.3g}, which are dropped: "
-            f"the mesh has no {parts}."
+            f"{name!r} has parts along {parts} of up to {sizes[lost].max():.3g}. They are dropped, "
+            f"as the mesh does not extend along {parts}."
         )
     return np.ascontiguousarray(np.swapaxes(rows, -1, -2)[..., :width, :])

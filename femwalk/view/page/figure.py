@@ -17,6 +17,7 @@ from femwalk.view.page.curves import compose_curves, log_ticks
 from femwalk.view.page.dots import compose_dots
 from femwalk.view.page.labels import draw_view
 from femwalk.view.page.plane import MARGIN, draw_map, rasterise
+from femwalk.view.scale import UNSEEN
 from femwalk.view.scene import Dots, Panel, Scene
 from femwalk.view.spatial.camera import reaches
 from femwalk.view.spatial.opengl import has_opengl
@@ -143,13 +144,23 @@ def _panels(scene: Scene, figure: Figure) -> None:
         figure.suptitle(_heading(scene), y=1 - 0.08 / page[1], fontsize=11, parse_math=False)
 
 
+def _passed_ends(panel: Panel) -> str:
+    """Which ends of its scale a singular field goes beyond, in Matplotlib's words."""
+    if not panel.singular or panel.values is None:
+        return "neither"
+    low, high, log = panel.scale
+    under = not log and (panel.values < low - UNSEEN * (high - low)).any()
+    return ("neither", "min", "max", "both")[int(under) + 2 * int((panel.values > high).any())]
+
+
 def _colour_bar(scene: Scene, panel: Panel, axes: Axes, inches: np.ndarray, labelled: bool) -> None:
     (width, height), scale = inches, panel.scale
     share = max(0.8 if len(scene.extents) == 2 else 0.65, 0.9 * LEAST / height)
     place = axes.inset_axes((1 + 0.1 / width, (1 - share) / 2, 0.11 / width, share))
     norm = (LogNorm if scale.log else Normalize)(scale.low, scale.high)
     colours = ScalarMappable(norm, colour_map(scene, panel))
-    bar = axes.figure.colorbar(colours, cax=place, format=None if scale.log else scale.text)
+    text = None if scale.log else scale.text
+    bar = axes.figure.colorbar(colours, cax=place, format=text, extend=_passed_ends(panel))
     if scale.log:
         log_ticks(place.yaxis, scale)
     else:

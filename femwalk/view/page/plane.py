@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -13,6 +13,7 @@ from matplotlib.tri import Triangulation
 
 from femwalk.view import colours
 from femwalk.view.scene import Panel, Scene
+from femwalk.view.spatial.contents import directions
 from femwalk.view.spatial.layers import apart
 
 # Round a map, as a share of its longer side.
@@ -20,6 +21,8 @@ MARGIN = 0.02
 # A map of fewer inches has fewer ticks.
 ROOMY = 3.5
 DPI = 100
+# In points, the width of a streamline on a map that is roomy.
+STREAMLINE = 0.7
 
 
 def draw_map(
@@ -61,6 +64,12 @@ def draw_map(
     margin = MARGIN * (np.ptp(scene.bounds, axis=0) * scene.scales).max() / scene.scales
     axes.set(xlim=(west - margin[0], east + margin[0]), ylim=(south - margin[1], north + margin[1]))
     room = min(1, max(axes.bbox.size) / axes.figure.dpi / ROOMY)
+    for layer in directions(scene, panel):
+        corners = scene.unplaced(layer.points)[layer.cells, :2]
+        if layer.cells.shape[1] == 2:
+            lines(corners, layer.colour, STREAMLINE * room, capstyle="round", snap=False)
+        else:
+            axes.add_collection(PolyCollection(list(corners), fc=layer.colour, lw=0, zorder=2))
     sides = (axes.xaxis, axes.yaxis), scene.axis_names, scene.extents, (bottom, left)
     for axis, name, extent, shown in zip(*sides, strict=True):
         most = max(1, round((5 if axis is axes.xaxis else 7) * extent * room))

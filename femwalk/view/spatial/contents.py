@@ -6,6 +6,7 @@ import numpy as np
 
 from femwalk.view import colours
 from femwalk.view.scene import Panel, Scene
+from femwalk.view.spatial.arrows import Flow, arrows_on
 from femwalk.view.spatial.layers import Layer, apart, line_layer
 
 # Marks lie this far above a plane, so that it does not hide them.
@@ -35,9 +36,26 @@ def body(scene: Scene, panel: Panel) -> Iterator[Layer]:
         yield Layer(points, cells, tones, width=6, lit=lit)
 
 
+def directions(scene: Scene, panel: Panel) -> Iterator[Layer]:
+    """The streamlines or arrows of a vector field. Those on the cuts of a solid come with them."""
+    if panel.vectors is None or scene.style.mode not in (None, "streamlines"):
+        return
+    from femwalk.view.spatial.streamlines import in_plane, in_solid  # PyVista is slow to import
+
+    flow, lines = Flow.of(scene, panel), []
+    if scene.cells.shape[1] == 4:
+        yield from in_solid(scene, panel, flow)
+        return
+    if (scene.cells.shape[1], len(scene.extents)) == (3, 2):
+        lines = list(in_plane(scene, panel, flow))
+    # A domain may be too thin for any streamline.
+    yield from lines or arrows_on(scene, panel, flow, scene.placed_points, scene.cells)
+
+
 def markers(scene: Scene, panel: Panel) -> Iterator[Layer]:
-    """Outlines, samples and paths."""
+    """Outlines, directions, samples and paths."""
     lift = LIFT * (len(scene.extents) < 3)
+    yield from (each._replace(points=each.points + lift) for each in directions(scene, panel))
     if scene.cells.shape[1] == 3 and len(scene.extents) == 2:
         yield line_layer(scene.placed_points[scene.walls] + lift)
         for number, facets in enumerate(scene.names.values()):

@@ -1,5 +1,6 @@
 """Panels as PyVista draws them."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -98,7 +99,8 @@ def _add_annotated(
         table = pv.LookupTable(colours, scalar_range=(scale.low, scale.high), log_scale=scale.log)
         mapper = pv.DataSetMapper(pv.PolyData())
         mapper.lookup_table = table
-        title = panel.label.translate(SPELLED)
+        # VTK takes bars for the borders of a table, and drops them.
+        title = re.sub(r"^\|(.+)\|$", r"norm of \1", panel.label).translate(SPELLED)
         while title in plotter.scalar_bars:  # bars of one name would be merged
             title += " "
         sizes = {"title_font_size": 14, "label_font_size": 12}

@@ -8,6 +8,7 @@ import pyvista as pv
 
 from femwalk.view.colours import MESH_COLOUR, SHELLS, colour_map, wall_colour
 from femwalk.view.scene import Panel, Scene
+from femwalk.view.spatial.arrows import Flow, arrows_on
 from femwalk.view.spatial.camera import eye
 from femwalk.view.spatial.grid import surface_above, to_grid
 from femwalk.view.spatial.layers import Layer, apart, line_layer
@@ -22,7 +23,7 @@ NUDGE = 1e-6
 
 
 def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
-    """The solid in the scene's mode. For "volume", only its ghost."""
+    """The solid in the scene's mode. For "volume" and "streamlines", only its ghost."""
     points, mode = scene.placed_points, scene.style.mode
     if mode != "skin":
         yield from _ghost(scene)
@@ -33,8 +34,8 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
     elif mode == "shells":
         yield from _shells(scene, panel)
     elif mode == "skin":
-        yield _painted(_grid(scene, panel, slice(None)), panel, lit=True)
-    elif mode != "volume":
+        yield from _faces(scene, panel, _grid(scene, panel, slice(None)), solid=True)
+    elif mode in ("slices", "clip"):
         assert panel.through is not None
         spot, towards = scene.placed(panel.through[None])[0] * (1 - NUDGE), eye(scene, panel)
         normals = np.eye(3) if (asked := scene.style.normal) is None else asked[None] * scene.signs
@@ -53,7 +54,7 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
             elif panel.values is not None:  # a bare mesh keeps whole cells
                 part = part.clip(normal, origin=spot)
             if part.n_cells:
-                yield _painted(part, panel, lit=mode == "clip")
+                yield from _faces(scene, panel, part, solid=mode == "clip")
             if part.n_cells and mode == "slices":  # flat colours alone give no depth
                 yield from _creases(part.clean(), boundary_edges=True)
 
@@ -93,11 +94,23 @@ def _grid(scene: Scene, panel: Panel, kept: Any) -> pv.UnstructuredGrid:
         grid.cell_data["values"] = np.array(panel.values[kept])
     elif panel.values is not None:
         grid.point_data["values"] = np.array(panel.values)
+    if panel.vectors is not None:
+        grid.point_data["vectors"] = scene.placed_vectors(panel.vectors)
     return grid
 
 
-def _painted(part: Any, panel: Panel, lit: bool) -> Layer:
+def _faces(scene: Scene, panel: Panel, part: Any, solid: bool) -> Iterator[Layer]:
+    """A slice, or the skin of a `solid` part, in colour and with any arrows."""
     surface = part.extract_surface(algorithm=None).triangulate()
+    yield _painted(surface, panel, lit=solid)
+    if panel.vectors is not None:
+        flow = Flow.of(scene, panel)._replace(vectors=np.array(surface["vectors"]))
+        hidden = (lambda points: part.find_containing_cell(points) >= 0) if solid else None
+        faces = np.array(surface.points), np.array(surface.regular_faces)
+        yield from arrows_on(scene, panel, flow, *faces, hidden)
+
+
+def _painted(surface: Any, panel: Panel, lit: bool) -> Layer:
     points, cells = np.array(surface.points), np.array(surface.regular_faces)
     if panel.values is None:
         return Layer(points, cells, colour=MESH_COLOUR, lit=True, edges=True)
