@@ -35,3 +35,13 @@ animal = fw.Walk(lake, fw.Samples(sightings), max_nodes=8000)
 fields = ["density", "phi", "psi"]
 animal.transition([9.92, 46.01], 30).plot(out / "fields.png", field=fields, size=12, dpi=90)
 animal.transition([9.92, 46.01], [2, 200]).animate(out / "lake.gif", frames=14, fps=6, size=5)
+
+# Vector fields: the flow past a cylinder, and that from a source to a sink in a solid.
+plate = (fw.Domain.box([-3, -2], [3, 2]) - fw.Domain.ball([0, 0], 1)).mesh()
+flow = np.conj(1 - (plate.points @ [1, 1j]) ** -2)
+velocity = fw.Field(plate, [flow.real, flow.imag], axes=["component"], name="velocity")
+velocity.plot(out / "vectors-plane.png", size=6, dpi=100, axes=False)
+offsets = block.mesh.points - np.array([[[1, 1, 1.01]], [[3, 1, 1.01]]])
+out_of, into = offsets / np.linalg.norm(offsets, axis=2, keepdims=True) ** 3
+flux = fw.Field(block.mesh, (out_of - into).T, axes=["component"], name="flux")
+flux.plot(out / "vectors-solid.png", size=6, dpi=100, axes=False)

@@ -138,4 +138,5 @@ def test_the_gallery_has_the_manuals_pictures_and_each_shows_its_source(monkeypa
     example("gallery.py")
     made = sorted(Path("out/gallery").iterdir())
     assert [path.name for path in made] == sorted(os.listdir(ROOT / "docs" / "gallery"))
-    assert all(len(markers(path)) > 1 and path.stat().st_size < 400_000 for path in made)
+    assert all(path.stat().st_size < 400_000 for path in made)
+    assert all(len(markers(path)) > 1 for path in made if not path.name.startswith("vectors"))

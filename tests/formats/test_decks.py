@@ -201,6 +201,7 @@ def test_exodus_is_where_it_was_before_it_moved_and_has_its_names(tmp_path, suff
             put(f"vals_nod_var{n + 1}", "d", "time_step num_nodes", [points[:, n]])
     mesh = fw.Mesh.read(tmp_path / f"a{suffix}")
     np.testing.assert_array_equal(mesh.points, points)
+    np.testing.assert_array_equal(mesh.fields["disp"], points.T)
     assert {name: box_of(mesh, name) for name in (*mesh.regions, *mesh.boundaries)} == {
         "Block1": [[0, 0, 0], [1, 1, 1]], "20": [[0, 0, -1], [1, 1, 0]],
         "hot": [[0, 0, 0], [1, 0, 1]], "hot (nodes)": [[0, 0, -1], [0, 1, 0]],

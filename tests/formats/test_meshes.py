@@ -270,6 +270,8 @@ views = {"n": ("NodeData", tags, points[::3] + 1)}
 cells = [mesh.getElementsByType(kind) for kind in (2, 3)]
 x = [[np.mean([mesh.getNode(n)[0][0] for n in row]) for row in nodes.reshape(len(t), -1)] for t, nodes in cells]
 views["c"] = ("ElementData", np.concatenate([t for t, _ in cells]), np.concatenate(x) + 1)
+views["v"] = ("NodeData", tags, 2 * points)
+views["w"] = ("ElementData", views["c"][1], np.outer(views["c"][2], [1, -1, 0]).ravel())
 for name, (kind, tags, values) in views.items():
     view = gmsh.view.add(name)
     gmsh.view.addHomogeneousModelData(view, 0, "", kind, tags, values)
@@ -280,6 +282,15 @@ for name, (kind, tags, values) in views.items():
 """  # noqa: E501
     subprocess.run([sys.executable, "-c", script], cwd=folder, check=True, capture_output=True)
     return folder
+
+
+@pytest.mark.filterwarnings("ignore:.*was repaired")
+@pytest.mark.parametrize("kind", ["2.2-0", "2.2-1", "4.1-1"])
+def test_gmsh_vectors_go_where_their_tags_say(files_with_views, kind):
+    field = fw.Field.read(files_with_views / f"v-{kind}.msh", "v")
+    np.testing.assert_allclose(field.values, 2 * field.mesh.points.T)
+    field = fw.Field.read(files_with_views / f"w-{kind}.msh", "w")
+    np.testing.assert_allclose(field.integral(), [4, -4], rtol=0.01)  # of x + 1, up to x = 2
 
 
 @pytest.mark.filterwarnings("ignore:.*was repaired")
