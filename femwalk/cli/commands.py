@@ -38,7 +38,7 @@ def demo(options: Namespace) -> None:
     check_destination(options.output)
     extras = _extras(options)
     result = getattr(demos, options.name.replace("-", "_"))()
-    _describe(result.walk.mesh, result.walk.order)
+    describe(result.walk.mesh, result.walk.order)
     _save(result, options, extras, Destination(options.output))
 
 
@@ -52,16 +52,13 @@ def walk(options: Namespace) -> None:
     shape = inputs.read_shape(options)
     check_format(options.format, shape.dim, inputs.coordinates(shape), options.resolution)
     sources, extras = inputs.read_sources(options, shape), _extras(options)
-    if options.mode and shape.dim < 3:
-        raise InputError("--mode opens up a solid, and the domain is none.")
-    if (options.up or options.turntable) and inputs.coordinates(shape) < 3:
-        raise InputError("--up and --turntable are for domains in 3D.")
+    check_looks(options, shape)
     maker = inputs.walk_maker(options, shape, sources)
     stations = None if options.at is None else inputs.read_stations(options, shape)
     targets = passage.read_targets(options, shape)
     times = None if options.time is None else as_times(np.concatenate(options.time))
     walk = maker()
-    _describe(walk.mesh, walk.order)
+    describe(walk.mesh, walk.order)
     locate = unwrap(walk.mesh).locator.locate
     if stations is not None and (outside := locate(stations.features).cells < 0).any():
         warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
@@ -69,7 +66,7 @@ def walk(options: Namespace) -> None:
     asked = {name: getattr(options, name) for name in ("tol", "estimate_error", "client")}
     result = walk.transition(source, times, **asked)
     if result.walk is not walk:
-        _describe(result.walk.mesh, result.walk.order)
+        describe(result.walk.mesh, result.walk.order)
     if stations is not None:
         columns = unwrap(result.probability).columns(stations.features)
         extras = replace(extras, files={"stations.csv": partial(stations.write, added=columns)})
@@ -85,12 +82,24 @@ def walk(options: Namespace) -> None:
     _save(result, options, extras, to)
 
 
-def _extras(options: Namespace) -> Extras:
+def check_looks(options: Namespace, shape: Domain | Mesh) -> None:
+    """Refuse a picture that cannot be made of such a shape."""
+    if options.mode and shape.dim < 3:
+        raise InputError("--mode opens up a solid, and the domain is none.")
+    if (options.up or options.turntable) and inputs.coordinates(shape) < 3:
+        raise InputError("--up and --turntable are for domains in 3D.")
+
+
+def style_of(options: Namespace) -> Style:
     """How the pictures are to look."""
     style = Style.of({"log": options.log, "mode": options.mode, "up": options.up})
     for format in filter(None, (options.animate, options.turntable)):
         Film(f"walk.{format}", FRAMES, FPS)  # a missing encoder is named before the work
-    return Extras(fields=as_fields(options.field.split(",")), style=style)
+    return style
+
+
+def _extras(options: Namespace) -> Extras:
+    return Extras(style=style_of(options), fields=as_fields(options.field.split(",")))
 
 
 def _save(result: Transition, options: Namespace, extras: Extras, to: Destination) -> None:
@@ -111,7 +120,7 @@ def _save(result: Transition, options: Namespace, extras: Extras, to: Destinatio
     note("times: " + ", ".join(f"{time:g}" for time in np.ravel(result.times)))
     if (errors := unwrap(result).error.known) is not None:
         note(f"the mesh's error in φ is at most about {percent(errors.max())}")
-    _wrote(options.output, "walk.png")
+    wrote(options.output, "walk.png")
 
 
 def mesh(options: Namespace) -> None:
@@ -119,7 +128,7 @@ def mesh(options: Namespace) -> None:
     check_mesh_path(options.output, shape.dim)
     check_writable(Path(options.output).expanduser())
     result = shape.mesh(options.size) if isinstance(shape, Domain) else shape
-    _describe(result)
+    describe(result)
     result.save(options.output)
     decimals = 3 - int(np.log10(np.ptp(result.points, axis=0).max()))
     for name, facets in result.boundaries.items():
@@ -149,16 +158,16 @@ def density(options: Namespace) -> None:
     if [stem(name) for name in table.names[2:]] == ["depth"] and (samples.points[:, 2] >= 0).all():
         mesh = replace(mesh, frame=replace(mesh.frame, up="-z"))
     space = Space(mesh_of(mesh))
-    _describe(space.front)
+    describe(space.front)
     with recording() as warnings:
         estimate = density.bind(space)
     display = Display(overlay=overlay_of([density], mesh))
     function = replace(tabulated(estimate, space), display=display)
     save_density(function, choices_of(estimate), options.output, warnings)
-    _wrote(options.output, "density.png")
+    wrote(options.output, "density.png")
 
 
-def _describe(mesh: Mesh, order: int = 1) -> None:
+def describe(mesh: Mesh, order: int = 1) -> None:
     kind, unit = ["length", "area", "volume"][mesh.dim - 1], unwrap(mesh).frame.power(mesh.dim)
     note(
         f"mesh: {unwrap(mesh)}, {kind} {mesh.measure:,.8g} {unit}".strip()
@@ -166,6 +175,6 @@ def _describe(mesh: Mesh, order: int = 1) -> None:
     )
 
 
-def _wrote(folder: str, picture: str) -> None:
+def wrote(folder: str, picture: str) -> None:
     shown = [str(path) for name in (picture, REPORT) if (path := Path(folder, name)).exists()]
     note(f"wrote {folder}" + f"; see {' and '.join(shown)}" * bool(shown))

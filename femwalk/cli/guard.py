@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from femwalk.errors import InputError, warn
-from femwalk.files import replacing
+from femwalk.files import PathLike, replacing
 from femwalk.formats.folder import SUMMARY, read_summary
 
 READ = ("domain", "points", "table", "density", "diffusivity", "classes", "at", "prior")
@@ -19,16 +19,22 @@ def check_inputs_survive(options: Namespace) -> None:
     """Refuse an output that would take the place of one of the inputs."""
     if getattr(options, "output", None) is None:
         return
-    output = Path(options.output).expanduser()
+    given = [*(getattr(options, name, None) for name in READ), *getattr(options, "target", ())]
+    for name in filter(None, given):
+        surviving(options.output, name)
+
+
+def surviving(destination: str, name: PathLike) -> PathLike:
+    """The `name` of an input, unless the output would take its place."""
+    output = Path(destination).expanduser()
     written = [output, Path(f"{output}.png")]
     with suppress(ValueError):  # a folder such as "." has no name to put a suffix on
         written += [output.with_suffix(".png"), output.with_suffix(".h5")] * (not output.is_dir())
     with suppress(InputError):
-        written += [output / str(name) for name in (SUMMARY, *read_summary(output)["files"])]
-    given = [*(getattr(options, name, None) for name in READ), *getattr(options, "target", ())]
-    for name in filter(None, given):
-        if any(_same(path, Path(name).expanduser()) for path in written):
-            raise InputError(f"{name} is the input, and would be replaced. Write somewhere else.")
+        written += [output / str(file) for file in (SUMMARY, *read_summary(output)["files"])]
+    if any(_same(path, Path(name).expanduser()) for path in written):
+        raise InputError(f"{name} is the input, and would be replaced. Write somewhere else.")
+    return name
 
 
 def draw_beside(wanted: Path, draw: Callable[[Path], None]) -> Path:

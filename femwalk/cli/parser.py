@@ -4,6 +4,7 @@ import math
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NoReturn
 
 from femwalk.errors import InputError
@@ -13,6 +14,7 @@ MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
 DEMOS = ("swiss-roll", "lake", "channel", "surface")
 MODES = ("shells", "slices", "clip", "volume", "skin")
 AXES, FILMS = ("x", "y", "z", "-x", "-y", "-z"), ("gif", "mp4")
+FORMATS, MARKS = ("vtu", "xdmf", "tif"), ("point", "comma")
 LEARNING = ("embed", "cluster", "classify", "smooth")
 DOMAIN_HELP = "an outline (GeoJSON, WKT, shapefile, GeoPackage), a STEP solid, or a mesh"
 
@@ -51,7 +53,7 @@ def _add_shape(parser: ArgumentParser) -> None:
 
 def _add_table(add: Adder) -> None:
     add("--sheet", metavar="NAME", help="the table's sheet or layer, if in doubt")
-    add("--decimal", choices=("point", "comma"), help="the tables' decimal mark, if in doubt")
+    add("--decimal", choices=MARKS, help="the tables' decimal mark, if in doubt")
 
 
 def _add_samples(parser: ArgumentParser) -> Adder:
@@ -68,6 +70,25 @@ def _add_samples(parser: ArgumentParser) -> Adder:
         help="the budget of a mesh that is fitted to the density",
     )  # fmt: skip
     return add
+
+
+def _add_order(add: Adder) -> None:
+    add(
+        "--order", type=lambda text: int(text) if text.isdecimal() else text, default="auto",
+        metavar="P", help="of the cells; default: auto, which is 1 on a given mesh",
+    )  # fmt: skip
+
+
+def _add_errors(add: Adder) -> None:
+    add("--tol", type=float, default=1e-6, help="of the time integration; default: 1e-6")
+    add(
+        "--accuracy", type=float, metavar="ERROR",
+        help="refine the mesh until the relative error is below this, such as 1e-4",
+    )  # fmt: skip
+    add(
+        "--estimate-error", action="store_true", default=None,
+        help="report the mesh's error on a given mesh too, as on one that is fitted",
+    )  # fmt: skip
 
 
 def _add_medium(parser: ArgumentParser) -> Adder:
@@ -90,10 +111,7 @@ def _add_medium(parser: ArgumentParser) -> Adder:
     add = parser.add_argument_group("walk").add_argument
     add("--time-unit", metavar="LABEL", help="a label for times, such as days")
     add("--model", choices=MODELS, help=f"default: {MODELS[0]}")
-    add(
-        "--order", type=lambda text: int(text) if text.isdecimal() else text, default="auto",
-        metavar="P", help="of the cells; default: auto, which is 1 on a given mesh",
-    )  # fmt: skip
+    _add_order(add)
     add("--rate", type=float, metavar="C", help="default: 1")
     add(
         "--absorbing", nargs="+", action="extend", default=[], metavar="NAME",
@@ -108,8 +126,12 @@ def _add_pictures(parser: ArgumentParser) -> None:
         "--field", default="psi", metavar="NAME[,NAME]",
         help="psi (the default), probability, phi or density; several stand side by side",
     )  # fmt: skip
+    _add_looks(add, "shells")
+
+
+def _add_looks(add: Adder, mode: str) -> None:
     add("--log", action="store_true", help="colours on a log scale")
-    add("--mode", choices=MODES, help="how to show a solid; default: shells")
+    add("--mode", choices=MODES, help=f"how to show a solid; default: {mode}")
     add("--up", choices=AXES, help="the axis drawn upwards; for depths, --up=-z")
     add("--animate", choices=FILMS, help="add a film through time")
     add("--turntable", choices=FILMS, help="add a film of the picture turning")
@@ -127,15 +149,7 @@ def _add_walk(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
     parser.add_argument("domain", metavar="DOMAIN", help=DOMAIN_HELP)
     add = _add_medium(parser)
-    add("--tol", type=float, default=1e-6, help="of the time integration; default: 1e-6")
-    add(
-        "--accuracy", type=float, metavar="ERROR",
-        help="refine the mesh until the relative error is below this, such as 1e-4",
-    )  # fmt: skip
-    add(
-        "--estimate-error", action="store_true", default=None,
-        help="report the mesh's error on a given mesh too, as on one that is fitted",
-    )  # fmt: skip
+    _add_errors(add)
     add("--paths", type=int, metavar="N", help="random paths from each source")
     add("--seed", type=int, default=0, help="of the paths; default: 0")
     add(
@@ -144,12 +158,88 @@ def _add_walk(parser: ArgumentParser) -> None:
     )  # fmt: skip
     add = parser.add_argument_group("output").add_argument
     add(
-        "--format", choices=("vtu", "xdmf", "tif"), default="vtu",
+        "--format", choices=FORMATS, default="vtu",
         help="xdmf adds the series in that format; tif adds a GeoTIFF and contours in GeoJSON",
     )  # fmt: skip
     add("--resolution", type=float, metavar="R", help="the side of the GeoTIFF's pixels")
     add("--at", metavar="TABLE", help="stations; the probability there goes to stations.csv")
     _add_pictures(parser)
+
+
+def _add_terms(parser: ArgumentParser) -> None:
+    said = (
+        "w du/dt + div(w u v) = div(k grad u) - decay w u + supply. A VALUE is a number, a raster, "
+        "the mesh's field:NAME, MESH:NAME, a record in time TABLE:COLUMN, or a record such as "
+        "'{times=[0,60], values=[10,0], steps=true, repeat=120}'. Repeat a flag for more regions; "
+        "with no region it holds for the rest."
+    )
+    add = partial(parser.add_argument_group("equation", said).add_argument, action="append", default=[])
+    for flag, purpose in {
+        "conductivity": "k; also KX,KY[,KZ] along the axes, or a matrix [[2,1],[1,2]]",
+        "capacity": "w for each unit of volume, such as density times specific heat; default: 1",
+        "supply": "for each unit of time and of volume",
+        "power": "a supply in total, spread evenly",
+        "decay": "the share lost in each unit of time",
+        "drift": "the velocity v: a VALUE for each axis, as U,V, or a vector field",
+        "start": "u at first, or an earlier result folder, whose clock goes on; default: 0",
+    }.items():
+        add(f"--{flag}", metavar="[REGION=]VALUE", help=purpose)
+    add("--point-supply", metavar="X,Y[,Z]=RATE", help="a supply at a point; negative for a sink")
+    said = (
+        "Nothing passes a wall that is given nothing. 'boundary' is every wall with no condition "
+        "of its own. Fluxes, convection, radiation and open add up on one wall."
+    )
+    add = partial(parser.add_argument_group("walls", said).add_argument, action="append", dest="walls")
+    parser.set_defaults(walls=[])
+    for flag, (metavar, purpose) in {
+        "fixed": ("WALL=VALUE", "u is held there"),
+        "flux": ("WALL=VALUE", "what comes in, for each unit of time and of wall"),
+        "total-flux": ("WALL=VALUE", "the same in total, such as a power"),
+        "convection": ("WALL=H,OUTSIDE", "H (u - OUTSIDE) goes out: a Robin wall"),
+        "radiation": ("WALL=EMISSIVITY,SURROUNDINGS", "in watts, with all temperatures in kelvin"),
+        "open": ("WALL", "the drift carries out what it meets"),
+        "insulated": ("WALL", "nothing passes, whatever 'boundary' is given"),
+        "periodic": ("WALL=OTHER", "the two walls are one"),
+        "contact": ("REGION,REGION=H", "H times the jump in u passes; also WALL=H"),
+    }.items():
+        names = [f"--{flag}", *["--robin"] * (flag == "convection")]
+        add(*names, type=partial(_keyed, flag.replace("-", "_")), metavar=metavar, help=purpose)
+
+
+def _keyed(key: str, text: str) -> tuple[str, str]:
+    return key, text
+
+
+def _add_simulation(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "domain", metavar="SHAPE",
+        help=f"{DOMAIN_HELP}; or a .toml case file, which flags override",
+    )  # fmt: skip
+    parser.add_argument("-o", "--output", metavar="DIR", help="the result folder")
+    parser.add_argument(
+        "--time", nargs="+", action="extend", metavar="T",
+        help="times, a range FIRST:LAST:STEP, or steady, which is the default",
+    )  # fmt: skip
+    _add_terms(parser)
+    _add_shape(parser)
+    add = parser.add_argument_group("run").add_argument
+    add("--axisymmetric", action="store_true", help="turn a plane shape about x = 0")
+    add("--time-unit", metavar="LABEL", help="a label for times, such as days")
+    add("--max-nodes", type=int, metavar="N", help="the budget of the mesh")
+    _add_order(add)
+    _add_errors(add)
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "--probe", action="append", default=[], metavar="[NAME=]X,Y[,Z]",
+        help="a point to follow, in probes.csv and the report",
+    )  # fmt: skip
+    add("--at", metavar="TABLE", help="named stations, as more probes")
+    _add_table(add)
+    add("--format", choices=FORMATS, help="xdmf adds the series in that format; tif a GeoTIFF")
+    add("--resolution", type=float, metavar="R", help="the side of the GeoTIFF's pixels")
+    _add_looks(add, "its skin, or clipped at a hidden peak")
+    # What is None was not typed, and so may come from a case file.
+    parser.set_defaults(order=None, tol=None, columns=None, points=None)
 
 
 def _add_learning(parser: ArgumentParser, output: str = "FILE.csv") -> Adder:
@@ -195,6 +285,7 @@ def _build() -> ArgumentParser:
     _add_pictures(demo)
     walk = command("walk", "find where walkers go from a source, and draw it")
     _add_walk(walk)
+    _add_simulation(command("simulate", "solve for heat or a solute, with walls and supplies"))
     view = command("view", "explore a result or a domain on a live page")
     view.add_argument("domain", metavar="DIR|DOMAIN", help=f"a result folder, or {DOMAIN_HELP}")
     view.add_argument(

@@ -33,9 +33,9 @@ from femwalk.formats.meshes.record import MeshRecord
 from femwalk.formats.meshes.writer import write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.output import reports
+from femwalk.output.books import Books
 from femwalk.output.paths import save_paths
 from femwalk.output.reports import Destination, Extras, Pictures
-from femwalk.results.evolution import EvolutionResult, MassBalance
 from femwalk.results.transition import TransitionResult
 from femwalk.view.style import Style
 
@@ -72,9 +72,9 @@ def save_transition(result: TransitionResult, to: Destination, extras: Extras) -
             write(draft / name)
 
 
-def save_evolution(result: EvolutionResult, balance: MassBalance | None, to: Destination) -> None:
-    """Write the folder of a simulation, with its `balance` if that could be found."""
-    folder, format, picture, resolution = to
+def save_evolution(books: Books, to: Destination, extras: Extras) -> None:
+    """Write the folder of a simulation."""
+    (folder, format, picture, resolution), (result, balance) = to, books.kept()
     discrete, times, function = result.discrete, result.times.reshape(-1), result.function
     check_format(format, discrete.mesh.dim, discrete.mesh.width, resolution)
     summary = _summary("evolution", discrete, times, result.warnings) | {
@@ -89,13 +89,15 @@ def save_evolution(result: EvolutionResult, balance: MassBalance | None, to: Des
     if result.own is not None:
         summary["format"] = FORMAT
     values = function.shown().values.reshape(len(times), -1)
-    pictures = reports.evolution_pictures(function, balance) if picture else {}
+    pictures = reports.evolution_pictures(function, books, extras) if picture else {}
     with drawn_folder(folder, summary, pictures) as draft:
         _write_series(draft, discrete, times, lambda i: {result.name: values[i]}, format)
         if result.own is not None:
             save_function(replace(function, shown_on=None), draft / OWN_FILE)
         if format == "tif":
             save_function(function, draft / f"{result.name}.tif", resolution)
+        for name, write in extras.files.items():
+            write(draft / name)
 
 
 def save_density(

@@ -12,8 +12,8 @@ from femwalk.checks import show
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.fields.pictures import field_scene, panels_of
 from femwalk.files import PathLike
+from femwalk.output.books import Books
 from femwalk.output.scenes import followed, panels_in_time, picture, scene_of
-from femwalk.results.evolution import MassBalance
 from femwalk.results.transition import TransitionResult
 from femwalk.view.draw import draw
 from femwalk.view.report import LineChart, write_report
@@ -46,10 +46,10 @@ class Survival(NamedTuple):
 
 @dataclass(frozen=True)
 class Extras:
-    """More for a transition's folder, and how its picture is to look.
+    """More for a result's folder, and how its picture is to look.
 
-    `paths` run to its last time, and `files` has writers by name. With no `survival`, the report
-    shows the result's own masses.
+    `paths` run to a transition's last time, and `files` has writers by name. With no `survival`,
+    the report shows the result's own masses.
     """
 
     fields: list[str] = field(default_factory=lambda: ["psi"])
@@ -94,19 +94,14 @@ def transition_pictures(result: TransitionResult, extras: Extras) -> Pictures:
     return {PICTURE: main, **others, **extras.films, REPORT: report}
 
 
-def evolution_pictures(function: GridFunction, balance: MassBalance | None) -> Pictures:
-    whole = partial(field_scene, function, None, Style())
+def evolution_pictures(function: GridFunction, books: Books, extras: Extras) -> Pictures:
+    whole = partial(field_scene, function, None, extras.style)
 
     def report(path: Path, summary: dict[str, Any]) -> None:
         times, scene = np.ravel(np.asarray(function.times)), whole()
-        order, chart = np.argsort(times), None
         if function.axes:
-            steps = [(step,) for step in order[evenly_spaced(len(times), STEPS)]]
-            scene = replace(scene, panels=panels_of(function, steps, False))
-        finite = order[np.isfinite(times[order])]
-        if balance is not None and len(finite) > 1:
-            totals = {"": balance.total[finite]}
-            chart = LineChart("Total", times[finite], totals, function.time_unit, "∫ w φ")
-        write_report(path, summary, {"": scene}, [PICTURE], chart)
+            steps = [(step,) for step in np.argsort(times)[evenly_spaced(len(times), STEPS)]]
+            scene = replace(scene, panels=panels_of(function, steps, extras.style.log))
+        write_report(path, summary, {"": scene}, [PICTURE], None, books.grids(), books.charts())
 
-    return {PICTURE: lambda path, _: draw(whole(), path), REPORT: report}
+    return {PICTURE: lambda path, _: draw(whole(), path), **extras.films, REPORT: report}

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from html import escape
 from io import BytesIO
@@ -24,18 +24,29 @@ LARGEST_SCENE = 400_000
 FRAME_DPI = 110
 # A list of more numbers is left to summary.json.
 LONGEST_LIST = 24
+# A chart spans at least this share of its values, so that rounding does not look like a change.
+LEAST_RANGE = 1e-4
 # What the page shows in other ways.
 SKIPPED = ("warnings", "axes", "kind", "books", "mass")
 
 
 class LineChart(NamedTuple):
-    """Named `curves` over `times`."""
+    """Named `curves` over `times`, on a scale that reaches zero if it is `grounded`."""
 
     title: str
     times: np.ndarray
     curves: dict[str, np.ndarray]
     time_unit: str | None
     label: str
+    grounded: bool = True
+
+
+class Grid(NamedTuple):
+    """A table of texts. The first in each of its `rows` is that row's name."""
+
+    title: str
+    heads: list[str]
+    rows: list[list[str]]
 
 
 def write_report(
@@ -44,6 +55,8 @@ def write_report(
     series: dict[str, Scene],
     pictures: list[str],
     chart: LineChart | None,
+    grids: Sequence[Grid] = (),
+    curves: Sequence[LineChart] = (),
 ) -> None:
     """Write the page, to step through the panels of each of `series`. `pictures` lie beside it."""
     from femwalk.view import web  # Matplotlib is slow to import
@@ -69,9 +82,9 @@ def write_report(
         css=(web.STATIC / "page.css").read_text("utf-8"),
         warnings=f'<section id="warnings"><h2>Warnings</h2><ul>{warnings}</ul></section>'
         * bool(warnings),
-        chart=""
-        if chart is None
-        else f"<h2>{chart.title}</h2>" + _figure(chart.title, _plot(chart)),
+        chart="" if chart is None else _chart(chart),
+        curves="".join(f"<section>{_chart(each)}</section>" for each in curves),
+        grids="".join(map(_grid, grids)),
         figures="".join(figures),
         settings="".join(
             f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>"
@@ -98,19 +111,41 @@ def _figure(name: str, png: bytes) -> str:
     return f'<img alt="{escape(name)}" src="{_address(png)}">'
 
 
+def _chart(chart: LineChart) -> str:
+    return f"<h2>{escape(chart.title)}</h2>" + _figure(chart.title, _plot(chart))
+
+
+def _grid(grid: Grid) -> str:
+    def cells(tag: str, texts: list[str]) -> str:
+        return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+
+    rows = [cells("th", grid.heads), *(cells("th", r[:1]) + cells("td", r[1:]) for r in grid.rows)]
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<h2>{escape(grid.title)}</h2><div class="grid"><table>{body}</table></div>'
+
+
 def _plot(chart: LineChart) -> bytes:
     from matplotlib.figure import Figure  # slow to import
 
-    figure, image = Figure((5, 3)), BytesIO()
-    axes = figure.add_axes((0.16, 0.17, 0.8, 0.76))
-    for name, values in chart.curves.items():
-        axes.plot(chart.times, values, marker="." if len(values) < 20 else "", label=name)
-    axes.axhline(0, color="lightgrey", lw=0.6)
+    figure, image = Figure((5, 3), layout="constrained"), BytesIO()
+    axes, marker = figure.add_subplot(), "." if len(chart.times) < 20 else ""
+    lines = [axes.plot(chart.times, each, marker=marker)[0] for each in chart.curves.values()]
+    if chart.grounded:
+        axes.axhline(0, color="lightgrey", lw=0.6)
+    else:
+        low, high = axes.get_ylim()
+        if high - low < (least := LEAST_RANGE * max(-low, high)):
+            axes.set_ylim(low - least, high + least)
+        axes.ticklabel_format(useOffset=False)
+        axes.grid(color="0.92")
     axes.set_xlabel("t" + f" ({chart.time_unit})" * bool(chart.time_unit), parse_math=False)
     axes.set_ylabel(chart.label)
     axes.spines[["top", "right"]].set_visible(False)
-    if len(chart.curves) > 1:
-        axes.legend(frameon=False, fontsize=8)
+    if len(lines) > 1 or (any(chart.curves) and not chart.grounded):
+        # Names are the user's, in which Matplotlib would read _ and $ as its own.
+        legend = axes.legend(lines, ["-"] * len(lines), frameon=False, fontsize=8)
+        for text, name in zip(legend.get_texts(), chart.curves, strict=True):
+            text.set(text=name, parse_math=False)
     figure.savefig(image, format="png", dpi=130)
     return image.getvalue()
 

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.checks import ByName, frozen
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.files import PathLike
-from femwalk.output.reports import Destination
+from femwalk.output.books import Books, balance_of
+from femwalk.output.reports import Destination, Extras
 from femwalk.results.evolution import EvolutionResult, MassBalance
 from femwalk.walk.transition import WalkType
 
@@ -133,10 +134,5 @@ class Evolution(Field, Generic[WalkType]):
         elif mass is not None:
             raise InputError(f"mass goes with a .geojson file; got {path}.")
         else:
-            balance = None
-            try:
-                balance = self._balance
-            except InputError as error:
-                warn(f"the field is saved without its books: {error}")
-            result = replace(self._result, name=self.name)
-            save_evolution(result, balance, Destination(path, format, picture, resolution))
+            books = Books(replace(self._result, name=self.name), balance_of(lambda: self._balance))
+            save_evolution(books, Destination(path, format, picture, resolution), Extras())

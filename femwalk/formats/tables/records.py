@@ -11,9 +11,11 @@ from femwalk.formats.tables.reading import Reading, read_table
 TIME = re.compile(r"(t|time|seconds?|minutes?|hours?|days?|years?)(\W.*|_.*)?", re.IGNORECASE)
 
 
-def read_record(path: PathLike, column: str, time: str | None) -> tuple[np.ndarray, np.ndarray]:
+def read_record(
+    path: PathLike, column: str, time: str | None, reading: Reading | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The times and the values. By default the times are so named, or else come first."""
-    table = read_table(path, Reading())
+    table = read_table(path, reading or Reading())
     (name,) = table.named([str(column)])
     if time is None:
         others = [each for each in table.columns if each != name]

@@ -23,6 +23,7 @@ class Sheet:
 
     def __init__(self, table: Table, wanted: Wanted, reserved: Sequence[str] = ()) -> None:
         self._table, path, taken = table, table.path, table.named(reserved)
+        self.columns = table.columns
         told = wanted.columns or wanted.dim is not None
         self.names = wanted.chosen(table, taken) if told else _features(table, taken)
         values = wanted.values(table, self.names)

@@ -31,7 +31,7 @@ SQUEEZED = 1e-6
 
 
 class Run(NamedTuple):
-    """What `Walk.evolve` is given. Its clock starts at `epoch`."""
+    """What `Walk.evolve` is given. Its clock starts at `epoch`. Only `judged` times have errors."""
 
     initial: Expression
     times: np.ndarray
@@ -40,6 +40,7 @@ class Run(NamedTuple):
     amounts: bool
     tol: float
     epoch: float
+    judged: np.ndarray | bool = True
 
 
 class Outcome(NamedTuple):
@@ -83,7 +84,8 @@ def evolve(first: DiscreteProblem, run: Run) -> EvolutionResult:
             np.r_[np.full(len(wells), ROUND_A_WELL[first.mesh.dim]), spots.sizes],
             borders_of([initial, supply, decay], first.mesh),
         )
-        discrete, answer, error = answered(first, Question(ask, features, judged=flat > 0))
+        question = Question(ask, features, judged=(flat > 0) & run.judged)
+        discrete, answer, error = answered(first, question)
         if len(starts) and error.may_exceed(tolerated(first)):
             check_resolution(discrete, discrete.space.source_loads(starts), starts, soonest)
     name, (_, runs, outcomes) = "amount" if amounts else "phi", answer.more
