@@ -173,7 +173,9 @@ def _add_terms(parser: ArgumentParser) -> None:
         "'{times=[0,60], values=[10,0], steps=true, repeat=120}'. Repeat a flag for more regions; "
         "with no region it holds for the rest."
     )
-    add = partial(parser.add_argument_group("equation", said).add_argument, action="append", default=[])
+    add = partial(
+        parser.add_argument_group("equation", said).add_argument, action="append", default=[]
+    )
     for flag, purpose in {
         "conductivity": "k; also KX,KY[,KZ] along the axes, or a matrix [[2,1],[1,2]]",
         "capacity": "w for each unit of volume, such as density times specific heat; default: 1",
@@ -189,7 +191,9 @@ def _add_terms(parser: ArgumentParser) -> None:
         "Nothing passes a wall that is given nothing. 'boundary' is every wall with no condition "
         "of its own. Fluxes, convection, radiation and open add up on one wall."
     )
-    add = partial(parser.add_argument_group("walls", said).add_argument, action="append", dest="walls")
+    add = partial(
+        parser.add_argument_group("walls", said).add_argument, action="append", dest="walls"
+    )
     parser.set_defaults(walls=[])
     for flag, (metavar, purpose) in {
         "fixed": ("WALL=VALUE", "u is held there"),

@@ -1,7 +1,6 @@
 """`femwalk simulate`."""
 
 from argparse import Namespace
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -133,6 +132,8 @@ def _tell(books: Books, walls: list[str]) -> None:
     if len(books.probed) > LISTED:
         note(f"  the other probes are in {PROBES_FILE}")
     if peaks[top := int(peaks.argmax())] > peaks[last] + result.tol * abs(peaks[last]):
-        note(f"the highest peak was {peaks[top]:.6g} at {show(places[top], 6)}, {when(result.times[top])}")
+        note(
+            f"the highest peak was {peaks[top]:.6g} at {show(places[top], 6)}, {when(result.times[top])}"
+        )
     if (errors := result.error.known) is not None:
         note(f"the mesh's error in φ is at most about {percent(errors.max())}")

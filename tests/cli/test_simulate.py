@@ -76,7 +76,9 @@ def test_the_heat_sink_closes_its_books_and_jumps_at_its_joint(run):
 
 
 def test_layers_and_a_contact_are_resistances_in_a_row(run):
-    flags = "--conductivity 2 --conductivity b=4 --contact a,b=5 --fixed xmin=100 --robin xmax=10,-5"
+    flags = (
+        "--conductivity 2 --conductivity b=4 --contact a,b=5 --fixed xmin=100 --robin xmax=10,-5"
+    )
     said = run(f"{flags} --probe 0.5", ROD + HALVES)
     flow = 105 / (1 / 2 + 1 / 5 + 1 / 4 + 1 / 10)
     books = table().iloc[0]
@@ -86,7 +88,7 @@ def test_layers_and_a_contact_are_resistances_in_a_row(run):
 
 
 def test_flags_override_the_file(run):
-    walls = '[walls]\nxmin.fixed = 1\nxmax = { flux = 7, open = true }\n'
+    walls = "[walls]\nxmin.fixed = 1\nxmax = { flux = 7, open = true }\n"
     joint = 'joint = { between = ["a", "b"], contact = 9 }\n'
     case = ROD + "conductivity = 5\ntimes = 3\norder = 3\n" + HALVES + walls + joint
     run("--conductivity 1 --fixed xmax=0 --contact b,a=0.5 --time steady --order 2", case)
@@ -115,7 +117,9 @@ def test_a_power_is_that_of_the_whole_turned_body(run):
 
 
 def test_a_cycle_goes_on_from_an_earlier_result(run):
-    flags = "--conductivity 1 --point-supply '0.7={times=[0,0.1],values=[4,0],steps=true,repeat=0.3}'"
+    flags = (
+        "--conductivity 1 --point-supply '0.7={times=[0,0.1],values=[4,0],steps=true,repeat=0.3}'"
+    )
     run(f"{flags} --time 0.15:0.65:0.25", out="first")
     assert table(out="first")["total"].tolist() == pytest.approx([0.4, 0.8, 1.0])
     run(f"{flags} --start first --time 0.1 0.3")
@@ -127,7 +131,9 @@ def test_a_record_is_read_beside_its_case_file(run):
     Path("site").mkdir()
     Path("site/pump.csv").write_text("day,rate\n0,0\n2,6\n")
     record = '{ file = "pump.csv", column = "rate", steps = true }'
-    given = f'conductivity = 1\ntimes = 3\npower = {record}\nwalls.xmin.total_flux = "pump.csv:rate"'
+    given = (
+        f'conductivity = 1\ntimes = 3\npower = {record}\nwalls.xmin.total_flux = "pump.csv:rate"'
+    )
     Path("site/rod.toml").write_text(ROD + given)
     run(shape="site/rod.toml")
     assert table().loc[0, ["supplied", "outflow xmin"]].tolist() == pytest.approx([6, -12])
@@ -191,7 +197,9 @@ def test_stations_keep_their_names_as_text(run, square):
 def test_curves_are_smooth_while_files_have_the_times_asked_for(run, monkeypatch):
     charts = {}
     monkeypatch.setattr(reports, "evolution_pictures", evolution_pictures)
-    monkeypatch.setattr("femwalk.view.report._plot", lambda c: charts.setdefault(c.title, c) and b"")
+    monkeypatch.setattr(
+        "femwalk.view.report._plot", lambda c: charts.setdefault(c.title, c) and b""
+    )
     monkeypatch.setattr("femwalk.output.reports.draw", lambda *_: None)
     run("--conductivity 1 --start 5 --decay 1 --time 2 --probe '<b>=1'")
     curve = charts["Probes"]

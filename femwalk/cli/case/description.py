@@ -81,7 +81,9 @@ def _take_file(case: Case, path: Path) -> None:
     case.walls = {name: each.table(keys) for name, each in walls.items()}
     wells = whole["point_supply"].parts() if "point_supply" in whole else []
     case.wells = [each.table(("at", "rate"), ("at", "rate")) for each in wells]
-    typed = {key for key in SETTINGS if (v := getattr(case.options, key)) is not None and v is not False}
+    typed = {
+        key for key in SETTINGS if (v := getattr(case.options, key)) is not None and v is not False
+    }
     if typed & {"size", "max_nodes"}:  # they are two ways to say one thing
         typed |= {"size", "max_nodes"}
     for key in (key for key in SETTINGS if key in whole):
@@ -125,7 +127,9 @@ def _take_walls(case: Case, flags: Namespace) -> None:
         if key in PAIRS:
             if len(parts := entry.parts()) != len(PAIRS[key]):
                 raise InputError(f"{entry.place} needs {name}={','.join(PAIRS[key]).upper()}.")
-            entry = replace(entry, value={k: p.value for k, p in zip(PAIRS[key], parts, strict=True)})
+            entry = replace(
+                entry, value={k: p.value for k, p in zip(PAIRS[key], parts, strict=True)}
+            )
         if key == "contact" and "," in name and name not in case.walls:
             name = _joint(case, replace(entry, value=[each.strip() for each in name.split(",")]))
         if key in typed.setdefault(name, {}):

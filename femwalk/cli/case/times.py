@@ -45,7 +45,9 @@ def _times(entry: Entry) -> np.ndarray:
     return rounded(np.r_[np.minimum(first + step * np.arange(np.ceil(steps)), last), last])
 
 
-def curve_times(asked: np.ndarray, corners: np.ndarray, nodes: int) -> tuple[np.ndarray, np.ndarray]:
+def curve_times(
+    asked: np.ndarray, corners: np.ndarray, nodes: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The times to solve for, and those of them that are evenly spaced.
 
     Curves that missed the `corners` of a record would show a false beat, so they have all or none.

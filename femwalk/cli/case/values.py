@@ -51,7 +51,9 @@ class Values:
             raise InputError(f"{entry.place} takes one number for each place; got {found!r}.")
         known = unwrap(found).function.values if isinstance(found, Varying) else found  # type: ignore[attr-defined]
         if isinstance(known, float | np.ndarray) and not np.all((known >= low) & (known <= high)):
-            raise entry.fault(f"values from {low:g} to {high:g}" if high < np.inf else "no negative value")
+            raise entry.fault(
+                f"values from {low:g} to {high:g}" if high < np.inf else "no negative value"
+            )
         return Density(as_expression(found)) if isinstance(found, Field) else found
 
     def even(self, entry: Entry) -> float | Density:

@@ -88,9 +88,7 @@ def _radiation(entry: Entry, pair: Table, values: Values) -> Flux:
 
 def radiant_start(case: Case, finite: bool) -> float | None:
     """With radiation, a temperature to seek a steady state from. Degrees Celsius are warned of."""
-    pairs = {
-        key: [own[key].table() for own in case.walls.values() if key in own] for key in PAIRS
-    }
+    pairs = {key: [own[key].table() for own in case.walls.values() if key in own] for key in PAIRS}
     if not pairs["radiation"]:
         return None
     starts = [own["start"] for own in (case.whole, *case.regions.values()) if "start" in own]
