@@ -16,6 +16,9 @@ from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.space import CellSpace, Space
 from femwalk.front import unwrap
+from femwalk.geometry.domain import Domain
+from femwalk.geometry.exact import Geometry
+from femwalk.geometry.mesh.groups import is_name
 from femwalk.geometry.mesh.mesh import Mesh, location_of
 
 
@@ -61,7 +64,7 @@ def as_expression(given: DensityLike) -> Expression:
     if isinstance(given, Field):
         return Interpolant(unwrap(given))
     if isinstance(given, Mapping):
-        return ByRegion(list(given), list(map(as_expression, given.values())))
+        return ByRegion(list(map(_as_key, given)), list(map(as_expression, given.values())))
     if callable(given):
         return Function(given)
     if isinstance(given, str) or not (isinstance(given, Real) or hasattr(given, "__len__")):
@@ -71,6 +74,17 @@ def as_expression(given: DensityLike) -> Expression:
         )
     values = as_numbers(given, "a density's values")
     return array_of(values, location_of(given)) if values.ndim else Constant(float(values))
+
+
+def _as_key(given: Any) -> str | Geometry:
+    if isinstance(given, Domain):
+        return unwrap(given).as_zone()
+    if not is_name(given):
+        raise InputError(
+            f"the keys of a dict of values are Domains or the names of regions; got {given!r}. "
+            "Name a rule or a list of regions first, with with_regions."
+        )
+    return str(given)
 
 
 def tabulated(bound: Expression, space: Space) -> GridFunction:

@@ -1,7 +1,8 @@
 """Exact shapes, before they are meshed."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 import shapely
@@ -14,17 +15,26 @@ from femwalk.formats import cad, outlines
 from femwalk.front import unwrap
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.frame import Frame, Framed, fits_the_globe
+from femwalk.geometry.mesh.groups import as_named
 from femwalk.geometry.mesh.intake import read_valid
-from femwalk.geometry.mesh.mesh import Mesh, mesh_of
+from femwalk.geometry.mesh.mesh import Mesh, Part, mesh_of
+from femwalk.geometry.mesh.pictures import portrait
 from femwalk.geometry.mesh.triangulation import Triangulation
-from femwalk.geometry.meshing.sizing import Size
+from femwalk.geometry.meshing.sizing import Following, Size
+from femwalk.geometry.naming.names import Names
+from femwalk.geometry.naming.reading import Reader
 from femwalk.geometry.shapes.around import shape_around
 from femwalk.geometry.shapes.intervals import Intervals
 from femwalk.geometry.shapes.outline import Outline, disk, polygons_in, united
 from femwalk.geometry.shapes.shape import Operation, Shape, Side, box_sides
 from femwalk.geometry.shapes.shell import Cad, Shell
-from femwalk.geometry.shapes.solids import Ball, Box, Prism, Solid
+from femwalk.geometry.shapes.solids import Ball, Box, Solid
 from femwalk.geometry.shapes.surface import Surface
+from femwalk.view.draw import draw
+from femwalk.view.style import Options, Style
+
+# By dimension, the nodes of the mesh that a picture of a domain is drawn from.
+PICTURE_NODES = {1: 100, 2: 5000, 3: 6000}
 
 
 class Domain(Framed):
@@ -42,10 +52,12 @@ class Domain(Framed):
         are converted from it; otherwise this names that unit.
     """
 
-    def __init__(self, shape: Shape, frame: Frame, sides: tuple[Side, ...] = ()) -> None:
+    def __init__(
+        self, shape: Shape, frame: Frame, sides: tuple[Side, ...] = (), names: Names | None = None
+    ) -> None:
         if not isinstance(shape, Shape):
             raise InputError("make a Domain with Domain.box, .ball, .polygon, .around or .read.")
-        self._inner: Geometry = Geometry(shape, frame, sides)
+        self._inner: Geometry = Geometry(shape, frame, sides, names or Names())
 
     @classmethod
     def box(
@@ -184,22 +196,45 @@ class Domain(Framed):
 
     def extrude(self, height: float) -> "Domain":
         """The domain swept along one more axis, from 0 to `height`, whose ends are named walls."""
-        shape, frame = self._inner.shape, self._inner.frame
+        frame = self._inner.frame
         top = as_positive(height, "height") / (1 if frame.geographic else frame.scale)
-        ends = box_sides(np.r_[self.bounds[0], 0], np.r_[self.bounds[1], top])[-2:]
-        walls = (*(Side(name, (*lo, 0), (*hi, top)) for name, lo, hi in self._inner.sides), *ends)
-        if isinstance(shape, Outline):
-            return Domain(Prism(shape, np.array([0, top])), frame, walls)
-        if isinstance(shape, Intervals):
-            strips = shapely.MultiPolygon([shapely.box(a, 0, b, top) for a, b in shape.ends])
-            return Domain(Outline(strips), frame, walls)
-        raise InputError("only an interval or a plane shape can be extruded.")
+        return _domain_of(self._inner.extruded(top))
 
     def surface(self) -> "Domain":
         """The rings of a plane shape, or the surface of a solid, which other solids can cut."""
         if not isinstance(self._inner.shape, Solid | Outline):
             raise InputError("only a solid or a plane shape has a surface to walk on.")
-        return Domain(Surface(self._inner.shape), self._inner.frame)
+        own = self._inner
+        return Domain(Surface(self._inner.shape), own.frame, (), own.names.on_surface())
+
+    def with_boundaries(
+        self, names: Mapping[Any, Part] | None = None, /, **named: Part
+    ) -> "Domain":
+        """A copy with more named walls, which every mesh of it has and follows.
+
+        Each is the part of the border that is in or on a `Domain`, passes a test on `(m, D)`
+        points, is another wall ("boundary" is all of them) or lies on a named region; or a list of
+        those. A tuple of two regions is the inner wall between them.
+        """
+        walls = self._reader().with_walls(as_named(names, named))
+        return _domain_of(replace(self._inner, names=walls))
+
+    def with_regions(self, names: Mapping[Any, Part] | None = None, /, **named: Part) -> "Domain":
+        """A copy with more named regions, which every mesh of it has and follows.
+
+        Each is the part that is in a `Domain`, passes a test on `(m, D)` points or is another
+        region; or a list of those.
+        """
+        regions = self._reader().with_regions(as_named(names, named))
+        return _domain_of(replace(self._inner, names=regions))
+
+    def _reader(self) -> Reader:
+        own = self._inner
+
+        def zone(given: Any, what: str) -> Shape | None:
+            return own.zone_of(unwrap(given), what) if isinstance(given, Domain) else None
+
+        return Reader(own.shape, own.sides, own.names, zone)
 
     def __or__(self, other: "Domain") -> "Domain":
         return self._combined(other, "union")
@@ -213,8 +248,7 @@ class Domain(Framed):
     def _combined(self, other: "Domain", operation: Operation) -> "Domain":
         if not isinstance(other, Domain):
             return NotImplemented
-        both = self._inner.combined(unwrap(other), operation)
-        return Domain(both.shape, both.frame, both.sides)
+        return _domain_of(self._inner.combined(unwrap(other), operation))
 
     def mesh(self, size: Size | None = None, *, conform: "Domain | Iterable[Domain]" = ()) -> Mesh:
         """A mesh with edges about `size` long, which follow the borders of domains in `conform`.
@@ -227,4 +261,19 @@ class Domain(Framed):
         others = [conform] if isinstance(conform, Domain) else list(conform or ())
         if strangers := [each for each in others if not isinstance(each, Domain)]:
             raise InputError(f"expected a Domain; got {type(strangers[0]).__name__}.")
-        return mesh_of(self._inner.mesh(size, map(unwrap, others)))
+        return mesh_of(replace(self._inner.mesh(size, map(unwrap, others)), zones={}))
+
+    def plot(
+        self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
+    ) -> None:
+        """Draw the named walls and regions to an image file, into a `plotter`, or on the screen.
+
+        The `options` are those of `Transition.plot`.
+        """
+        style = Style.of(options)
+        mesh = self._inner.mesh(None, (), PICTURE_NODES[self.dim], Following(cornered=True))
+        draw(replace(portrait(mesh, style, plotter is None), title="", edges=False), file, plotter)
+
+
+def _domain_of(geometry: Geometry) -> Domain:
+    return Domain(geometry.shape, geometry.frame, geometry.sides, geometry.names)

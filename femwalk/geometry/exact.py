@@ -1,7 +1,8 @@
 """An exact shape with the meaning of its coordinates, as the stages see it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 import shapely
@@ -12,23 +13,46 @@ from femwalk.geometry.frame import Chart, Frame
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.meshing.generate import mesh_shape
 from femwalk.geometry.meshing.sizing import Following, Size
+from femwalk.geometry.naming.cutting import cut_along
+from femwalk.geometry.naming.names import Names, Wall
+from femwalk.geometry.naming.picks import Bounded, Inside, OnSide, Rule
+from femwalk.geometry.naming.places import Ground
+from femwalk.geometry.shapes.intervals import Intervals
 from femwalk.geometry.shapes.outline import Outline
 from femwalk.geometry.shapes.reprojection import reprojected
-from femwalk.geometry.shapes.shape import ON_THE_WALL, Operation, Shape, Side
+from femwalk.geometry.shapes.shape import ON_THE_WALL, Operation, Shape, Side, box_sides
+from femwalk.geometry.shapes.shell import cad_in
+from femwalk.geometry.shapes.solids import Prism
 from femwalk.geometry.shapes.surface import Surface
+
+# The CAD kernel is too slow to follow a border of more triangles than this.
+MOST_BORDER_FACES = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """A `shape` in a `frame`, with its named, flat `sides`."""
+    """A `shape` in a `frame`, with its named, flat `sides`, and the `names` that a user gave.
+
+    Two are equal if they are one shape in one frame, whatever their names.
+    """
 
     shape: Shape
     frame: Frame
     sides: tuple[Side, ...] = ()
+    names: Names = field(default_factory=Names)
 
     def __post_init__(self) -> None:
         if self.frame.geographic and (span := self.shape.extents[0]) > 360 + 1e-6:
             raise InputError(f"the domain spans {span:g}° of longitude: over a whole turn.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Geometry) and (self.shape, self.frame) == (
+            other.shape,
+            other.frame,
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.shape)
 
     def __str__(self) -> str:
         lo, hi = map(show, self.bounds)
@@ -49,10 +73,56 @@ class Geometry:
 
     def combined(self, other: "Geometry", operation: Operation) -> "Geometry":
         other = other.into(self.frame, None if operation == "union" else self.bounds)
-        frame = self.frame.joined(other.frame, "the two domains")
+        frame, shape = self.frame.joined(other.frame, "the two domains"), self._beside(other)
         # The sides of a box that is cut away are not the domain's xmin, xmax and so on.
         sides = self.sides + other.sides * (operation != "difference")
-        return Geometry(self.shape.combined(self._beside(other), operation), frame, sides)
+        theirs = other.names if shape is other.shape else Names()  # which are in other coordinates
+        theirs = theirs.of_cut() if operation == "difference" else theirs
+        names = self.names.within(self.shape, operation) + theirs.within(shape, operation)
+        return Geometry(self.shape.combined(shape, operation), frame, sides, names)
+
+    def extruded(self, top: float) -> "Geometry":
+        """The domain swept along one more axis, from 0 to `top`."""
+        swept = cache(partial(_swept, top))  # so that what was one shape stays one
+        shape = swept(self.shape)
+        ends = box_sides(np.r_[self.bounds[0], 0], np.r_[self.bounds[1], top])[-2:]
+        sides = (*(side.swept(top) for side in self.sides), *ends)
+        return Geometry(shape, self.frame, sides, self.names.extruded(swept, top, ends))
+
+    def as_zone(self) -> "Geometry":
+        """The part of space that it marks out, with no names: a user's rule cannot be pickled."""
+        shape = self.shape.filled() if isinstance(self.shape, Surface) else self.shape
+        return Geometry(shape, self.frame)
+
+    def zone_of(self, other: "Geometry", what: str) -> Shape:
+        """The shape of `other`, checked for use as a part of this domain."""
+        if (width := other.bounds.shape[1]) != len(self.bounds[0]):
+            raise InputError(
+                f"{what} has {width} coordinates, but the domain {len(self.bounds[0])}."
+            )
+        if other.dim < self.dim:
+            raise InputError(
+                f"{what} needs the solid, and not its surface. An inner wall is named by the pair "
+                "of regions on its sides, such as (domain, core)."
+            )
+        shape = self._beside(other.as_zone())
+        return self.shape if other == self or self._fills(shape) else shape
+
+    def _fills(self, shape: Shape) -> bool:
+        """Whether `shape` is known to hold the whole domain, so that it has no border to follow."""
+        return shape is self.shape or (isinstance(self.shape, Surface) and shape is self.shape.body)
+
+    def can_follow(self, shape: Shape) -> bool:
+        """Whether the mesher can be told of the border of `shape`."""
+        curve = self.dim < min(2, len(self.shape.extents))
+        return not curve and max(self.shape.faces, shape.faces) <= MOST_BORDER_FACES
+
+    def named_shapes(self) -> list[Shape]:
+        """The shapes whose borders its names need a mesh to follow."""
+        picks = (pick for pick in self.names.leaves() if isinstance(pick, Bounded))
+        return list(
+            dict.fromkeys(p.shape for p in picks if p.followed and not self._fills(p.shape))
+        )
 
     def on(self, mesh: Triangulation, name: str) -> "Geometry":
         """This domain as a part of the space that `mesh` lies in."""
@@ -97,22 +167,51 @@ class Geometry:
         nodes: float | None = None,
         following: Following = Following(),  # noqa: B008
     ) -> Triangulation:
-        """A mesh of this `size`, or else of about so many `nodes`, along the others' borders."""
-        chart, inner = Chart.of(self.bounds, self.frame), list(map(self._beside, conform))
-        points, cells, bends = mesh_shape(self.shape, chart, size, inner, nodes, following)
-        mesh = Triangulation(np.ascontiguousarray(points), cells, self.frame)
-        faces, solids = self.shape.numbered_parts(points, cells, lambda: mesh.walls)
-        walls = self._named_facets(mesh) | faces
-        return replace(mesh, shape=self.shape, boundaries=walls, regions=solids, bends=bends)
+        """A mesh of this `size`, or else of about so many `nodes`, along the others' borders.
 
-    def _named_facets(self, mesh: Triangulation) -> dict[str, np.ndarray]:
-        chosen: dict[str, np.ndarray] = {}
-        slack = 1e-8 * self.shape.extents + 1e-15 * np.abs(self.bounds).max(axis=0)
-        corners = mesh.points[mesh.walls] if self.sides else np.empty(0)
-        for name, lo, hi in self.sides:
-            level = np.equal(lo, hi)
-            within = (corners >= lo - slack) & (corners <= hi + slack)
-            # A facet in the wall's plane may run on past the wall's end.
-            on_wall = within[..., level].all(axis=(1, 2)) & within.all(axis=2).any(axis=1)
-            chosen[name] = chosen.get(name, False) | on_wall
-        return {name: mesh.walls[rows] for name, rows in chosen.items() if rows.any()}
+        It has the domain's names, and a zone for each of the others.
+        """
+        zones = {Geometry(each.shape, each.frame): self._beside(each) for each in conform}
+        ground = self._ground(size, zones.values(), nodes, following)
+        mesh, sides = ground.mesh, Names()
+        for side in self.sides:
+            sides += Names({side.name: Wall((OnSide(side),))})
+        faces = self.shape.numbered_faces(mesh.points, lambda: mesh.walls)
+        solids = part.solids if (part := cad_in(self.shape)) else {}
+        given = Names(sides.walls, {name: Inside(solid) for name, solid in solids.items()}).on(
+            ground
+        )
+        walls, regions = self.names.on(ground)
+        return replace(
+            mesh,
+            boundaries=given[0] | faces | walls,
+            regions=given[1] | regions,
+            zones={key: ground.zone(shape) for key, shape in zones.items()},
+        )
+
+    def _ground(
+        self, size: Size | None, others: Iterable[Shape], nodes: float | None, following: Following
+    ) -> Ground:
+        """Cells that follow the `others` and the names: by the mesher, or else by being cut."""
+        cut = tuple(shape for shape in self.named_shapes() if not self.can_follow(shape))
+        every = dict.fromkeys([*others, *(s for s in self.named_shapes() if s not in cut)])
+        chart, inner = Chart.of(self.bounds, self.frame), [s for s in every if not self._fills(s)]
+        points, cells, bends, pieces = mesh_shape(self.shape, chart, size, inner, nodes, following)
+        mesh = Triangulation(
+            np.ascontiguousarray(points), cells, self.frame, self.shape, bends=bends
+        )
+        ground = Ground(mesh, self.shape, pieces, cut)
+        for shape in cut:
+            test = partial(shape.contains, margin=ON_THE_WALL)
+            ground = cut_along(ground, test, True, f"the part in {Geometry(shape, self.frame)}")
+        for rule in dict.fromkeys(pick for pick in self.names.leaves() if isinstance(pick, Rule)):
+            ground = cut_along(ground, rule.passes, rule.in_cells, rule.what)
+        return ground
+
+
+def _swept(top: float, shape: Shape) -> Shape:
+    if isinstance(shape, Outline):
+        return Prism(shape, np.array([0, top]))
+    if isinstance(shape, Intervals):
+        return Outline(shapely.MultiPolygon([shapely.box(a, 0, b, top) for a, b in shape.ends]))
+    raise InputError("only an interval or a plane shape can be extruded.")

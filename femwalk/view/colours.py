@@ -69,6 +69,11 @@ def path_lines(paths: np.ndarray) -> LineCollection:
     return LineCollection(list(paths), colors=PATH_COLOUR, lw=width, alpha=opacity, label="paths")
 
 
+def region_colour(scene: Scene, number: int) -> tuple[float, ...]:
+    """A pale colour for a region, beside which the walls stand out."""
+    return tuple((1 + each) / 2 for each in wall_colour(len(scene.names) + number))
+
+
 def wall_colour(number: int) -> tuple[float, ...]:
     """One of twenty distinct colours, the ten strong ones first."""
     return tuple(colormaps["tab20"](2 * number % 20 + number // 10 % 2)[:3])

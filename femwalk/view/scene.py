@@ -33,6 +33,9 @@ class Panel(NamedTuple):
     label: str = ""  # of its colour bar
     vectors: np.ndarray | None = None  # (nodes, D) in true proportions; `values` are their lengths
     singular: bool = False  # as a flux may be, so that its peak would take all the colours
+    # In space, a bare mesh's triangles to pick out by name; the rest is a ghost if it is `sheer`.
+    names: dict[str, np.ndarray] | None = None
+    sheer: bool = False
     # These two are chosen by `with_defaults`.
     scale: Scale = Scale()
     through: np.ndarray | None = None
@@ -44,7 +47,8 @@ class Scene:
 
     `walls` are the facets on its border, `scales` gives the axes their true proportions, and
     `volumes` is the measure round each node. `fields` counts those shown and those left out.
-    `names` has the facets of walls to pick out, and `observed` a value for each of `samples`.
+    `names` has the facets of walls to pick out, `regions` the cells of regions, and `observed` a
+    value for each of `samples`. A bare mesh may be shown without its `edges`.
     An `earthly` scene has a map for its first two axes.
     A frame of a film is `moving`, and one of a turntable is `turned` by an angle.
     """
@@ -63,6 +67,8 @@ class Scene:
     samples: np.ndarray | None = None
     borders: np.ndarray | None = None
     names: dict[str, np.ndarray] = field(default_factory=dict)
+    regions: dict[str, np.ndarray] = field(default_factory=dict)
+    edges: bool = True
     observed: np.ndarray | None = None
     style: Style = field(default_factory=Style)
     upward: str = "z"
@@ -147,6 +153,11 @@ class Scene:
     @cached_property
     def placed_points(self) -> np.ndarray:
         return self.placed(self.points)
+
+    def middle_of(self, simplices: np.ndarray) -> np.ndarray:
+        """The centre of the one among `simplices` that is nearest to the middle of them all."""
+        centres = self.points[simplices].mean(axis=1)
+        return centres[np.square((centres - centres.mean(axis=0)) * self.scales).sum(1).argmin()]
 
     def only(self, panels: list[Panel]) -> "Scene":
         """The scene with just these panels, as one frame of many."""

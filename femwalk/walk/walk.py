@@ -14,6 +14,7 @@ from femwalk.density.components import as_drift, as_tensor
 from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem, discretise
 from femwalk.fem.expressions.base import Expression
+from femwalk.fem.expressions.composite import padded
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import GridFunction
@@ -301,7 +302,7 @@ class Walk:
         tol, times = float(Integrator(tol=tol).tol), as_times(t, closed=True)
         if isinstance(initial, Field) and initial.axes == ("time",) and initial.times is not None:
             initial = initial[int(np.argmax(initial.times))]
-        start, added, lost = map(as_expression, (initial, supply, decay))
+        start, added, lost = (padded(as_expression(each)) for each in (initial, supply, decay))
         epoch = start.function.clock if isinstance(start, Interpolant) else 0.0
         result = evolve(self._discrete, Run(start, times, added, lost, amounts, tol, epoch))
         return Evolution(self._behind(result.discrete), result)

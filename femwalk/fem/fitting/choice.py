@@ -179,10 +179,8 @@ def _following(dim: int, order: int, accuracy: float | None) -> Following:
 
 def _corners(mesher: Mesher) -> int:
     domain = mesher.domain
-    shapes = [
-        domain.shape,
-        *(each.into(domain.frame, domain.bounds).shape for each in mesher.borders),
-    ]
+    borders = (each.into(domain.frame, domain.bounds).shape for each in mesher.borders)
+    shapes = dict.fromkeys([domain.shape, *domain.named_shapes(), *borders])
     chart, outlines = (
         Chart.of(domain.bounds, domain.frame),
         [o for s in shapes for o in s.outlines()],

@@ -10,8 +10,6 @@ from femwalk.geometry.mesh.metric import Metric
 from femwalk.geometry.mesher.process import MesherError
 from femwalk.geometry.meshing.sizing import Following
 
-# The CAD kernel is too slow to follow a border of more triangles than this.
-MOST_BORDER_FACES = 500
 # gmsh overlooks a narrow dip in the sizes, so edges there are halved down to this × the size.
 LAX = 2.0
 
@@ -34,10 +32,7 @@ class Mesher:
 
     def along(self, borders: list[Geometry]) -> "Mesher":
         """With those of some more `borders` that a mesh can follow."""
-        shape = self.domain.shape
-        if shape.faces > MOST_BORDER_FACES or shape.dim < min(2, len(shape.extents)):
-            return self
-        more = [b for b in borders if b.shape.faces <= MOST_BORDER_FACES and b not in self.borders]
+        more = [b for b in borders if self.domain.can_follow(b.shape) and b not in self.borders]
         return replace(self, borders=(*self.borders, *dict.fromkeys(more))) if more else self
 
     def cells(self) -> MappedCells:
@@ -51,9 +46,8 @@ class Mesher:
             warn(f"the mesh cannot follow the regions' borders, so they cut through cells: {error}")
             return replace(self, borders=()).cells()
         cells = MappedCells.of(mesh := mesh.under(self.metric).turned(self.revolved))
-        if self.borders and not cells.rough:
-            zones = {b: b.on(mesh, "the Region").contains(cells.centres, 0) for b in self.borders}
-            cells = replace(cells, first=replace(mesh, zones=zones))
+        if cells.rough:  # so that no cell is wholly on one side of a border
+            cells = replace(cells, first=replace(mesh, zones={}))
         if self.sizes is None or self.order == 1:
             return cells
         most = self.nodes + cells.nodes(self.order)

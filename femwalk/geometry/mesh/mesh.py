@@ -1,6 +1,6 @@
 """Meshes of segments, triangles or tetrahedra."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, Protocol, Self, Unpack
@@ -18,10 +18,11 @@ from femwalk.geometry.cells import simplices
 from femwalk.geometry.cells.repair import as_cells
 from femwalk.geometry.cells.topology import facets_of, find_rows
 from femwalk.geometry.frame import Frame, Framed
+from femwalk.geometry.mesh import groups
 from femwalk.geometry.mesh.intake import mended, read_valid
 from femwalk.geometry.mesh.metric import Metric
 from femwalk.geometry.mesh.pictures import portrait
-from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.geometry.mesh.triangulation import Named, Triangulation
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Options, Style
@@ -31,6 +32,10 @@ class Zone(Protocol):
     """Whatever can say which points it holds, such as a `Domain`."""
 
     def contains(self, points: ArrayLike) -> np.ndarray: ...
+
+
+# What names a wall or a region.
+Part = Zone | Callable[[np.ndarray], Any] | str | int | Sequence[Any]
 
 
 class Mesh(Framed):
@@ -143,31 +148,33 @@ class Mesh(Framed):
         """
         return mesh_of(self._inner.refined())
 
-    def with_boundaries(self, /, **named: Zone | str | Callable[[np.ndarray], Any]) -> "Mesh":
+    def with_boundaries(self, names: Mapping[Any, Part] | None = None, /, **named: Part) -> "Mesh":
         """A copy with more named walls.
 
-        Each is the part of the border in a `Domain`, on a named region, or whose facets' centres
-        pass a test.
+        Each is the part of the border whose facets' centres are in a `Domain` or pass a test, that
+        lies on a named region, or is another wall ("boundary" is all of them); or a list of those.
+        A tuple of two regions is the inner wall between them. A name that both a wall and a region
+        have means the region, and in a list the wall.
         """
-        mesh, facets = self._inner, self._inner.walls
-        centres, chosen = simplices.centres(self.points, facets), {}
-        for name, test in named.items():
-            if isinstance(test, str | int | np.integer):
-                passed = find_rows(facets, facets_of(self.cells[mesh.region(str(test))])) >= 0
-                if not passed.any():
-                    raise InputError(f"the wall {name!r} is empty: {test!r} is not on the border.")
-            else:
-                passed = _passing(test, centres, mesh.frame, f"the wall {name!r}")
-            chosen[name] = facets[passed]
+        mesh, chosen = self._inner, Named()
+        for name, given in groups.as_named(names, named).items():
+            what, known = f"the wall {name!r}", chosen | mesh.boundaries
+            if groups.is_name(given) and str(given) in mesh.regions:
+                known = {}
+            parts = (_facets(mesh, part, known, what) for part in groups.as_parts(given, what))
+            chosen[name] = groups.joined(parts)
         return mesh_of(replace(mesh, boundaries=mesh.boundaries | chosen))
 
-    def with_regions(self, /, **named: Zone | Callable[[np.ndarray], np.ndarray]) -> "Mesh":
-        """A copy with more named regions: cells with centres in a `Domain`, or that pass a test."""
-        mesh, chosen = self._inner, {}
-        for name, test in named.items():
-            chosen[name] = np.flatnonzero(
-                _passing(test, mesh.centres, mesh.frame, f"the region {name!r}")
-            )
+    def with_regions(self, names: Mapping[Any, Part] | None = None, /, **named: Part) -> "Mesh":
+        """A copy with more named regions.
+
+        Each is the cells whose centres are in a `Domain` or pass a test, or another region; or a
+        list of those.
+        """
+        mesh, chosen = self._inner, Named()
+        for name, given in groups.as_named(names, named).items():
+            inside = _cells(mesh, given, chosen | mesh.regions, f"the region {name!r}")
+            chosen[name] = np.flatnonzero(inside)
         return mesh_of(replace(mesh, regions=mesh.regions | chosen))
 
     def save(self, path: PathLike) -> None:
@@ -179,7 +186,7 @@ class Mesh(Framed):
     def plot(
         self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
     ) -> None:
-        """Draw the cells and named walls to an image file, into a `plotter`, or on the screen.
+        """Draw the cells and their names to an image file, into a `plotter`, or on the screen.
 
         The `options` are those of `Transition.plot`.
         """
@@ -198,13 +205,49 @@ def mesh_of(triangulation: Triangulation) -> Mesh:
     return Mesh(triangulation, triangulation.cells)
 
 
+def _cells(mesh: Triangulation, given: Any, known: Named, what: str) -> np.ndarray:
+    """Which cells are in a region, as a user gives it."""
+    inside = np.zeros(len(mesh.cells), bool)
+    for part in groups.as_parts(list(given) if isinstance(given, tuple) else given, what):
+        if not groups.is_name(part):
+            inside |= _passing(part, mesh.centres, mesh.frame, what)
+        elif str(part) in known:
+            inside[known[str(part)]] = True
+        else:
+            raise groups.unknown(what, part, "region", known)
+    return inside
+
+
+def _facets(mesh: Triangulation, given: Any, known: Named, what: str) -> np.ndarray:
+    """The facets of one part of a wall, as a user gives it."""
+    walls = mesh.walls
+    if isinstance(given, tuple):
+        sides = (_cells(mesh, each, mesh.regions, what) for each in groups.as_pair(given, what))
+        found, fault = groups.between(mesh.cells, *sides), "its two regions do not meet"
+    elif not groups.is_name(given):
+        return walls[_passing(given, simplices.centres(mesh.points, walls), mesh.frame, what)]
+    elif (name := str(given)) in known:
+        return known[name]
+    elif name in mesh.regions:
+        found = walls[find_rows(walls, facets_of(mesh.cells[mesh.regions[name]])) >= 0]
+        fault = f"{given!r} is not on the border. For an inner wall, give a pair of regions"
+    elif name == groups.EVERY_WALL:
+        found, fault = walls, "the mesh is closed"
+    else:
+        every = f"{groups.EVERY_WALL} (every wall)"
+        raise groups.unknown(what, name, "wall or region", [*known, *mesh.regions, every])
+    if not len(found):
+        raise InputError(f"{what} is empty: {fault}.")
+    return found
+
+
 def _passing(test: Any, centres: np.ndarray, frame: Frame, what: str) -> np.ndarray:
     """Which of `centres` are in a zone or pass a test. Some must."""
     if isinstance(test, Framed):
         centres = unwrap(test).frame.taken(centres, frame)
     test = getattr(test, "contains", test)
     if not callable(test):
-        raise InputError(f"{what} needs a Domain or a function; got {test!r}.")
+        raise groups.wrong_kind(what, test)
     passed = call_on_points(test, centres, f"the test for {what}") != 0
     if not passed.any():
         raise InputError(f"{what} is empty: no centre passes its test.")

@@ -159,6 +159,16 @@ def generate(geometry: Any, dim: int, algorithm: int) -> tuple[np.ndarray, np.nd
     return mesh.points, cells.astype(np.int64)
 
 
+def pieces_of(dim: int) -> list[np.ndarray]:
+    """The cells of each face or volume but the first."""
+    import gmsh
+
+    mesh = gmsh.model.mesh
+    kind = mesh.getElementType({2: "Triangle", 3: "Tetrahedron"}[dim], 1)
+    nodes = (mesh.getElementsByType(kind, tag)[1] for _, tag in gmsh.model.getEntities(dim)[1:])
+    return [each.astype(np.int64).reshape(-1, dim + 1) - 1 for each in nodes]
+
+
 def curved_faces(order: int) -> dict[str, np.ndarray]:
     """The nodes `(triangles, n, 3)` of this order on every face, and their `powers`."""
     import gmsh
@@ -185,10 +195,17 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
         measure = add_shape(geometry, job)
         set_sizes(geometry, job)
         points, cells = generate(geometry, job["dim"], HXT if job["retry"] else DELAUNAY)
+        pieces = pieces_of(job["dim"])
         curved = curved_faces(job["bends"]) if job.get("bends", 1) > 1 else None
     except Exception as error:  # gmsh raises nothing more specific
         return {"failure": type(error).__name__, "message": str(error)}
-    return {"points": points, "cells": cells, "measure": measure, "curved": curved}
+    return {
+        "points": points,
+        "cells": cells,
+        "pieces": pieces,
+        "measure": measure,
+        "curved": curved,
+    }
 
 
 def die_with(parent: int) -> None:

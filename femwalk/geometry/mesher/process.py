@@ -8,6 +8,7 @@ import numpy as np
 
 from femwalk.errors import FemwalkError, InputError
 from femwalk.formats.isolated import CrashError, run_script
+from femwalk.geometry.cells.topology import find_rows
 from femwalk.limits import limit
 
 # gmsh breaks ties by the last digit, so its input is rounded to this grid: a domain that is moved
@@ -54,6 +55,15 @@ def run_mesher(job: dict[str, Any], nodes: float) -> dict[str, Any]:
     if "failure" in answer:
         raise _explained(answer["failure"], answer["message"])
     return answer
+
+
+def piece_numbers(answer: dict[str, Any]) -> np.ndarray:
+    """For each cell of an `answer`, the number of the face or volume that gmsh made it in."""
+    cells, pieces = answer["cells"], answer["pieces"]
+    if not pieces:
+        return np.zeros(len(cells), np.int64)
+    numbers = np.arange(1, len(pieces) + 1).repeat(list(map(len, pieces)))
+    return np.r_[numbers, 0][find_rows(cells, np.vstack(pieces))]
 
 
 def _explained(failure: str, message: str) -> FemwalkError:

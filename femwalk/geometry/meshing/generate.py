@@ -14,7 +14,7 @@ from femwalk.geometry.cells.repair import inverted_cells
 from femwalk.geometry.cells.simplices import determinants, edge_vectors, lay_flat, volumes
 from femwalk.geometry.cells.topology import split_pinches
 from femwalk.geometry.frame import Chart
-from femwalk.geometry.mesher.process import GRID, MesherError, rounded, run_mesher
+from femwalk.geometry.mesher.process import GRID, MesherError, piece_numbers, rounded, run_mesher
 from femwalk.geometry.meshing.borders import Traced, even_steps, rings_of, sample_sizes, traced_in
 from femwalk.geometry.meshing.sizing import (
     DEFAULT_NODES,
@@ -38,11 +38,15 @@ BESIDE_SHORT, NEAREST_SEEDS = 1.5, 8
 
 
 class Cells(NamedTuple):
-    """Nodes and cells. The keys of the `bends` are the numbers of these nodes."""
+    """Nodes and cells. The keys of the `bends` are the numbers of these nodes.
+
+    Cells with one number among `pieces` are on one side of every border that the mesher followed.
+    """
 
     points: np.ndarray
     cells: np.ndarray
     bends: Bends | None
+    pieces: np.ndarray
 
 
 def mesh_shape(
@@ -63,16 +67,17 @@ def mesh_shape(
         measure = shape.measure / shape.extents.max() ** shape.dim
         if size is None or callable(size):
             survey = Sizes(SURFACE_SURVEY[shape.dim] * chart.length, shape, chart, measure, None)
-            seeds, cells, _ = _surface(shape, chart, survey, (), Following())
+            seeds, cells, *_ = _surface(shape, chart, survey, (), Following())
             measure = volumes(lay_flat(edge_vectors(seeds, cells))).sum()
     if size is None:
         size = size_for(nodes or DEFAULT_NODES[shape.dim], measure, shape.dim) * chart.length
     sizes = Sizes(size, shape, chart, measure, seeds)
     if isinstance(shape, Intervals):
-        return Cells(*_segments(shape, chart, sizes, inner), None)
+        points, cells = _segments(shape, chart, sizes, inner)
+        return Cells(points, cells, None, np.arange(len(cells)))
     mesher: Any = _surface if isinstance(shape, Surface) else mesh_solid
     mesher = _triangles if isinstance(shape, Outline) else mesher
-    points, cells, bends = mesher(shape, chart, sizes, inner, following)
+    points, cells, bends, pieces = mesher(shape, chart, sizes, inner, following)
     flipped = inverted_cells(points, cells)
     cells[flipped, :2] = cells[flipped, 1::-1]
     points, parted = split_pinches(points, cells)  # which also drops unused nodes
@@ -80,7 +85,7 @@ def mesh_shape(
         sites = np.empty(len(points), np.int64)
         sites[parted] = cells
         bends = bends._replace(sites=sites, shifts=bends.shifts / chart.factors)
-    return Cells(chart.back(points), parted, bends)
+    return Cells(chart.back(points), parted, bends, pieces)
 
 
 def _surface(
@@ -92,7 +97,7 @@ def _surface(
     rings = [ring[:-1] for face in rings_of(traced.faces) for ring in face]
     numbers = np.split(np.arange(sum(map(len, rings))), np.cumsum(list(map(len, rings)))[:-1])
     cells = np.vstack([np.c_[ring, np.roll(ring, -1)] for ring in numbers])
-    return Cells(np.vstack(rings), cells, _bends(np.vstack(rings), traced))
+    return Cells(np.vstack(rings), cells, _bends(np.vstack(rings), traced), np.arange(len(cells)))
 
 
 def _bends(points: np.ndarray, traced: Traced) -> Bends | None:
@@ -150,7 +155,7 @@ def _triangles(
     area = np.abs(determinants(edge_vectors(nodes, cells))).sum() / 2
     if not kept or abs(area / shapely.area(traced.faces).sum() - 1) > 1e-6:
         raise MesherError("gmsh's triangles do not fill the outline. Try another size.")
-    return Cells(nodes, cells, _bends(exact, traced))
+    return Cells(nodes, cells, _bends(exact, traced), piece_numbers(answer))
 
 
 def _short_sides(traced: Traced, sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ from femwalk.geometry.cells.refine import split_long_edges
 from femwalk.geometry.cells.repair import inverted_cells
 from femwalk.geometry.cells.simplices import edge_vectors, lay_flat, volumes
 from femwalk.geometry.frame import Chart
-from femwalk.geometry.mesher.process import GRID, MesherError, rounded, run_mesher
+from femwalk.geometry.mesher.process import GRID, MesherError, piece_numbers, rounded, run_mesher
 from femwalk.geometry.meshing.borders import Traced, rings_of, traced_in
 from femwalk.geometry.meshing.sizing import Following, Sizes, size_options
 from femwalk.geometry.shapes.outline import Outline
@@ -39,13 +39,13 @@ FLAT = 1e-9
 # A side that bulges by less than this share of its length is too straight for an arc.
 STRAIGHT = 1e-4
 
-Meshed = tuple[np.ndarray, np.ndarray, Bends | None]
+Meshed = tuple[np.ndarray, np.ndarray, Bends | None, np.ndarray]
 
 
 def mesh_solid(
     shape: Any, chart: Chart, sizes: Sizes, inner: Sequence[Solid], following: Following
 ) -> Meshed:
-    """The nodes, in the chart, the cells and the bends of a `Solid` or of its `Surface`."""
+    """The nodes, in the chart, cells, bends and cells' pieces of a `Solid` or its `Surface`."""
     if (shape.extents * chart.factors).min() < THINNEST:
         raise InputError(
             f"the solid is over {1 / THINNEST:,.0f} times wider than it is thick, which cannot be "
@@ -64,7 +64,7 @@ def mesh_solid(
     if any(leaf["kind"] == "step" for leaf in _leaves(recipes)):
         job["floor"] = FILLET * sizes.smallest
     job["solid"], *job["inner"] = rounded(recipes)
-    points, cells, bends = _attempt([job, job | {"retry": True}], sizes.nodes)
+    points, cells, bends, pieces = _attempt([job, job | {"retry": True}], sizes.nodes)
     for leaf in _leaves(recipes):  # flat faces go back from the grid to where they belong
         levels = [(2, height) for height in leaf.get("heights", ())]
         levels += [pair for corner in leaf.get("corners", ()) for pair in enumerate(corner)]
@@ -73,7 +73,7 @@ def mesh_solid(
     if any(each.rough.any() for each in traced):
         straight = Bends(np.arange(len(points)), np.empty((0, 2), int), np.empty((0, 3)))
         bends = (bends or straight)._replace(rough=True)
-    return points, cells, bends
+    return points, cells, bends, pieces
 
 
 def _rings(
@@ -138,7 +138,7 @@ def _from_shell(job: dict[str, Any], shell: Recipe, sizes: Sizes) -> Meshed:
     except MesherError:
         points, triangles, parents = split_long_edges(points, triangles, sizes)
     if job["dim"] == 2:
-        return points, triangles, None
+        return points, triangles, None, np.zeros(len(triangles), np.int64)
     shell = shell | {"points": points, "triangles": triangles, "surface": shell["surface"][parents]}
     job |= {"shell": shell, "remesh": False, "bends": 1}
     try:
@@ -174,7 +174,8 @@ def _attempt(jobs: list[dict[str, Any]], nodes: float) -> Meshed:
         if not others:
             raise
         return _attempt(others, nodes)
-    return points, cells, answer["curved"] and _bends(points, cells, **answer["curved"])
+    bends = answer["curved"] and _bends(points, cells, **answer["curved"])
+    return points, cells, bends, piece_numbers(answer)
 
 
 def _bends(

@@ -10,7 +10,6 @@ import numpy as np
 from femwalk.errors import InputError
 
 Operation = Literal["union", "intersection", "difference"]
-NamedParts = tuple[dict[str, np.ndarray], dict[str, np.ndarray]]
 
 # As a share of a shape's extent: a point this near a wall is on it. It covers single precision,
 # and the polygons that stand for circles.
@@ -23,6 +22,10 @@ class Side(NamedTuple):
     name: str
     lo: tuple[float, ...]
     hi: tuple[float, ...]
+
+    def swept(self, top: float) -> "Side":
+        """The side along one more axis, from 0 to `top`."""
+        return Side(self.name, (*self.lo, 0), (*self.hi, top))
 
 
 def box_sides(lo: np.ndarray, hi: np.ndarray) -> tuple[Side, ...]:
@@ -69,11 +72,11 @@ class Shape(ABC):
     def measure(self) -> float:
         """The length, area or volume in the coordinates' own unit. It may be an estimate."""
 
-    def numbered_parts(
-        self, points: np.ndarray, cells: np.ndarray, walls: Callable[[], np.ndarray]
-    ) -> NamedParts:
-        """The facets on each numbered face of the shape, and the cells in each numbered solid."""
-        return {}, {}
+    def numbered_faces(
+        self, points: np.ndarray, walls: Callable[[], np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        """The facets on each numbered face of the shape."""
+        return {}
 
     def outlines(self) -> list[Any]:
         """The plane shapes that it is made from."""

@@ -16,8 +16,8 @@ from femwalk.geometry.cells.simplices import barycentric, centres, determinants,
 from femwalk.geometry.cells.topology import components, facets_of, row_labels, shared_facets
 from femwalk.geometry.frame import Chart, Frame
 from femwalk.geometry.mesher.process import MesherError, run_mesher
-from femwalk.geometry.shapes.shape import NamedParts
-from femwalk.geometry.shapes.solids import Recipe, Solid, Tracer
+from femwalk.geometry.shapes.shape import Shape
+from femwalk.geometry.shapes.solids import Combined, Recipe, Solid, Tracer
 
 # Rays run along the last of these axes, a direction that no designer's edge or face follows.
 RAY_AXES = np.linalg.qr([[0.83, 0.29, 0.17], [-0.31, 0.91, 0.23], [-0.13, -0.27, 0.94]])[0]
@@ -150,21 +150,26 @@ class Cad(Shell):
         self.numbers = np.repeat(np.arange(1, len(outer) + 1), [len(faces[tag]) for tag in outer])
         self.bodies = [Shell(points, np.vstack([faces[tag] for tag in body])) for body in bodies]
 
-    def numbered_parts(
-        self, points: np.ndarray, cells: np.ndarray, walls: Callable[[], np.ndarray]
-    ) -> NamedParts:
-        facets, charted = walls(), self._chart.forward(points)
+    def faces_of(self, points: np.ndarray, facets: np.ndarray) -> np.ndarray:
+        """The number of the face that each of `facets` lies on, or 0."""
+        charted, numbers = self._chart.forward(points), np.zeros(len(facets), int)
         # A facet's corners lie on its face. Its centre may not, but is nearer to it than to others.
         nearest = self._search.nearest(charted[facets].reshape(-1, 3), 3 * CAD_SLACK)[0]
-        on_part = (nearest >= 0).reshape(-1, 3).all(axis=1)
-        facets = facets[on_part]
-        numbers = self.numbers[self._search.nearest(centres(charted, facets), 1)[0]]
-        faces = {str(number): facets[numbers == number] for number in np.unique(numbers)}
-        if len(self.bodies) < 2:
-            return faces, {}
-        middles = centres(points, cells)
-        inside = [np.flatnonzero(body.contains(middles)) for body in self.bodies]
-        return faces, {str(number): rows for number, rows in enumerate(inside, 1) if len(rows)}
+        on_part = (nearest >= 0).reshape(facets.shape).all(axis=1)
+        nearest = self._search.nearest(centres(charted, facets[on_part]), 1)[0]
+        numbers[on_part] = self.numbers[nearest]
+        return numbers
+
+    def numbered_faces(
+        self, points: np.ndarray, walls: Callable[[], np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        numbers = self.faces_of(points, facets := walls())
+        return {str(number): facets[numbers == number] for number in np.setdiff1d(numbers, 0)}
+
+    @property
+    def solids(self) -> dict[str, Shell]:
+        """Its solids by number, if it has several."""
+        return {str(n): body for n, body in enumerate(self.bodies, 1) if len(self.bodies) > 1}
 
     def recipe(self, chart: Chart, trace: Tracer) -> Recipe:
         if np.ptp(chart.factors) > 1e-9 * chart.factors[0]:
@@ -173,3 +178,10 @@ class Cad(Shell):
         shift = (-chart.origin * scale).tolist()
         placing = {"unit": self.unit, "scale": scale, "shift": shift}
         return {"kind": "step", "step": self.step, **placing}
+
+
+def cad_in(shape: Shape) -> Cad | None:
+    """The CAD part whose numbers a shape's faces have, if any."""
+    if not isinstance(shape, Combined):
+        return shape if isinstance(shape, Cad) else None
+    return cad_in(shape.left) or (None if shape.operation == "difference" else cad_in(shape.right))

@@ -10,7 +10,7 @@ import numpy as np
 from femwalk.errors import InputError
 from femwalk.geometry.frame import Chart
 from femwalk.geometry.shapes.outline import Outline
-from femwalk.geometry.shapes.shape import NamedParts, Operation, Shape, nothing_left
+from femwalk.geometry.shapes.shape import Operation, Shape, nothing_left
 
 # Volumes only set default mesh sizes, for which this many probes are plenty.
 PROBES = 1 << 17
@@ -158,13 +158,13 @@ class Combined(Solid):
             return np.vstack([self.left.seeds(), self.right.seeds()])
         return super().seeds()
 
-    def numbered_parts(
-        self, points: np.ndarray, cells: np.ndarray, walls: Callable[[], np.ndarray]
-    ) -> NamedParts:
-        found = self.left.numbered_parts(points, cells, walls)
-        if found[0] or self.operation == "difference":
+    def numbered_faces(
+        self, points: np.ndarray, walls: Callable[[], np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        found = self.left.numbered_faces(points, walls)
+        if found or self.operation == "difference":
             return found
-        return self.right.numbered_parts(points, cells, walls)
+        return self.right.numbered_faces(points, walls)
 
     def outlines(self) -> list[Outline]:
         return self.left.outlines() + self.right.outlines()

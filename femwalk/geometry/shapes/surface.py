@@ -37,10 +37,22 @@ class Surface(Shape):
     def contains(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
         margin = max(margin, ON_THE_WALL)
         on = self.body.contains(points, margin) & ~self.body.contains(points, -margin)
+        return on & self.uncut(points, margin)
+
+    def uncut(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        """Which points no cut takes away."""
+        on = np.ones(len(points), bool)
         for operation, solid in self.cuts:
             kept = operation == "intersection"
             on &= solid.contains(points, margin if kept else -margin) == kept
         return on
+
+    def filled(self) -> Shape:
+        """A solid or plane shape that holds this surface, and no more of its body's."""
+        shape: Shape = self.body
+        for operation, solid in self.cuts:
+            shape = shape.combined(solid, operation)
+        return shape
 
     def combined(self, other: Any, operation: Operation) -> "Surface":
         if operation == "union" or not (isinstance(other, Solid) and self.dim == 2):

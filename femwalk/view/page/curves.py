@@ -10,7 +10,15 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from femwalk.view.colours import SAMPLE_COLOUR, SOURCE_STYLE, path_lines
+from femwalk.view.colours import (
+    INK,
+    SAMPLE_COLOUR,
+    SOURCE_STYLE,
+    path_lines,
+    region_colour,
+    wall_colour,
+)
+from femwalk.view.page.tags import Tag, draw_tags
 from femwalk.view.scale import Scale
 from femwalk.view.scene import Panel, Scene
 
@@ -32,8 +40,31 @@ def compose_curves(scene: Scene, figure: Figure) -> None:
         axes.set_ylabel(scene.style.label or label or "cell length", parse_math=False)
         axes.axis(scene.boxed)
     charts[-1].set_xlabel(scene.axis_names[0], parse_math=False)
+    if scene.names or scene.regions or not scene.edges:
+        _names(scene, charts[0])
     if scene.heading:
         figure.suptitle(scene.heading, fontsize=11, wrap="$" not in scene.heading, parse_math=False)
+
+
+def _names(scene: Scene, axes: Axes) -> None:
+    """A band for each region, one above another, and a line at each named end."""
+    x, tags = scene.points[:, 0], []
+    if not scene.edges:  # only the line itself, and not its cells' lengths
+        axes.collections[0].remove()
+        axes.add_collection(LineCollection(list(x[scene.cells, None] * [1, 0]), colors=INK, lw=3))
+        axes.set(ylim=(-0.1, 1), yticks=[], ylabel="")
+        axes.spines["left"].set_visible(False)
+    levels = axes.get_ylim()[1] * np.linspace(0, 1, len(scene.regions) + 3)[1:-1]
+    for number, (name, rows) in enumerate(scene.regions.items()):
+        colour, cells = region_colour(scene, number), scene.cells[rows]
+        axes.hlines(np.full(len(rows), levels[number]), *x[cells].T, colors=[colour], lw=14)
+        tags.append(Tag(name, (scene.middle_of(cells)[0], levels[number]), colour))
+    for number, (name, ends) in enumerate(scene.names.items()):
+        for place in x[ends.ravel()]:
+            axes.axvline(place, color=wall_colour(number), lw=1.5)
+            tags.append(Tag(name, (place, levels[-1]), wall_colour(number)))
+    axes.figure.draw_without_rendering()  # tags are placed on the final layout
+    draw_tags(axes, tags)
 
 
 def log_ticks(axis: Axis, scale: Scale) -> None:

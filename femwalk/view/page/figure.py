@@ -114,7 +114,8 @@ def _panels(scene: Scene, figure: Figure) -> None:
     figure.set_size_inches(*page)
     mixed = len({panel.label for panel in scene.panels}) > 1
     handles: dict[Any, Any] = {}
-    for number, (panel, image) in enumerate(zip(scene.panels, _images(scene, inches), strict=True)):
+    images = _images(scene, inches)
+    for number, (panel, image) in enumerate(zip(scene.panels, images, strict=True)):
         row, column = divmod(number, columns)
         place = corner + slot * [column, rows - 1 - row]
         axes = figure.add_axes((*(place / page), *(inches / page)))
@@ -123,7 +124,8 @@ def _panels(scene: Scene, figure: Figure) -> None:
         if len(scene.extents) == 2:
             draw_map(scene, panel, axes, image, column == 0, number + columns >= len(scene.panels))
         else:
-            draw_view(scene, panel, axes, image)
+            alike = (i for p, i in zip(scene.panels, images, strict=True) if p.names is panel.names)
+            draw_view(scene, panel, axes, image, {name for each in alike for name in each.labels})
         if barred:
             last = column == columns - 1 or number == len(scene.panels) - 1
             _colour_bar(scene, panel, axes, inches, mixed or last)

@@ -1,12 +1,14 @@
 """What a page adds to a view in 3D: sources, which a solid might hide, names and axes."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from femwalk.view.colours import BORDER_COLOUR, LABEL_STYLE, PATH_COLOUR, SOURCE_STYLE
+from femwalk.view.colours import BORDER_COLOUR, PATH_COLOUR, SOURCE_STYLE, wall_colour
+from femwalk.view.page.tags import Tag, draw_tags
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.camera import Camera, rulers
 
@@ -17,8 +19,8 @@ if TYPE_CHECKING:
 TICK, TICK_ROOM, SHORTEST = 3, 42, 10
 
 
-def draw_view(scene: Scene, panel: Panel, axes: Axes, image: "Image") -> None:
-    """Put `image` on `axes`, with its marks."""
+def draw_view(scene: Scene, panel: Panel, axes: Axes, image: "Image", seen: set[str]) -> None:
+    """Put `image` on `axes`, with its marks. Names that no view has `seen` are marked too."""
     size = (image.pixels.shape[1], image.pixels.shape[0])
     axes.imshow(image.pixels)
     axes.set_autoscale_on(False)
@@ -27,10 +29,25 @@ def draw_view(scene: Scene, panel: Panel, axes: Axes, image: "Image") -> None:
         axes.scatter(*image.camera.pixels(scene.placed(panel.sources), size).T, **SOURCE_STYLE)
     if panel.paths is not None:
         axes.plot([], [], color=PATH_COLOUR, lw=1, label="paths")
-    for name, spot in image.labels.items():
-        axes.annotate(name, spot, **LABEL_STYLE)
+    draw_tags(axes, list(_tags(scene, panel, image, seen, size)))
     if scene.boxed:
         _draw_rulers(scene, axes, image.camera, size)
+
+
+def _tags(
+    scene: Scene, panel: Panel, image: "Image", seen: set[str], size: tuple[int, int]
+) -> Iterator[Tag]:
+    def pixel(simplices: np.ndarray) -> np.ndarray:
+        return image.camera.pixels(scene.placed(scene.middle_of(simplices)[None]), size)[0]
+
+    names = (panel.names or {}) if scene.style.mode in ("skin", None) else {}
+    for number, (name, facets) in enumerate(names.items()):
+        if name in image.labels:
+            yield Tag(name, image.labels[name], wall_colour(number))
+        elif panel.sheer or (name not in seen and panel.side > 0):
+            yield Tag(name, pixel(facets), wall_colour(number), True, not panel.sheer)
+    for number, (name, rim) in enumerate(scene.names.items() if scene.cells.shape[1] < 4 else ()):
+        yield Tag(name, pixel(rim), wall_colour(len(names) + number), True)
 
 
 def _draw_rulers(scene: Scene, axes: Axes, camera: Camera, size: tuple[int, int]) -> None:

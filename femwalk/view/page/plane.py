@@ -1,5 +1,6 @@
 """A plane mesh on a page: outlines, markers and axes, and with no OpenGL the image too."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
+from scipy.spatial import KDTree
 
 from femwalk.view import colours
+from femwalk.view.page.tags import Tag, draw_tags
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.contents import directions
 from femwalk.view.spatial.layers import apart
@@ -23,6 +26,10 @@ ROOMY = 3.5
 DPI = 100
 # In points, the width of a streamline on a map that is roomy.
 STREAMLINE = 0.7
+# A region is named where it has this share of its greatest depth, …
+DEEP = 0.8
+# … or beside that, if the depth is under this share of the map.
+THIN = 0.03
 
 
 def draw_map(
@@ -38,14 +45,13 @@ def draw_map(
     if scene.cells.shape[1] == 3:
         axes.imshow(image, extent=(west, east, south, north), interpolation="hanning")
         lines(scene.points[scene.walls], colours.INK, 0.6, snap=False)
-        for number, (name, facets) in enumerate(scene.names.items()):
+        for number, facets in enumerate(scene.names.values()):
             lines(scene.points[facets], [colours.wall_colour(number)], 3, capstyle="round")
-            middles = scene.points[facets].mean(axis=1)
-            place = middles[np.square((middles - middles.mean(0)) * scene.scales).sum(1).argmin()]
-            axes.annotate(name, place, c=colours.INK, annotation_clip=False, **colours.LABEL_STYLE)
     else:  # a curve has no area for an image to fill
         lines(scene.points[scene.cells], colours.BORDER_COLOUR, 4.2)
         curve = lines(scene.points[scene.cells], colours.INK, 3, capstyle="round")
+        for number, rows in enumerate(scene.regions.values()):
+            lines(scene.points[scene.cells[rows]], [colours.region_colour(scene, number)], 3)
         if panel.values is not None:
             tones = panel.scale.tones(panel.values)
             corners = tones if scene.on_cells or tones.ndim == 2 else tones[scene.cells]
@@ -80,6 +86,30 @@ def draw_map(
     axes.tick_params(labelsize=8, labelleft=left, labelbottom=bottom, color="grey")
     axes.spines[:].set_color("lightgrey")
     axes.axis(scene.boxed)
+    draw_tags(axes, list(_tags(scene)))
+
+
+def _tags(scene: Scene) -> Iterator[Tag]:
+    """Walls are named at their middles, and regions where they are widest."""
+    for number, (name, facets) in enumerate(scene.names.items()):
+        yield Tag(name, scene.middle_of(facets), colours.wall_colour(number), True)
+    shown, points = np.full(len(scene.cells), -1), scene.placed_points
+    for number, rows in _largest_first(scene):
+        shown[rows] = number
+    for number, (name, rows) in enumerate(scene.regions.items()):
+        own = np.flatnonzero(shown == number)
+        cells = scene.cells[own if len(own) else rows]
+        rim = np.r_[scene.cells[shown != number].ravel(), scene.walls.ravel()]
+        centres = points[cells].mean(axis=1)
+        depths = np.minimum(KDTree(points[np.unique(rim)]).query(centres)[0], 1)
+        spot = scene.middle_of(cells[depths > DEEP * depths.max()])
+        colour = colours.wall_colour(len(scene.names) + number)
+        yield Tag(name, spot, colour, depths.max() < THIN or cells.shape[1] < 3, not len(own))
+
+
+def _largest_first(scene: Scene) -> list[tuple[int, np.ndarray]]:
+    """The regions with their numbers, in the order that they are painted."""
+    return sorted(enumerate(scene.regions.values()), key=lambda each: -len(each[1]))
 
 
 def rasterise(scene: Scene, panel: Panel, size: tuple[int, int]) -> np.ndarray:
@@ -93,7 +123,12 @@ def rasterise(scene: Scene, panel: Panel, size: tuple[int, int]) -> np.ndarray:
         bare = Triangulation(points[:, 0], points[:, 1], cells)
         plain = ListedColormap([colours.MESH_COLOUR])
         axes.tripcolor(bare, facecolors=np.zeros(len(cells)), cmap=plain)
-        axes.triplot(bare, color=colours.INK, linewidth=0.6)
+        for number, rows in _largest_first(scene):
+            part = Triangulation(points[:, 0], points[:, 1], cells[rows])
+            colour = ListedColormap([colours.region_colour(scene, number)])
+            axes.tripcolor(part, facecolors=np.zeros(len(rows)), cmap=colour)
+        if scene.edges:
+            axes.triplot(bare, color=colours.INK, linewidth=0.6)
     else:
         if scene.on_cells or values.ndim == 2:
             points, cells, values = apart(points, cells, values)

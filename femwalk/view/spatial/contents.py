@@ -1,6 +1,7 @@
 """The layers of a panel."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +24,19 @@ def body(scene: Scene, panel: Panel) -> Iterator[Layer]:
         from femwalk.view.spatial.solids import opened  # PyVista is slow to import
 
         yield from opened(scene, panel)
+    elif panel.names:
+        from femwalk.view.spatial.solids import named_skin
+
+        yield from named_skin(scene, panel)
     elif values is None:
-        colour = colours.MESH_COLOUR if cells.shape[1] == 3 else colours.INK
-        yield Layer(points, cells, colour=colour, lit=lit, edges=cells.shape[1] == 3)
+        colour: Any = colours.MESH_COLOUR if cells.shape[1] == 3 else colours.INK
+        yield Layer(
+            points, cells, colour=colour, lit=lit, edges=scene.edges and cells.shape[1] == 3
+        )
+        for number, rows in enumerate(scene.regions.values() if cells.shape[1] == 3 else ()):
+            colour = colours.region_colour(scene, number)
+            above = points + LIFT / (2 + len(rows) / len(cells) * 100)  # the smallest is on top
+            yield Layer(above, cells[rows], colour=colour, edges=scene.edges)
     else:
         if scene.on_cells or values.ndim == 2:
             points, cells, values = apart(points, cells, values)
@@ -58,12 +69,14 @@ def markers(scene: Scene, panel: Panel) -> Iterator[Layer]:
     yield from (each._replace(points=each.points + lift) for each in directions(scene, panel))
     if scene.cells.shape[1] == 3 and len(scene.extents) == 2:
         yield line_layer(scene.placed_points[scene.walls] + lift)
-        for number, facets in enumerate(scene.names.values()):
-            lines = scene.placed_points[facets] + 2 * lift
-            yield line_layer(lines, colour=colours.wall_colour(number), width=4)
         if scene.borders is not None and len(scene.borders):
             lines = scene.placed(scene.borders.reshape(-1, 2)).reshape(-1, 2, 3) + lift
             yield line_layer(lines, colour=colours.BORDER_COLOUR, width=1)
+    for number, facets in enumerate(scene.names.values() if scene.cells.shape[1] == 3 else ()):
+        lines = scene.placed_points[facets] + 2 * lift
+        yield line_layer(
+            lines, colour=colours.wall_colour(len(panel.names or ()) + number), width=4
+        )
     if scene.samples is not None and len(scene.samples):
         dots = scene.placed(scene.samples) + lift
         yield Layer(dots, np.arange(len(dots))[:, None], colour=colours.SAMPLE_COLOUR, width=2.5)

@@ -28,7 +28,7 @@ SPELLED = str.maketrans({"φ": "phi", "ψ": "psi", "λ": "rate", "ρ": "density"
 
 
 class Image(NamedTuple):
-    """The pixels, their camera, and the column and row well inside each named wall that shows."""
+    """The pixels, their camera, and the column and row well inside each named part that shows."""
 
     pixels: np.ndarray
     camera: Camera
@@ -51,7 +51,7 @@ def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
                 _look(plotter, camera)
                 plotter.render()  # or the screenshot would be of the panel before
                 image = plotter.screenshot(return_img=True)
-                images.append(Image(image, camera, _label_spots(plotter, scene)))
+                images.append(Image(image, camera, _label_spots(plotter, scene, panel)))
         finally:
             plotter.close()
     return images
@@ -113,6 +113,9 @@ def _add_annotated(
             shape_color=SOURCE_COLOUR, justification_horizontal="left",
             justification_vertical="bottom",
         )  # fmt: skip
+    if names := scene.names if panel.names is None else panel.names:
+        spots = move(scene.placed(np.array(list(map(scene.middle_of, names.values())))))
+        plotter.add_point_labels(spots, list(names), font_size=11, always_visible=True)
     plotter.add_text((panel.title or scene.heading).translate(SPELLED), font_size=9, color=INK)
 
 
@@ -172,18 +175,18 @@ def _look(plotter: Any, camera: Camera) -> None:
     plotter.camera.clipping_range = (2, 6)
 
 
-def _label_spots(plotter: Any, scene: Scene) -> dict[str, tuple[int, int]]:
-    """Draw each wall in a flat colour that spells its number, and see where it shows."""
-    if scene.style.mode != "skin" or not scene.names:
+def _label_spots(plotter: Any, scene: Scene, panel: Panel) -> dict[str, tuple[int, int]]:
+    """Draw each part in a flat colour that spells its number, and see where it shows."""
+    if scene.style.mode not in ("skin", None) or not panel.names:
         return {}
     plotter.clear_actors()
-    for number, facets in named_faces(scene):
+    for number, facets in named_faces(scene, panel):
         faces, code = to_grid(scene.placed_points, facets), [*divmod(number + 1, 256), 0]
         plotter.add_mesh(faces, color=code, lighting=False, reset_camera=False)
     plotter.render()
     seen = plotter.screenshot(return_img=True)[::3, ::3].astype(int) @ [256, 1, 1 << 16] - 1
     spots = {}
-    for number, name in enumerate(scene.names):
+    for number, name in enumerate(panel.names):
         depth = ndimage.distance_transform_edt(np.pad(seen == number, 1))[1:-1, 1:-1]
         if depth.max() > 1.5:  # thinner streaks are the blending of two other colours
             row, column = np.unravel_index(depth.argmax(), depth.shape)

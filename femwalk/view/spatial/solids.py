@@ -18,6 +18,8 @@ GHOST, CREASE = "#9aa7b4", "#606a74"
 CREASE_ANGLE = 40
 # The shells let paths show through, at no more than this opacity.
 OPACITY_WITH_PATHS = 0.4
+# The opacity of named parts that may hold others.
+SHEER = 0.5
 # A cut is moved so far into the solid, as one that lies in a wall would be empty.
 NUDGE = 1e-6
 
@@ -28,9 +30,7 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
     if mode != "skin":
         yield from _ghost(scene)
     if panel.values is None and mode == "skin":
-        for number, facets in named_faces(scene):
-            colour = MESH_COLOUR if number < 0 else wall_colour(number)
-            yield Layer(points, facets, colour=colour, lit=True, edges=True)
+        yield from named_skin(scene, panel)
     elif mode == "shells":
         yield from _shells(scene, panel)
     elif mode == "skin":
@@ -59,11 +59,27 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
                 yield from _creases(part.clean(), boundary_edges=True)
 
 
-def named_faces(scene: Scene) -> list[tuple[int, np.ndarray]]:
-    """The facets of a solid's border under each name's number, or −1. The smallest wall wins."""
-    groups = list(scene.names.values())
+def named_skin(scene: Scene, panel: Panel) -> Iterator[Layer]:
+    """A bare solid or surface, with a colour for each of the panel's names."""
+    points, faces = scene.placed_points, named_faces(scene, panel)
+    if panel.sheer:
+        yield from _ghost(scene)
+    for number, facets in faces:
+        colour = MESH_COLOUR if number < 0 else wall_colour(number)
+        opacity, edges = SHEER if panel.sheer else 1, scene.edges and not panel.sheer
+        yield Layer(points, facets, colour=colour, opacity=opacity, lit=True, edges=edges)
+        if not edges:
+            surface = pv.PolyData.from_regular_faces(points, facets).compute_normals(False)
+            yield from _creases(surface, boundary_edges=False)
+            yield from _creases(pv.PolyData.from_regular_faces(points, facets), boundary_edges=True)
+
+
+def named_faces(scene: Scene, panel: Panel) -> list[tuple[int, np.ndarray]]:
+    """The triangles under the number of each of a panel's names, or −1. The smallest part wins."""
+    groups, skin = list((panel.names or {}).values()), scene.walls
+    skin = scene.cells if scene.cells.shape[1] == 3 else skin[: 0 if panel.sheer else None]
     order = np.argsort(list(map(len, groups)), kind="stable")
-    groups = [*(groups[number] for number in order), scene.walls]
+    groups = [*(groups[number] for number in order), skin]
     facets, numbers = np.vstack(groups), np.r_[order, -1].repeat(list(map(len, groups)))
     first = np.unique(np.sort(facets, axis=1), axis=0, return_index=True)[1]
     return [(int(n), facets[first[numbers[first] == n]]) for n in np.unique(numbers[first])]

@@ -1,0 +1,1 @@
+"""Names for the walls and regions of a shape, and what they pick on each of its meshes."""
