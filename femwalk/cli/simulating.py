@@ -1,7 +1,9 @@
 """`femwalk simulate`."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -66,7 +68,9 @@ def simulate(flags: Namespace) -> None:
 
     rows = np.flatnonzero(judged)
     books = Books(result, balance_of(result.balance), probes, rows)
-    files = {BOOKS_FILE: books.write} | ({PROBES_FILE: books.write_probes} if probes else {})
+    files: dict[str, Callable[[Path], None]] = {BOOKS_FILE: books.write}
+    if probes:
+        files[PROBES_FILE] = books.write_probes
     extras = Extras(style=style, files=files, films=_films(options, result, rows, even))
     to = Destination(options.output, options.format, resolution=options.resolution)
     save_evolution(books, to, extras)
@@ -132,8 +136,7 @@ def _tell(books: Books, walls: list[str]) -> None:
     if len(books.probed) > LISTED:
         note(f"  the other probes are in {PROBES_FILE}")
     if peaks[top := int(peaks.argmax())] > peaks[last] + result.tol * abs(peaks[last]):
-        note(
-            f"the highest peak was {peaks[top]:.6g} at {show(places[top], 6)}, {when(result.times[top])}"
-        )
+        place = f"{show(places[top], 6)}, {when(result.times[top])}"
+        note(f"the highest peak that was seen is {peaks[top]:.6g} at {place}")
     if (errors := result.error.known) is not None:
         note(f"the mesh's error in φ is at most about {percent(errors.max())}")

@@ -23,7 +23,7 @@ SIGMA = 5.670374419e-8
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys, no_pictures):
-    """Runs a case, by default a rod, or a file. Gives the messages; the exit code must be `code`."""
+    """Runs a case, by default a rod, or a file. It must exit with `code`; gives its messages."""
     monkeypatch.chdir(tmp_path)
 
     def command(flags="", case=ROD, code=0, shape="case.toml", out="out"):
@@ -189,7 +189,8 @@ def test_stations_keep_their_names_as_text(run, square):
     fw.Field(square, square.points[:, 0], name="ramp").save("square.vtu")
     Path("wells.csv").write_text("note,Well name,y,x\na,=1+1,0.5,0.25\nb,,0.5,0.75\nc,far,9,9\n")
     said = run("--conductivity 1 --start field:ramp --time 0 --at wells.csv", shape="square.vtu")
-    assert list(probes := table("probes")) == ["time", "'=1+1", "station 2", "far"]
+    probes = table("probes")
+    assert list(probes) == ["time", "'=1+1", "station 2", "far"]
     np.testing.assert_allclose(probes.iloc[0], [0, 0.25, 0.75, np.nan], atol=1e-9)
     assert "outside, such as far" in said
 
@@ -233,7 +234,7 @@ CYCLE = "'{times=[0,2],values=[1,0],repeat=%s}'"
         ("", "walls.xmin = { fixed = 1, flux = 1 }", "fixed stands alone"),
         ("", "axisymmetric = 'no'", "true or false"),
         ("", "capacity = true", "takes a number"),
-        ("", "capacity = ", "not valid TOML.*line 3"),
+        ("", "capacity = \n", "not valid TOML.*line 3"),
         ("--capacity 0", "", "positive"),
         ("--decay -1", "", "no negative"),
         ("--supply 1 --supply 2", "", "Give one"),

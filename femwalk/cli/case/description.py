@@ -136,7 +136,7 @@ def _take_walls(case: Case, flags: Namespace) -> None:
             raise InputError(f"{entry.place} is the second such flag for {name}. Give one.")
         typed[name][key] = entry
     for name, own in typed.items():
-        dropped = SOLE + ADDING if own.keys() & set(SOLE) else SOLE
+        dropped: tuple[str, ...] = SOLE + ADDING if own.keys() & set(SOLE) else SOLE
         dropped += ("flux", "total_flux") if own.keys() & {"flux", "total_flux"} else ()
         case.walls[name] = {k: v for k, v in case.walls.get(name, {}).items() if k not in dropped}
         case.walls[name] |= own

@@ -70,7 +70,8 @@ def _parts(name: str, where: Entry | None, shape: Shape, guard: Guard, flat: boo
     """What `with_regions` or `with_boundaries` takes for a name, which may be the shape's own."""
     if where is None:
         return [name]
-    own = unwrap(shape).frame
+    inner: Any = unwrap(shape)
+    own = inner.frame
     # A zone that states no frame takes the shape's, but a radius needs it beforehand.
     frame = {"geographic": True, "crs": own.crs, "unit": own.unit} if own.geographic else {}
     parts: list[Any] = []
@@ -88,7 +89,7 @@ def _parts(name: str, where: Entry | None, shape: Shape, guard: Guard, flat: boo
 
 
 def _within(low: np.ndarray, high: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return ((points >= low) & (points <= high)).all(axis=1)
+    return np.all((points >= low) & (points <= high), axis=1)
 
 
 def _corners(body: Entry) -> np.ndarray:

@@ -15,6 +15,7 @@ from femwalk.cli.case.values import Values
 from femwalk.cli.case.walls import radiant_start, read_walls
 from femwalk.density.base import Density, as_expression
 from femwalk.density.points import Points
+from femwalk.density.varying import Varying
 from femwalk.errors import InputError, note
 from femwalk.fem.expressions.base import Constant, Deferred, Expression
 from femwalk.fem.expressions.composite import Product, Sum, padded
@@ -58,7 +59,7 @@ def read_terms(case: Case, values: Values) -> Terms:
         "supply": values.scalar,
         "power": values.even,
         "decay": partial(values.scalar, low=0),
-        "start": lambda entry: earlier or values.scalar(entry),
+        "start": lambda entry: earlier or _still(entry, values),
     }
     if earlier is not None and any("start" in own for own in case.regions.values()):
         raise InputError("an earlier result is the start everywhere. Give no region its own.")
@@ -94,6 +95,12 @@ def check_inside(entry: Entry, point: np.ndarray, shape: Shape) -> None:
             unwrap(shape).locate_inside(point[None], "the point")
         elif shape.dim == len(point) and not shape.contains(point[None])[0]:
             raise InputError(f"the point is outside the shape, {shape}.")
+
+
+def _still(start: Entry, values: Values) -> float | Density:
+    if isinstance(found := values.scalar(start), Varying):
+        raise InputError(f"{start.place}: a start cannot vary with time. Give a number or a field.")
+    return found
 
 
 def _earlier(start: Entry | None, values: Values) -> Density | None:
