@@ -74,7 +74,7 @@ def simulate(flags: Namespace) -> None:
     extras = Extras(style=style, files=files, films=_films(options, result, rows, even))
     to = Destination(options.output, options.format, resolution=options.resolution)
     save_evolution(books, to, extras)
-    _tell(books, list(terms.walls))
+    _tell(books, list(terms.walls), bool(case.wells))
     wrote(options.output, PICTURE)
 
 
@@ -113,30 +113,38 @@ def _films(
     return films
 
 
-def _tell(books: Books, walls: list[str]) -> None:
-    """The last lines: the peak, the flows through these `walls`, and the probes."""
-    result, last = books.result, books.rows[-1]
+def _tell(books: Books, walls: list[str], wells: bool) -> None:
+    """The last lines. A steady state comes after the last finite time, and not in its place."""
+    result, (peaks, places) = books.result, books.peak
     when = partial(time_caption, unit=result.discrete.problem.time_unit)
-    peaks, places = books.peak
+    told = books.rows[-1 - int(np.isinf(result.times[-1])) :]
     note(f"solver: {result.solver}")
-    note(f"{when(result.times[last])}:")
-    note(f"  peak {peaks[last]:.6g} at {show(places[last], 6)}")
-    if books.balance is not None:
-        flows, (every, *_) = books.balance.flow, books.walls
-        names = [name for name in books.ranked if name in walls and name != every][:LISTED]
-        for name in (*names, every):
-            area, means = books.walls[name]
-            if area:
-                note(
-                    f"  flow out through {'all walls' if name == every else name}: "
-                    f"{flows[name][last]:.6g}; area {area:.6g}, mean {means[last]:.6g}"
-                )
-    for name, curve in list(books.probed.items())[:LISTED]:
-        note(f"  probe {name}: {curve[last]:.6g}")
+    for row in told:
+        note(f"{when(result.times[row])}:")
+        note(f"  peak {peaks[row]:.6g} at {show(places[row], 6)}")
+        _tell_flows(books, walls, row)
+        for name, curve in list(books.probed.items())[:LISTED]:
+            note(f"  probe {name}: {curve[row]:.6g}")
     if len(books.probed) > LISTED:
-        note(f"  the other probes are in {PROBES_FILE}")
-    if peaks[top := int(peaks.argmax())] > peaks[last] + result.tol * abs(peaks[last]):
+        note(f"the other probes are in {PROBES_FILE}")
+    top = int(peaks.argmax())
+    if peaks[top] - result.tol * abs(peaks[top]) > peaks[told].max():
         place = f"{show(places[top], 6)}, {when(result.times[top])}"
         note(f"the highest peak that was seen is {peaks[top]:.6g} at {place}")
+    if wells and result.discrete.mesh.dim > 1:
+        note("φ has no bound at a point supply, so a peak there depends on the mesh")
     if (errors := result.error.known) is not None:
         note(f"the mesh's error in φ is at most about {percent(errors.max())}")
+
+
+def _tell_flows(books: Books, walls: list[str], row: int) -> None:
+    """Those through the `walls` that have conditions, and through all together."""
+    every = next(iter(books.walls))
+    names = [name for name in books.ranked if name in walls and name != every][:LISTED]
+    for name in (*names, every):
+        area, means = books.walls[name]
+        if area and books.balance is not None:
+            note(
+                f"  flow out through {'all walls' if name == every else name}: "
+                f"{books.balance.flow[name][row] + 0.0:.6g}; area {area:.6g}, mean {means[row]:.6g}"
+            )

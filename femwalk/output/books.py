@@ -165,7 +165,8 @@ class Books:
             return LineChart(title + _some(CURVES, len(curves)), times, drawn, unit, label, False)
 
         flows = self.balance.flow if self.balance else {}
-        walls = [name for name in self.ranked if np.any(flows.get(name, 0))]
+        given = self.result.discrete.problem.walls
+        walls = [n for n in self.ranked if (n in given or n == every) and np.any(flows.get(n, 0))]
         means = {self._label(name): self.walls[name][1] for name in walls}
         charts = [
             chart("Probes", self.probed, symbol),

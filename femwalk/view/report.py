@@ -143,7 +143,8 @@ def _plot(chart: LineChart) -> bytes:
     axes.spines[["top", "right"]].set_visible(False)
     if len(lines) > 1 or (any(chart.curves) and not chart.grounded):
         # Names are the user's, in which Matplotlib would read _ and $ as its own.
-        legend = axes.legend(lines, ["-"] * len(lines), frameon=False, fontsize=8)
+        look: dict[str, Any] = {"ncols": 3, "frameon": False, "fontsize": 8}
+        legend = figure.legend(lines, ["-"] * len(lines), loc="outside upper center", **look)
         for text, name in zip(legend.get_texts(), chart.curves, strict=True):
             text.set(text=name, parse_math=False)
     figure.savefig(image, format="png", dpi=130)

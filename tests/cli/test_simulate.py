@@ -11,6 +11,7 @@ from reference import grid
 from scipy.optimize import brentq
 
 import femwalk as fw
+from femwalk.cli.case.times import CURVE_STEPS
 from femwalk.cli.main import main
 from femwalk.output import reports
 from femwalk.output.reports import evolution_pictures
@@ -25,6 +26,7 @@ SIGMA = 5.670374419e-8
 def run(tmp_path, monkeypatch, capsys, no_pictures):
     """Runs a case, by default a rod, or a file. It must exit with `code`; gives its messages."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("femwalk.cli.case.times.CURVE_STEPS", 4)
 
     def command(flags="", case=ROD, code=0, shape="case.toml", out="out"):
         Path("case.toml").write_text(case)
@@ -52,7 +54,7 @@ def table(name="books", out="out"):
 
 def test_the_heat_sink_closes_its_books_and_jumps_at_its_joint(run):
     sides = "--probe below=0.02,0.02,-1e-6 --probe above=0.02,0.02,1e-6"
-    said = run(f"--max-nodes 1500 --time 0 120 300 {sides}", shape=ROOT / "examples/heat_sink.toml")
+    said = run(f"--max-nodes 1500 --order 2 --time 0 120 300 {sides}", shape=ROOT / "examples/heat_sink.toml")
     books, probes, result = table(), table("probes"), fw.load("out")
     np.testing.assert_allclose(books["supplied"], [0, 15 * 120, 15 * 240], rtol=1e-9)
     stored = books["total"] - books["total"][0]
@@ -197,6 +199,7 @@ def test_stations_keep_their_names_as_text(run, square):
 
 def test_curves_are_smooth_while_files_have_the_times_asked_for(run, monkeypatch):
     charts = {}
+    monkeypatch.setattr("femwalk.cli.case.times.CURVE_STEPS", CURVE_STEPS)
     monkeypatch.setattr(reports, "evolution_pictures", evolution_pictures)
     monkeypatch.setattr(
         "femwalk.view.report._plot", lambda c: charts.setdefault(c.title, c) and b""
@@ -210,6 +213,15 @@ def test_curves_are_smooth_while_files_have_the_times_asked_for(run, monkeypatch
     assert "<th>&lt;b&gt;</th><td>(1)</td><td>0.67667" in page
     fw.load("out").save("again")
     assert "<th>decayed</th><td>8.6466" in Path("again/report.html").read_text()
+
+
+def test_only_the_times_asked_for_drive_the_accuracy(run, monkeypatch):
+    flags, sizes = "--conductivity 1 --fixed xmin=1 --time 2 --accuracy 1e-4 --max-nodes 2000", []
+    for steps in (CURVE_STEPS, 0):
+        monkeypatch.setattr("femwalk.cli.case.times.CURVE_STEPS", steps)
+        run(f"{flags} --order 1")
+        sizes.append(len(fw.load("out").mesh.points))
+    assert sizes[0] == sizes[1] and fw.load("out").mesh_error[0] < 1e-4
 
 
 def test_the_case_in_the_manual_runs(run):

@@ -75,7 +75,9 @@ def evolve(first: DiscreteProblem, run: Run) -> EvolutionResult:
         soonest = flat[flat > 0].min(initial=np.inf)
 
         def ask(discrete: DiscreteProblem, rows: slice) -> Answer:
-            found = calmed(discrete, partial(_solved, run, booked=rows is WHOLE), flat > 0)
+            # What is only to be compared with need not stop at times that are not judged.
+            own = run if rows is WHOLE else run._replace(times=np.where(run.judged, flat, flat[-1]))
+            found = calmed(discrete, partial(_solved, own, booked=rows is WHOLE), flat > 0)
             return Answer(found.fields[None], found)
 
         spots = spots_at(first, starts, soonest)
