@@ -139,6 +139,11 @@ def compared(name):
         yield what, exact, found, abs(found - exact), allowed, result.mesh_error
 
 
+def code_of(case):
+    code = textwrap.dedent("".join(inspect.getsourcelines(case)[0][1:-1]))
+    return code.replace("  # noqa: E731", "")
+
+
 def page():
     lines = [HEAD, "Of several values, the table has the one that differs most.\n"]
     lines += ["| Case | Answer | Reference | femwalk | Difference | Allowed | Mesh's error |"]
@@ -152,15 +157,9 @@ def page():
         "NAFEMS and ISO publish the digits shown. The rest are closed forms.",
     ]
     for name, (case, _) in CASES.items():
-        code = textwrap.dedent("".join(inspect.getsourcelines(case)[0][1:-1]))
-        lines += [
-            "",
-            f"## {name}",
-            "",
-            textwrap.indent(code.replace("  # noqa: E731", ""), "    ")[:-1],
-        ]
+        lines += ["", f"## {name}", "", textwrap.indent(code_of(case), "    ")[:-1]]
     return "\n".join(lines) + "\n"
 
 
 if __name__ == "__main__":
-    Path(__file__).with_suffix(".md").write_text(page())
+    Path(__file__).with_suffix(".md").write_text(page(), encoding="utf-8")

@@ -13,9 +13,9 @@ side = fw.Domain.polygon(
 park = park.with_regions(west=side, east=park - side)
 
 fence = {("west", "east"): fw.Contact(1e-3)}  # in km a year
-walk = fw.Walk.from_coefficients(park, conductivity=0.1, boundary=fence, time_unit="years")
-start = fw.Gaussians([[506_500, 5_009_000]], 300.0**2, 0.3)
+walk = fw.Walk.from_coefficients(park, conductivity=0.15, boundary=fence, time_unit="years")
+start = fw.Gaussians([[506_500, 5_009_000]], 0.5**2, 0.5)  # its variance is in km²
 growth = fw.Varying(lambda u: u * (1 - u))  # u is the share of what the land can carry
-result = walk.evolve(start, [4, 9, 14, 19], supply=growth, tol=1e-3)
+result = walk.evolve(start, [5, 10, 14, 18], supply=growth, tol=1e-3)
 result.plot("out/invasion.png")
 print("km² taken east of the fence:", np.round(result.integral("east"), 2))

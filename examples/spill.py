@@ -20,6 +20,6 @@ walk = fw.Walk.from_coefficients(
     lake, conductivity=0.2, drift=current, boundary=walls, time_unit="days"
 )
 oil = walk.evolve(fw.Points([[9.9, 46.005]], 1000.0), [2, 6, 11, 18], decay=0.03, tol=1e-4)
-oil.plot("out/spill.png")
+oil.plot("out/spill.png", log=True)
 for day, left, gone in zip(oil.times, oil.total, oil.outflow["outlet"], strict=True):
-    print(f"day {day:2.0f}: {left:4.0f} kg in the lake, and {gone:4.0f} kg down the river")
+    print(f"day {day:2.0f}: {left:4.0f} kg in the lake, and {abs(gone):4.0f} kg down the river")

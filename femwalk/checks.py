@@ -71,6 +71,13 @@ def as_count(given: Any, name: str, most: float = np.inf) -> int:
     return int(given)
 
 
+def as_random(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"seed must be a whole number, not negative; got {seed!r}.") from None
+
+
 def as_finite(given: Any, name: str) -> float:
     if not (isinstance(given, Real) and np.isfinite(float(given))):
         raise InputError(f"{name} must be a finite number; got {given!r}.")

@@ -22,6 +22,10 @@ class InputError(FemwalkError, ValueError):
     """An argument or a file cannot be used. The message names the thing and the cure."""
 
 
+class UnfitError(InputError):
+    """A function has no good value for some state. A shorter step may keep clear of that."""
+
+
 class FemwalkWarning(UserWarning):
     """The base of every warning that femwalk gives."""
 

@@ -140,3 +140,20 @@ def test_the_gallery_has_the_manuals_pictures_and_each_shows_its_source(monkeypa
     assert [path.name for path in made] == sorted(os.listdir(ROOT / "docs" / "gallery"))
     assert all(path.stat().st_size < 400_000 for path in made)
     assert all(len(markers(path)) > 1 for path in made if not path.name.startswith("vectors"))
+
+
+def test_the_spill_decays_and_leaves_by_the_river(blank):
+    oil = example("spill.py")["oil"]
+    assert oil.total[0] == pytest.approx(1000 * np.exp(-0.06), rel=1e-3)
+    assert oil.outflow["outlet"][-1] > 500
+    np.testing.assert_allclose(oil.total + oil.decayed + oil.outflow["outlet"], 1000, rtol=1e-3)
+
+
+def test_the_invasion_fills_its_side_while_the_fence_holds_it_up(blank):
+    names = example("invasion.py")
+    result, areas = names["result"], 0 * names["result"].values[0] + 1
+    west, east = (
+        result.integral(side) / fw.Field(result.mesh, areas).integral(side)
+        for side in ("west", "east")
+    )
+    assert west[2] > 0.7 > 0.25 > east[2] and east[3] > 2 * east[2]

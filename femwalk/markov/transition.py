@@ -15,11 +15,11 @@ from femwalk.fem.accuracy.answers import (
     time_tol,
     tolerated,
 )
+from femwalk.fem.accuracy.ringing import Found, calmed
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.expressions.base import Expression, borders_of, releases
 from femwalk.fem.fitting.layout import Features
 from femwalk.fem.solving import Solution, fill_dips, solve
-from femwalk.fem.transport.ringing import Found, calmed
 from femwalk.files import PathLike
 from femwalk.markov.evolution.changing import ChangingEquation
 from femwalk.markov.evolution.march import March

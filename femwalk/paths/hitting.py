@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.accuracy.answers import Answer, Question, answered
+from femwalk.fem.accuracy.ringing import Found, calmed
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.fields.function import Display, GridFunction
 from femwalk.fem.fitting.layout import Features
@@ -16,7 +17,6 @@ from femwalk.fem.forms import facet_integrals, wall_matrix
 from femwalk.fem.problem.conditions import Fixed, Open, Robin
 from femwalk.fem.problem.targets import Target, Test
 from femwalk.fem.problem.walls import name_of_all
-from femwalk.fem.transport.ringing import Found, calmed
 from femwalk.geometry.cells.topology import edges_of, find_rows
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.linear.factor import one_blas_thread

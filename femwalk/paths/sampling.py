@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from femwalk.checks import show
+from femwalk.checks import as_random, show
 from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.space.space import Source, Space
@@ -40,10 +40,7 @@ def sample_paths(
     needed = 16.0 * count * (steps + 1) * mesh.width
     require_memory(needed, f"{count:,} paths of {steps:,} steps", "Take them in parts.")
     check_limit(MOVES, steps, "each walker would take at least {} moves", "Take fewer steps.")
-    try:
-        random = np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise InputError(f"seed must be a whole number, not negative; got {seed!r}.") from None
+    random = as_random(seed)
     if end is not None and not isinstance(source, np.ndarray):
         raise InputError("a bridge starts at a point, and not from a density.")
     discrete.require_constant()

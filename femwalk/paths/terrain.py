@@ -93,6 +93,8 @@ class Terrain:
         if transport.drift:
             along = (transport.calculus.duals @ transport.velocity()[..., None])[..., 0]
             self.current = transport.calculus.fitted(along)
+        self.leak, self.gap = np.zeros(len(slots)), np.full(len(slots), np.inf)
+        self.seam, self.shifts = np.full(len(slots), -1), np.empty((0, mesh.width))
         self._take_walls(discrete, kappa)
         jumps, gaps = np.abs(self.barrier) / 2, np.isfinite(self.gap)
         self._sharp = np.zeros(len(mesh.points))
@@ -104,9 +106,7 @@ class Terrain:
         self.rare = np.r_[(self.passing < 1) | self.branching | (self.leak > 0) | gaps, False]
 
     def _take_walls(self, discrete: DiscreteProblem, kappa: np.ndarray) -> None:
-        adjacency, mesh, count = self.adjacency, discrete.mesh, self.mesh.cells.size
-        self.leak, self.gap = np.zeros(count), np.full(count, np.inf)
-        self.seam, self.shifts = np.full(count, -1), np.empty((0, mesh.width))
+        adjacency, mesh = self.adjacency, discrete.mesh
         own = topology.Adjacency(mesh.cells) if discrete.transport.gaps else adjacency
         named = {wall.name: wall for wall in discrete.walls}
         for wall in discrete.walls:

@@ -54,7 +54,10 @@ def table(name="books", out="out"):
 
 def test_the_heat_sink_closes_its_books_and_jumps_at_its_joint(run):
     sides = "--probe below=0.02,0.02,-1e-6 --probe above=0.02,0.02,1e-6"
-    said = run(f"--max-nodes 1500 --order 2 --time 0 120 300 {sides}", shape=ROOT / "examples/heat_sink.toml")
+    said = run(
+        f"--max-nodes 1500 --order 2 --time 0 120 300 {sides}",
+        shape=ROOT / "examples/heat_sink.toml",
+    )
     books, probes, result = table(), table("probes"), fw.load("out")
     np.testing.assert_allclose(books["supplied"], [0, 15 * 120, 15 * 240], rtol=1e-9)
     stored = books["total"] - books["total"][0]

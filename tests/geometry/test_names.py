@@ -137,14 +137,14 @@ def test_a_dict_takes_domains_and_a_supply_leaves_the_rest_at_zero(meshed):
         **where,
     )
     result = walk.evolve(0, np.inf, supply={"heater": 4})
-    assert result.phi([0, 0.5]) == pytest.approx(0.25 / 2 + 0.35 + 0.4 / 4)
-    assert walk.evolve({right: 2}, 0).phi.integral() == pytest.approx(0.8)
+    assert result([0, 0.5]) == pytest.approx(0.25 / 2 + 0.35 + 0.4 / 4)
+    assert fw.Walk(walk.mesh).evolve({right: 2}, 0).integral() == pytest.approx(0.8)
     assert "heater" in pickle.loads(pickle.dumps(walk)).mesh.regions
 
 
 def test_a_dict_that_leaves_cells_bare_or_an_entry_idle_is_told_of():
     whole, core = cube(1), cube(1, 0.2, 0.4)
-    with pytest.raises(fw.InputError, match="no value is given.*whole Domain"):
+    with pytest.raises(fw.InputError, match=r"no value is given.*whole Domain"):
         fw.Walk(whole, {core: 2})
     with pytest.warns(fw.FemwalkWarning, match="Give the background first"):
         fw.Walk(whole, {core: 2, whole: 1})

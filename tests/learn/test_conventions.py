@@ -39,6 +39,7 @@ def test_scikit_learns_checks_pass(estimator):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.filterwarnings("ignore:the samples cluster more tightly")
 def test_estimators_with_a_domain_work_in_a_search_over_a_pipeline_and_pickle(estimator):
     domain = fw.Domain.box([-4, -4], [4, 4]).mesh(0.5)
     pipeline = make_pipeline(StandardScaler(), estimator(domain=domain, prior=lambda x: 1))
@@ -69,6 +70,7 @@ AWKWARD = {
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 @pytest.mark.parametrize("method", ["mesh", "graph"])
 @pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.filterwarnings("ignore:the samples cluster more tightly")
 def test_awkward_rows_give_the_same_groups(estimator, method, name):
     rows, truth = AWKWARD[name]
     assert tells_the_blobs_apart(

@@ -88,4 +88,4 @@ def test_no_solver_gets_a_system_that_lacks_what_it_needs():
     with pytest.raises(fw.InputError, match="needs a symmetric stiffness"):
         slowest_modes(drifting, 2)
     with pytest.raises(fw.InputError, match="needs a symmetric stiffness"):
-        next(Integrator().blocks(drifting, sp.eye_array(11, format="csr"), np.ones(1)))
+        next(Integrator("chebyshev").blocks(drifting, sp.eye_array(11, format="csr"), np.ones(1)))

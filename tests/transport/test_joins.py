@@ -69,8 +69,8 @@ def test_a_joint_resists(dim, order, tmp_path):
 
 
 def test_a_named_membrane_lets_out_of_its_inside():
-    mesh = fw.Domain.ball([0, 0], 2).mesh(0.2, conform=fw.Domain.ball([0, 0], 1))
-    mesh = mesh.with_boundaries(skin=lambda x: np.abs(np.hypot(*x.T) - 1) < 0.01)
+    pond, cell = fw.Domain.ball([0, 0], 2), fw.Domain.ball([0, 0], 1)
+    mesh = pond.with_boundaries(skin=(pond - cell, cell)).mesh(0.2)
     walls = {"skin": fw.Contact(fw.Varying(lambda t: 2.0)), "boundary": "absorbing"}
     inside = fw.Region(fw.Domain.ball([0, 0], 1), 1.0)
     result = fw.Walk(mesh, boundary=walls, order=2).evolve(0, 30, supply=inside, tol=1e-4)

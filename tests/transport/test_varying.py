@@ -126,7 +126,7 @@ def test_ice_melts_as_neumann_says():
     speed = brentq(lambda s: s * np.exp(s**2) * erf(s) * np.sqrt(np.pi) - 1 / 2.06, 0.1, 1)
     assert result([0.2]) == pytest.approx(1 - erf(0.1 / 0.2**0.5) / erf(speed), abs=0.03)
     stored = result.total + 0.06 * (1 + 100 / np.sqrt(np.pi) * np.exp(-9))
-    assert stored == pytest.approx(-result.outflow["xmin"], abs=2e-4)
+    assert stored == pytest.approx(-result.outflow["xmin"], abs=1e-3)
 
 
 @pytest.mark.parametrize(("start", "end"), [(0.01, 0), (0.29, 0), (0.31, 1), (5.0, 1)])

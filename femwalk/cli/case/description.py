@@ -33,7 +33,7 @@ OTHERS = ("shape", "times", "regions", "walls", "point_supply", "probes")
 Table = dict[str, Entry]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Case:
     """`options` are as `femwalk walk` has them. `whole` has what is said of no region or wall."""
 
@@ -49,7 +49,7 @@ def read_case(flags: Namespace) -> Case:
     """The case of SHAPE, if that is a case file, with the `flags` laid over it."""
     case = Case(Namespace(**vars(flags)), {"shape": Entry(flags.domain, "SHAPE")})
     if Path(flags.domain).suffix.lower() == ".toml":
-        _take_file(case, existing(flags.domain))
+        case = _of_file(case.options, existing(flags.domain))
     for key, default in DEFAULTS.items():
         if getattr(case.options, key) is None:
             setattr(case.options, key, default)
@@ -60,27 +60,32 @@ def read_case(flags: Namespace) -> Case:
     if flags.time:
         case.whole["times"] = Entry(",".join(flags.time).split(","), "--time")
     if flags.point_supply:
-        case.wells = [_well(text) for text in flags.point_supply]
+        case = replace(case, wells=[_well(text) for text in flags.point_supply])
     for text in flags.probe:
         name, entry = _named("probe", text)
         case.probes[name or text.strip()] = entry
     return case
 
 
-def _take_file(case: Case, path: Path) -> None:
+def _of_file(options: Namespace, path: Path) -> Case:
     try:
         top = Entry(tomllib.loads(read_text(path)), str(path), path.parent)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    case.whole = whole = top.table([*OTHERS, *QUANTITIES, *SETTINGS], ["shape"])
-    regions, walls, case.probes = (
+    whole = top.table([*OTHERS, *QUANTITIES, *SETTINGS], ["shape"])
+    regions, walls, probes = (
         whole[key].table() if key in whole else {} for key in ("regions", "walls", "probes")
     )
-    case.regions = {name: each.table(["where", *QUANTITIES]) for name, each in regions.items()}
     keys = ["where", "between", *SOLE, *ADDING]
-    case.walls = {name: each.table(keys) for name, each in walls.items()}
     wells = whole["point_supply"].parts() if "point_supply" in whole else []
-    case.wells = [each.table(("at", "rate"), ("at", "rate")) for each in wells]
+    case = Case(
+        options,
+        whole,
+        {name: each.table(["where", *QUANTITIES]) for name, each in regions.items()},
+        {name: each.table(keys) for name, each in walls.items()},
+        [each.table(("at", "rate"), ("at", "rate")) for each in wells],
+        probes,
+    )
     typed = {
         key for key in SETTINGS if (v := getattr(case.options, key)) is not None and v is not False
     }
@@ -90,6 +95,7 @@ def _take_file(case: Case, path: Path) -> None:
         value = _setting(key, whole[key])
         if key not in typed:
             setattr(case.options, key, value)
+    return case
 
 
 def _setting(key: str, entry: Entry) -> Any:

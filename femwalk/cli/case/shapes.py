@@ -1,5 +1,6 @@
 """A case's shape, with the regions and walls that it names."""
 
+from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
@@ -31,8 +32,7 @@ def read_shape(case: Case, guard: Guard) -> Shape:
     """The shape, with its names. One that it has not is an error, which lists those that it has."""
     entry, options = case.whole["shape"], case.options
     if isinstance(entry.value, str):
-        options.domain = str(guard(entry.path()))
-        shape = inputs.read_shape(options)
+        shape = inputs.read_shape(Namespace(**vars(options) | {"domain": str(guard(entry.path()))}))
     elif options.fill or options.layer:
         raise InputError("--fill and --layer are for a shape that is read from a file.")
     else:

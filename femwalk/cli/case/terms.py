@@ -114,7 +114,7 @@ def _earlier(start: Entry | None, values: Values) -> Density | None:
             raise InputError(f"{folder} holds no φ of a simulation to go on from.")
         result = load(folder)
     latest = result[int(np.argmax(result.times))] if result.axes else result
-    values.epoch = unwrap(latest).clock
+    values.start_at(unwrap(latest).clock)
     note(f"the start is {folder}, whose clock stands at {values.epoch:g}")
     return Density(as_expression(latest))
 

@@ -44,6 +44,10 @@ class Values:
     epoch: float = 0.0
     corners: np.ndarray = field(default_factory=lambda: np.empty(0))
 
+    def start_at(self, epoch: float) -> None:
+        """Count the records that are read from now on from this time."""
+        self.epoch = epoch
+
     def scalar(self, entry: Entry, low: float = -np.inf, high: float = np.inf) -> float | Density:
         """One number for each place and time. A number or a record is from `low` to `high`."""
         found = self._any(entry, ())

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from femwalk.checks import as_numbers, show
-from femwalk.errors import InputError
+from femwalk.errors import InputError, UnfitError
 from femwalk.fem.expressions.base import Constant, Expression
 from femwalk.fem.expressions.composite import ByRegion, Product, Sum
 from femwalk.fem.space.space import Space
-from femwalk.numerics.time.radau import UnfitError
 
 # A difference quotient takes this share of the field's size.
 NUDGE = 1e-7

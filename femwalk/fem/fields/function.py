@@ -17,8 +17,8 @@ COMPONENT = "component"
 SYMBOLS = {"phi": "φ", "psi": "ψ"}
 # The fields that femwalk makes which are amounts for each unit of length, area or volume.
 PER_MEASURE = ("probability", "psi", "amount", "density")
-# The search for a peak closes in so many times.
-ZOOMS = 8
+# The search for a peak closes in so many times, by this share.
+ZOOMS, SHRINKING = 18, 0.6
 
 
 class Display(NamedTuple):
@@ -128,23 +128,29 @@ class GridFunction:
 
     def peak(self) -> tuple[np.ndarray, np.ndarray]:
         """The greatest value `(...)`, and where it is, `(..., D)`. It may lie between nodes."""
-        space, nodes = self.space, self.values.argmax(axis=-1)
-        peaks, places, mesh = (
-            np.array(self.values.max(axis=-1)),
-            space.points[nodes].copy(),
-            space.mesh,
-        )
-        steps = np.array(list(product(np.linspace(-1, 1, 5), repeat=mesh.width)))
-        for index in self.indices if space.order > 1 else ():
-            near = mesh.points[mesh.cells[(mesh.cells == nodes[index]).any(axis=1)]]
-            reach = np.abs(near - places[index]).max(axis=(0, 1))
-            for share in 0.3 ** np.arange(ZOOMS):
-                values = space.evaluate(
-                    self.values[index], trial := places[index] + share * reach * steps
+        space, mesh, rows = self.space, self.space.mesh, self.values.reshape(-1, self.space.size)
+        nodes, every = rows.argmax(axis=1), np.arange(len(rows))
+        peaks, places = rows[every, nodes], space.points[nodes]
+        if space.order > 1:
+            steps = np.array(list(product((-1, 0, 1), repeat=mesh.width)))
+            near = (mesh.points[mesh.cells[(mesh.cells == node).any(axis=1)]] for node in nodes)
+            reach = [
+                np.abs(own - place).max(axis=(0, 1))
+                for own, place in zip(near, places, strict=True)
+            ]
+            for share in SHRINKING ** np.arange(1, ZOOMS + 1):
+                trials = places[:, None] + share * np.array(reach)[:, None] * steps
+                location = mesh.locator.locate(trials.reshape(-1, mesh.width))
+                basis = space.basis(location)
+                terms = rows[every.repeat(len(steps))[:, None], basis.nodes] * basis.weights
+                values = np.where(location.cells < 0, -np.inf, terms.sum(axis=1))
+                best = (values := values.reshape(len(rows), -1)).argmax(axis=1)
+                better = values[every, best] > peaks
+                peaks[better], places[better] = (
+                    each[every, best][better] for each in (values, trials)
                 )
-                if (values := np.nan_to_num(values, nan=-np.inf)).max() > peaks[index]:
-                    peaks[index], places[index] = values.max(), trial[values.argmax()]
-        return peaks, places
+        shape = self.values.shape[:-1]
+        return peaks.reshape(shape), places.reshape(*shape, -1)
 
     def shown(self) -> "GridFunction":
         """The function as users see its values: at the nodes of the mesh that it is shown on."""

@@ -101,12 +101,18 @@ class LagrangeSpace(Space):
         (cells, corners), dim = self.curved.facet_places(facets), self.mesh.dim
         rule, shares = gauss_rule(dim - 1, self.order + 1)
         places, edges = rule @ corners, (corners[:, 1:] - corners[:, :1])[..., 1:]
-        flat = self.curved.flat(cells, places).reshape(dim, dim, *places.shape[:2])
+        # Facets lie in their cells in only a few ways, which share the polynomials' values.
+        codes = (corners * self.order).round().reshape(len(cells), dim * (dim + 1))
+        _, firsts, ways = np.unique(codes, True, True, axis=0)
+        flat = np.empty((dim, dim, *places.shape[:2]))
+        for way, first in enumerate(firsts):
+            own = self.curved.flat(cells[ways == way], places[first])
+            flat[:, :, ways == way] = own.reshape(dim, dim, -1, len(rule))
         sides = np.einsum("xemq,mfe->fxmq", flat, edges).reshape(dim - 1, dim, flat[0, 0].size)
         measure = volumes(lay_flat(sides)).reshape(places.shape[:2]) * shares
         if self.mesh.revolved:
             measure *= self.mesh.girths(self.curved.points(cells, places))
-        return Sampled(self.elements[cells], values_at(self.order, places), measure)
+        return Sampled(self.elements[cells], values_at(self.order, places[firsts])[ways], measure)
 
     @cached_property
     def quadrature(self) -> Quadrature:

@@ -150,7 +150,7 @@ class Places:
 
     def on_wall_of(self, shape: Shape) -> np.ndarray:
         held = self._probed(held_by(shape))[1:]
-        return held.any(axis=0) & ~held.all(axis=0)
+        return np.asarray(held.any(axis=0) & ~held.all(axis=0))
 
 
 def held_by(shape: Shape) -> Test:

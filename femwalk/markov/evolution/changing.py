@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.checks import show
+from femwalk.errors import UnfitError
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.expressions.base import Constant, Expression
 from femwalk.fem.expressions.changing import NUDGE, Pointwise, terms_of
@@ -18,7 +19,6 @@ from femwalk.fem.problem.walls import Wall
 from femwalk.fem.space.space import Space
 from femwalk.fem.transport.passing import Passed
 from femwalk.markov.evolution.ledger import Ledger, held_values
-from femwalk.numerics.time.radau import UnfitError
 
 NOTHING = Constant(0.0)
 # The operators at so many times are kept: those of one step.
@@ -57,7 +57,7 @@ class ChangingEquation:
 
     Unless it is `valued`, the walls have no values, as for walkers. While it is `positive`, nothing
     could take the true field below zero, so functions are not shown the dips that cells leave: a
-    population would blow up from them. If it is `late`, its time is infinite.
+    population would blow up from them.
     """
 
     def __init__(
@@ -66,12 +66,13 @@ class ChangingEquation:
         supply: Expression = NOTHING,
         decay: Expression = NOTHING,
         valued: bool = True,
+        positive: bool = False,
     ) -> None:
         discrete.require_whole()
         self.discrete, self.free, self._valued = discrete, discrete.free, valued
         self._transport, self._operators = discrete.transport, dict[float, Passed]()
         self.decay = self._transport.pointwise(decay, "the decay", False)
-        self._take(supply)
+        self._loads, self._spread, self._signs, self._points = self._supplies(supply)
         kinds = Flux | Robin if valued else Robin
         walls = ((n, w) for n, w in enumerate(discrete.walls) if isinstance(w.condition, kinds))
         self._inflows = [Inflow(n, wall, self._wall_loads(n, wall)) for n, wall in walls]
@@ -83,13 +84,15 @@ class ChangingEquation:
         skewing = [*self._transport.changing, *values]
         skew = any("u" in e.names for e in skewing) or any(i.wall.h.names for i in self._inflows)
         self.symmetric, self.bulky = not (skew or self._transport.drift), discrete.mesh.dim == 3
-        self.positive = self.late = self._started = False
+        self.positive, self._late, self._started = positive, False, False
         self._guarded: list[Pointwise] = []
 
-    def _take(self, supply: Expression) -> None:
-        """A supply that depends on the time alone is a load. The rest is found at points."""
+    def _supplies(
+        self, supply: Expression
+    ) -> tuple[Pointwise, Pointwise, Pointwise, list[tuple[Pointwise, sp.csr_array]]]:
+        """Loads for what depends on the time alone, the rest at points, signs, and releases."""
         space, calculus, name = self.discrete.space, self._transport.calculus, "the supply"
-        loads, signs, spread, self._points = [], [], [], list[tuple[Pointwise, sp.csr_array]]()
+        loads, signs, spread, points = [], [], [], []
         for term in terms_of(supply):
             bound = term.fixed.bind(space)
             if term.names <= {"t"}:
@@ -101,10 +104,13 @@ class ChangingEquation:
             for _, location, amounts in bound.point_masses():
                 rows = space.interpolation(location)
                 at = Pointwise([(amounts, term.factors)], rows @ space.points, name)
-                self._points.append((at, rows))
-        self._loads = Pointwise(loads, space.points, name)
-        self._spread = Pointwise(spread, calculus.quadrature.points, name)
-        self._signs = Pointwise(signs, np.zeros((2, space.mesh.width)), name)
+                points.append((at, rows))
+        return (
+            Pointwise(loads, space.points, name),
+            Pointwise(spread, calculus.quadrature.points, name),
+            Pointwise(signs, np.zeros((2, space.mesh.width)), name),
+            points,
+        )
 
     def _wall_loads(self, number: int, wall: Wall) -> sp.csr_array:
         discrete = self.discrete
@@ -141,8 +147,12 @@ class ChangingEquation:
         slopes = given.slope(t, np.abs(values))
         return np.where(values < 0, np.minimum(slopes, 0), slopes)
 
+    def outlast(self) -> None:
+        """From now on, its time is infinite."""
+        self._late = True
+
     def _time(self, t: float) -> float:
-        return np.inf if self.late else t
+        return np.inf if self._late else t
 
     def held(self, t: float, u: np.ndarray) -> np.ndarray:
         if len(self.free) == len(u):

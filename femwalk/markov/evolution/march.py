@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.errors import InputError, progress
+from femwalk.errors import InputError, UnfitError, progress
 from femwalk.fem.expressions.changing import Forgotten, Record, breaks_of
 from femwalk.markov.evolution.changing import ChangingEquation
 from femwalk.numerics.linear.factor import Factor, one_blas_thread
 from femwalk.numerics.quadrature import gauss_rule
 from femwalk.numerics.time.arnoldi import course
 from femwalk.numerics.time.forcing import driven
-from femwalk.numerics.time.radau import Stepper, UnfitError
+from femwalk.numerics.time.radau import Stepper
 from femwalk.numerics.time.settling import settled
 from femwalk.results.evolution import MassBalance
 
@@ -152,7 +152,8 @@ class March:
         self._rows.append(np.array([self._sums, equation.accounts(t, u, rate)]))
 
     def _steady(self, u: np.ndarray) -> np.ndarray:
-        equation, self._now, self._equation.late = self._equation, np.inf, True
+        equation, self._now = self._equation, np.inf
+        equation.outlast()
         if self._exact:
             still, system = np.zeros(len(u)), equation.discrete.decaying(self._rates)
             found = equation.held(0, still).copy()

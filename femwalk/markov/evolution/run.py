@@ -8,13 +8,13 @@ import numpy as np
 
 from femwalk.errors import InputError, recording, warn
 from femwalk.fem.accuracy.answers import WHOLE, Answer, Question, answered, time_tol, tolerated
+from femwalk.fem.accuracy.ringing import Found, calmed
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.expressions.base import Expression, borders_of, releases
 from femwalk.fem.expressions.changing import changes
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fitting.layout import Features
 from femwalk.fem.problem.conditions import Fixed, Flux, Robin
-from femwalk.fem.transport.ringing import Found, calmed
 from femwalk.markov.evolution.changing import ChangingEquation, extremes
 from femwalk.markov.evolution.driven import DrivenEquation
 from femwalk.markov.evolution.march import March
@@ -107,9 +107,9 @@ def _solved(run: Run, discrete: DiscreteProblem, booked: bool) -> Found:
     start = space.load(bound, "the initial field", True, None if run.amounts else discrete.w)
     varying = discrete.changing or any(wall.value.names for wall in discrete.walls)
     if varying or changes(run.supply) or changes(run.decay):
-        changing = ChangingEquation(discrete, run.supply, run.decay)
         low, high = extremes(bound, space, "the initial field")
-        changing.positive = low >= -RINGING * high * _was_solved(run.initial)
+        positive = low >= -RINGING * high * _was_solved(run.initial)
+        changing = ChangingEquation(discrete, run.supply, run.decay, positive=positive)
         phi = (march := March(changing, run.epoch, run.tol, booked)).states(start, flat)
         books = march.balance() if booked else None
         outcome = Outcome(partial(MassBalance._make, books or ()), march.solver, changing.positive)
@@ -121,7 +121,9 @@ def _solved(run: Run, discrete: DiscreteProblem, booked: bool) -> Found:
         solver = "arnoldi" if discrete.problem.drift else "chebyshev"
         outcome = Outcome(partial(equation.balance, start, flat), solver)
         limits = (
-            _limits(run, discrete, bool(rates.any())) if discrete.problem.drift else (-np.inf, np.inf)
+            _limits(run, discrete, bool(rates.any()))
+            if discrete.problem.drift
+            else (-np.inf, np.inf)
         )
     if space.order > 1 and (flat == 0).any():
         phi[flat == 0] = _calm(discrete, bound, phi[flat.argmin()], start.sum(), run.amounts)

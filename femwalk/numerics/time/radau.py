@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, UnfitError
 from femwalk.numerics.linear.factor import Factor, SingularError
 from femwalk.numerics.linear.system import CACHE_BYTES
 
@@ -44,10 +44,6 @@ RACING = 100.0
 FADING, ROUGHEST = 0.75, 0.03
 # An error is relative to the field's peak, or to this share of its highest peak so far.
 FADED = 1e-8
-
-
-class UnfitError(InputError):
-    """A function has no good value for some state. A shorter step may keep clear of that."""
 
 
 class Equation(Protocol):
@@ -89,6 +85,12 @@ class _Factors:
     both: list[Factor]
     wasted: int = 0
     fresh: bool = True
+
+    def waste(self, iterations: int) -> None:
+        self.wasted += iterations
+
+    def age(self) -> None:
+        self.fresh = False
 
 
 class Stepper:
@@ -138,8 +140,8 @@ class Stepper:
                 max(self._peak, abs(u).max()),
             )
             self._equation.passed(times[-1])
-            for each in self._factors:
-                each.fresh = self._equation.constant
+            for each in () if self._equation.constant else self._factors:
+                each.age()
             # New factors are dear, so a step grows by doublings or not at all.
             growth = 2 ** max(np.floor(np.log2(0.85 * max(error, 1e-8) ** -0.22)), 0)
             wish = max(step * growth, wish * (done == span))
@@ -177,7 +179,7 @@ class Stepper:
                 factors = self._factored(times[1], u, step)
                 changes = self._stages(times, u, step, factors, self._tol * min(fading, LAXEST))
                 if changes is None and not (factors.fresh and factors.step == step):
-                    factors.wasted = WASTED
+                    factors.waste(WASTED)
                     return self._attempt(t, times, u, step, fading)
                 if changes is None:
                     return None, np.inf
@@ -223,7 +225,7 @@ class Stepper:
             size = np.abs(update).max() / self._scale(u, changes)
             kept = size / before if number else 0.5
             if exact or size < 1e-14 or size * kept < UNSOLVED * tol * (1 - kept):
-                factors.wasted += max(number - 1, 0)
+                factors.waste(max(number - 1, 0))
                 return changes
             if not kept < 0.8:
                 return None

@@ -5,9 +5,9 @@ from contextlib import suppress
 import numpy as np
 import scipy.sparse as sp
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, UnfitError
 from femwalk.numerics.linear.factor import Factor, SingularError
-from femwalk.numerics.time.radau import Equation, Stepper, UnfitError
+from femwalk.numerics.time.radau import Equation, Stepper
 
 # In units of a typical node's time: the step of Newton's iteration, so long that only a closed
 # piece feels it, and the first stretch of time that is followed where the iteration is not enough.

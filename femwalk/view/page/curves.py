@@ -57,13 +57,16 @@ def _names(scene: Scene, axes: Axes) -> None:
     levels = axes.get_ylim()[1] * np.linspace(0, 1, len(scene.regions) + 3)[1:-1]
     for number, (name, rows) in enumerate(scene.regions.items()):
         colour, cells = region_colour(scene, number), scene.cells[rows]
-        axes.hlines(np.full(len(rows), levels[number]), *x[cells].T, colors=[colour], lw=14)
+        axes.hlines(
+            np.full(len(rows), levels[number]), x[cells[:, 0]], x[cells[:, 1]], color=colour, lw=14
+        )
         tags.append(Tag(name, (scene.middle_of(cells)[0], levels[number]), colour))
     for number, (name, ends) in enumerate(scene.names.items()):
         for place in x[ends.ravel()]:
             axes.axvline(place, color=wall_colour(number), lw=1.5)
             tags.append(Tag(name, (place, levels[-1]), wall_colour(number)))
-    axes.figure.draw_without_rendering()  # tags are placed on the final layout
+    page: Any = axes.figure
+    page.draw_without_rendering()  # tags are placed on the final layout
     draw_tags(axes, tags)
 
 

@@ -33,7 +33,7 @@ def draw_tags(axes: Axes, tags: list[Tag]) -> None:
     moves = np.r_[0, np.outer(STEP * np.arange(1, RINGS + 1), turns).ravel()]
     moves, scale = np.c_[moves.real, moves.imag], 72 / axes.figure.dpi
     spots = scale * axes.transData.transform(np.reshape([tag.spot for tag in tags], (-1, 2)))
-    page = scale * axes.figure.bbox.size
+    page = scale * np.array(axes.figure.bbox.size)
     # The middles and half sides of what no tag may cover: other tags, and the spots of thin parts.
     taken = [np.r_[spot, 3, 3] for spot, tag in zip(spots, tags, strict=True) if tag.thin]
     for spot, tag in sorted(zip(spots, tags, strict=True), key=lambda each: each[1].thin):

@@ -69,7 +69,9 @@ def named_skin(scene: Scene, panel: Panel) -> Iterator[Layer]:
         opacity, edges = SHEER if panel.sheer else 1, scene.edges and not panel.sheer
         yield Layer(points, facets, colour=colour, opacity=opacity, lit=True, edges=edges)
         if not edges:
-            surface = pv.PolyData.from_regular_faces(points, facets).compute_normals(False)
+            surface = pv.PolyData.from_regular_faces(points, facets).compute_normals(
+                cell_normals=False
+            )
             yield from _creases(surface, boundary_edges=False)
             yield from _creases(pv.PolyData.from_regular_faces(points, facets), boundary_edges=True)
 
