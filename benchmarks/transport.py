@@ -10,12 +10,14 @@ import numpy as np
 from contest import cases, moving
 
 ACCURACY = 1e-3
+# A peer that still misses after so many seconds is tried no further.
+PATIENCE = 30
 # For each case and peer: the sizes of cell, the orders and the numbers of steps that are tried.
 TRIED = {
-    ("puff", "fipy"): ([0.005, 0.004], [1], [140, 200]),
-    ("puff", "ngsolve"): ([0.1, 0.15, 0.2], [3, 4, 5, 6], [110, 160]),
-    ("fisher", "fipy"): ([1.0, 0.7, 0.5], [1], [10, 20]),
-    ("fisher", "ngsolve"): ([3.0, 5.0, 10.0], [2, 3, 4, 5], [20, 40]),
+    ("puff", "fipy"): ([0.01, 0.007, 0.005, 0.004], [1], [200]),
+    ("puff", "ngsolve"): ([0.15, 0.2], [5, 6], [200]),
+    ("fisher", "fipy"): ([1.0, 0.7, 0.5], [1], [60, 100]),
+    ("fisher", "ngsolve"): ([3.0, 5.0], [3, 4], [60, 100]),
 }
 
 
@@ -35,6 +37,8 @@ def best(name, job, true, checked=False):
             tries.append(timed(name, job | settings, true))
             if tries[-1]["error"] <= ACCURACY:
                 break
+        if tries[-1]["seconds"] > PATIENCE:
+            break
     return min(tries, key=lambda said: (max(said["error"], ACCURACY), said["seconds"]))
 
 

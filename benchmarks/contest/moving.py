@@ -41,7 +41,7 @@ def femwalk(job):
 
 
 def fipy(job):
-    """Central differences on a grid, and Crank and Nicolson's steps, with the growth linearised."""
+    """Central differences, and Crank and Nicolson's steps, with the growth at mid-step."""
     warnings.simplefilter("ignore")
     import fipy as fp
     from scipy.interpolate import RectBivariateSpline
@@ -54,10 +54,11 @@ def fipy(job):
         mesh = fp.Grid2D(dx=dx, dy=dy, nx=nx, ny=ny) + np.reshape(low, (2, 1))
         x, y = mesh.cellCenters.value
         u = fp.CellVariable(mesh=mesh, value=exact(case, x, y, 0))
+        middle = fp.CellVariable(mesh=mesh, value=u.value)
         # Half a backward step, and as far again.
         right = fp.DiffusionTerm(diffusivity)
         if case == "fisher":
-            right += fp.ImplicitSourceTerm(1 - 2 * u) + u**2
+            right += middle * (1 - middle)
         else:
             right -= fp.CentralDifferenceConvectionTerm(drift)
         equation = fp.TransientTerm() == right
@@ -66,6 +67,7 @@ def fipy(job):
             before = u.value.copy()
             equation.solve(u, dt=time / steps / 2, solver=solver)
             u.value = 2 * u.value - before
+            middle.value = 1.5 * u.value - 0.5 * before
         run.method = f"{nx * ny:,} cells, {steps} steps"
         spline = RectBivariateSpline(y[::nx], x[:nx], u.value.reshape(ny, nx))
         return spline.ev(*job["probes"].T[::-1])

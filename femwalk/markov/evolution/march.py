@@ -66,13 +66,14 @@ class March:
             last = max(last, breaks.max(initial=last))
         breaks = breaks[(breaks > self._epoch) & (breaks <= last)]
         longest = (last - self._epoch) / FEWEST_STEPS if self._timed else np.inf
-        stepper, u = Stepper(equation, self._tol, longest), np.zeros(len(start))
+        u = np.zeros(len(start))
         equation.passed(self._epoch)
         if self._varies:
             u = equation.discrete.mass.solve(start[None])[0]
             start = equation.mass(self._epoch, u) @ u
         self._sums[0] = start.sum()
         u, rate = self._jumped(start, u), None
+        stepper = Stepper(equation, self._tol, longest, 0 if self._exact else self._calm(u))
         for end in np.union1d(stops[np.isfinite(stops)], breaks).tolist():
             if end > self._now:
                 progress("Solving", (self._now - self._epoch) / (last - self._epoch))
@@ -93,6 +94,12 @@ class March:
                 if np.abs(after - before).max() > 1e-12 * np.abs(u).max():
                     u = self._jumped(equation.mass(end, u) @ u, u)
         return [*found, self._steady(u)] if np.isinf(stops[-1]) else found
+
+    def _calm(self, u: np.ndarray) -> float:
+        """The time in which the start would change by its own size."""
+        equation = self._equation
+        rate = self._solved(equation.mass(self._now, u), equation.residual(self._now, u, 0 * u))
+        return float(np.abs(u).max() / max(np.abs(rate).max(), 1e-100))
 
     @cached_property
     def _fixed_mass(self) -> Factor:

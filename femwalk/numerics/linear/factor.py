@@ -62,6 +62,24 @@ class _OneBlasThread:
 one_blas_thread = _OneBlasThread()
 
 
+class Analysis:
+    """rslab's ordering of one pattern, which is half the work of a factor, for many factors."""
+
+    def __init__(self) -> None:
+        self._pattern: tuple[np.ndarray, ...] = ()
+        self._used: Any = slice(None)
+        self._symbolic: Any = None
+
+    def factored(self, matrix: sp.csc_array, ordering: str, symmetric: bool) -> Any:
+        matrix.sum_duplicates()
+        pattern = matrix.indptr, matrix.indices
+        if not (self._pattern and all(map(np.array_equal, pattern, self._pattern))):
+            self._symbolic = rslab.analyze(matrix, "ldlt" if symmetric else "lu", ordering=ordering)
+            columns = np.arange(matrix.shape[1]).repeat(np.diff(matrix.indptr))
+            self._pattern, self._used = pattern, (matrix.indices >= columns) | (not symmetric)
+        return self._symbolic.factor(matrix.data[self._used])
+
+
 class Factor:
     """The factor of a real or complex matrix, which is `symmetric` or not.
 
@@ -70,7 +88,12 @@ class Factor:
     """
 
     def __init__(
-        self, matrix: sp.csr_array, trial: np.ndarray, bulky: bool = False, symmetric: bool = True
+        self,
+        matrix: sp.csr_array,
+        trial: np.ndarray,
+        bulky: bool = False,
+        symmetric: bool = True,
+        analysis: Analysis | None = None,
     ) -> None:
         if not np.isfinite(matrix.data).all():  # rslab would accept it
             raise InputError(
@@ -80,7 +103,7 @@ class Factor:
         columns = matrix.T if symmetric else sp.csc_array(matrix)  # the format that both want
         for attempt in (_by_rslab, _by_superlu):
             try:
-                self._solve_columns, entries = attempt(columns, bulky, symmetric)
+                self._solve_columns, entries = attempt(columns, bulky, symmetric, analysis)
                 self.nbytes = (BYTES_PER_ENTRY + matrix.dtype.itemsize - 8) * entries
                 self.trial_solution = self.solve(trial[None])[0]
             except (RuntimeError, ValueError) as error:
@@ -102,14 +125,22 @@ class Factor:
         return solutions
 
 
-def _by_rslab(matrix: sp.csc_array, bulky: bool, symmetric: bool) -> tuple[Any, int]:
+def _by_rslab(
+    matrix: sp.csc_array, bulky: bool, symmetric: bool, analysis: Analysis | None
+) -> tuple[Any, int]:
     if not _FORKED and rslab.threads() != cores():
         rslab.set_threads(cores())
-    factor = (rslab.ldlt if symmetric else rslab.lu)(matrix, ordering="metis" if bulky else "amd")
+    ordering = "metis" if bulky else "amd"
+    if analysis is None:
+        factor = (rslab.ldlt if symmetric else rslab.lu)(matrix, ordering=ordering)
+    else:
+        factor = analysis.factored(matrix, ordering, symmetric)
     return factor.solve_many, factor.factor_nnz + matrix.nnz
 
 
-def _by_superlu(matrix: sp.csc_array, _: bool, symmetric: bool) -> tuple[Any, int]:
+def _by_superlu(
+    matrix: sp.csc_array, _: bool, symmetric: bool, __: Analysis | None
+) -> tuple[Any, int]:
     pivoting = 0 if symmetric else 0.1
     factor = splu(matrix, "MMD_AT_PLUS_A", pivoting, options={"SymmetricMode": True})
     return factor.solve, factor.nnz

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import InputError, UnfitError
-from femwalk.numerics.linear.factor import Factor, SingularError
+from femwalk.numerics.linear.factor import Analysis, Factor, SingularError
 from femwalk.numerics.linear.system import CACHE_BYTES
 
 NODES = np.array([(4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1])
@@ -37,6 +37,8 @@ UNSOLVED, LAXEST = 0.01, 3.0
 # function; and one that is no step at all.
 FIRST, FORCED, SHORTEST = 1e-3, 1e-9, 1e-13
 MOST_FORCED = 30
+# From a smooth start, the first step is this share of the time in which the field changes.
+BOLD = 0.1
 # A field that fails as it grows e-fold in less than 1 / this of the run blows up.
 RACING = 100.0
 # What a step gets wrong soon after a jump is in fast modes, and by the end has faded by about the
@@ -94,13 +96,18 @@ class _Factors:
 
 
 class Stepper:
-    """Steps for an `equation` that leave about `tol` of the peak, and are at most `longest`."""
+    """Steps for an `equation` that leave about `tol` of the peak, and are at most `longest`.
 
-    def __init__(self, equation: Equation, tol: float, longest: float = np.inf) -> None:
+    At first the field changes by its own size in no less than the time `calm`.
+    """
+
+    def __init__(
+        self, equation: Equation, tol: float, longest: float = np.inf, calm: float = 0.0
+    ) -> None:
         self._equation, self._tol, self._longest = equation, tol, longest
         # The estimate is of order 3, and the steps of order 5.
         self._allowed = max(10 * tol, 0.01 * tol ** (2 / 3))
-        self._factors: list[_Factors] = []
+        self._factors, self._analysis, self._calm = list[_Factors](), Analysis(), calm
         self._step, self._peak, self._since = 0.0, 0.0, 0.0
         self._last: tuple[float, np.ndarray] | None = None
         self._trouble, self._rate = "", np.zeros(0)
@@ -114,7 +121,10 @@ class Stepper:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The state at `end` and its rate, from `u` at `start`. The time stays short of `end`."""
         span, done, forced = end - start, 0.0, 0
-        latest, wish = np.nextafter(end, start), self._step or FIRST * span
+        latest, wish = (
+            np.nextafter(end, start),
+            self._step or min(max(FIRST * span, BOLD * self._calm), BOLD * span),
+        )
         while done < span:
             whole = self._since + span - done
             step = self._fitting(min(wish, self._longest), span - done)
@@ -163,7 +173,8 @@ class Stepper:
         mass, stiffness = equation.linearised(t, u, self._rate if self._last else 0 * u)
         for root in (ROOTS[0].real, ROOTS[1]):
             matrix = sp.csr_array(root / step * mass + stiffness)
-            both.append(Factor(matrix, matrix.sum(axis=1), equation.bulky, equation.symmetric))
+            kind = equation.bulky, equation.symmetric, self._analysis
+            both.append(Factor(matrix, matrix.sum(axis=1), *kind))
         kept.append(_Factors(step, both))
         while len(kept) > 1 and sum(f.nbytes for each in kept for f in each.both) > CACHE_BYTES:
             del kept[0]
