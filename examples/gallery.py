@@ -36,6 +36,9 @@ fields = ["density", "phi", "psi"]
 animal.transition([9.92, 46.01], 30).plot(out / "fields.png", field=fields, size=12, dpi=90)
 animal.transition([9.92, 46.01], [2, 200]).animate(out / "lake.gif", frames=14, fps=6, size=5)
 
+# The same sightings as a pattern of points: their intensity, and how well that is known.
+fw.CoxProcess(lake).fit(sightings).plot(out / "intensity.png", size=10, dpi=90)
+
 # Vector fields: the flow past a cylinder, and that from a source to a sink in a solid.
 plate = (fw.Domain.box([-3, -2], [3, 2]) - fw.Domain.ball([0, 0], 1)).mesh()
 flow = np.conj(1 - (plate.points @ [1, 1j]) ** -2)

@@ -36,13 +36,16 @@ if TYPE_CHECKING:
     from femwalk.learn.diffusion_map import DiffusionMap as DiffusionMap
     from femwalk.learn.heat_kernel import HeatKernel as HeatKernel
     from femwalk.learn.regressor import WalkRegressor as WalkRegressor
+    from femwalk.learn.spatial.cox import CoxProcess as CoxProcess
+    from femwalk.learn.spatial.glm import SpatialGLM as SpatialGLM
+    from femwalk.loading import load as load
     from femwalk.output.paths import save_paths as save_paths
+    from femwalk.priors.matern import Matern as Matern
     from femwalk.walk.evolution import Evolution as Evolution
     from femwalk.walk.graph import GraphWalk as GraphWalk
     from femwalk.walk.spectrum import Spectrum as Spectrum
     from femwalk.walk.transition import Transition as Transition
     from femwalk.walk.walk import Walk as Walk
-    from femwalk.walk.walk import load as load
 
 _NAMES = {
     "density.base": "Density",
@@ -64,12 +67,16 @@ _NAMES = {
     "learn.diffusion_map": "DiffusionMap",
     "learn.heat_kernel": "HeatKernel",
     "learn.regressor": "WalkRegressor",
+    "learn.spatial.cox": "CoxProcess",
+    "learn.spatial.glm": "SpatialGLM",
+    "loading": "load",
     "output.paths": "save_paths",
+    "priors.matern": "Matern",
     "walk.evolution": "Evolution",
     "walk.graph": "GraphWalk",
     "walk.spectrum": "Spectrum",
     "walk.transition": "Transition",
-    "walk.walk": "Walk load",
+    "walk.walk": "Walk",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

@@ -1,3 +1,5 @@
+import doctest
+import inspect
 import re
 import runpy
 import shlex
@@ -47,7 +49,18 @@ def pictures(_):
     assert b"/Subtype /Image" in Path("out/figure.pdf").read_bytes()
 
 
-CHECKS = {check.__name__: check for check in (readme, tutorial, scale, learning, pictures)}
+def priors(names):
+    assert names["across"] < 0.05 and names["along"] > 0.5
+    assert (
+        names["model"].summary_.loc["depth", "low"]
+        < 0.3
+        < names["model"].summary_.loc["depth", "high"]
+    )
+    ratios = np.mean(names["chain"][20:], axis=0) / names["model"].predict(names["x"])
+    assert np.abs(ratios - 1).mean() < 0.04 and len(np.unique(names["chain"], axis=0)) > 100
+
+
+CHECKS = {check.__name__: check for check in (readme, tutorial, scale, learning, pictures, priors)}
 
 
 @pytest.mark.parametrize(
@@ -81,6 +94,15 @@ def test_links_lead_to_files_and_the_readme_lists_every_page():
 def test_the_reference_is_that_of_the_docstrings():
     made = runpy.run_path(str(ROOT / "docs" / "reference.py"))["page"]()
     assert made == (ROOT / "docs" / "reference.md").read_text("utf-8"), "run docs/reference.py"
+
+
+@pytest.mark.parametrize("name", ["Matern", "SpatialGLM", "CoxProcess"])
+def test_the_examples_in_docstrings_run(name):
+    text, names = inspect.getdoc(getattr(fw, name)), {"fw": fw, "np": np}
+    found = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(text, names, name, None, 0)
+    )
+    assert found.attempted and not found.failed
 
 
 def test_every_limit_is_in_the_manual():

@@ -139,7 +139,9 @@ def test_the_gallery_has_the_manuals_pictures_and_each_shows_its_source(monkeypa
     made = sorted(Path("out/gallery").iterdir())
     assert [path.name for path in made] == sorted(os.listdir(ROOT / "docs" / "gallery"))
     assert all(path.stat().st_size < 400_000 for path in made)
-    assert all(len(markers(path)) > 1 for path in made if not path.name.startswith("vectors"))
+    assert all(
+        len(markers(path)) > 1 for path in made if not path.name.startswith(("vectors", "int"))
+    )
 
 
 def test_the_spill_decays_and_leaves_by_the_river(blank):
@@ -157,3 +159,10 @@ def test_the_invasion_fills_its_side_while_the_fence_holds_it_up(blank):
         for side in ("west", "east")
     )
     assert west[2] > 0.7 > 0.25 > east[2] and east[3] > 2 * east[2]
+
+
+def test_the_arrival_time_under_the_mean_intensity_lies_among_those_of_the_draws(blank):
+    names = example("arrival.py")
+    walk = fw.Walk(names["mesh"], names["model"].intensity_)
+    usual = walk.hitting_time(names["shoal"])(names["start"])
+    assert 0.6 * usual < names["low"] < usual < names["high"] < 1.6 * usual

@@ -13,7 +13,12 @@ from femwalk.formats.extras import require
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 CONNECTING_SECONDS = 10
-HOMES = {"view": "viewing", "simulate": "simulating", **dict.fromkeys(LEARNING, "learning")}
+HOMES = {
+    "view": "viewing",
+    "simulate": "simulating",
+    "fit": "fitting",
+    **dict.fromkeys(LEARNING, "learning"),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

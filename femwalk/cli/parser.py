@@ -15,6 +15,7 @@ DEMOS = ("swiss-roll", "lake", "channel", "surface")
 MODES = ("shells", "slices", "clip", "volume", "skin")
 AXES, FILMS = ("x", "y", "z", "-x", "-y", "-z"), ("gif", "mp4")
 FORMATS, MARKS = ("vtu", "xdmf", "tif"), ("point", "comma")
+FAMILIES = ("gaussian", "poisson", "negative-binomial", "binomial", "gamma", "tweedie")
 LEARNING = ("embed", "cluster", "classify", "smooth")
 DOMAIN_HELP = "an outline (GeoJSON, WKT, shapefile, GeoPackage), a STEP solid, or a mesh"
 
@@ -269,6 +270,53 @@ def _add_learning(parser: ArgumentParser, output: str = "FILE.csv") -> Adder:
     return own
 
 
+def _tail(text: str) -> tuple[float, ...] | str | None:
+    return None if text == "none" else text if text == "auto" else tuple(numbers(text))
+
+
+def _add_fit(parser: ArgumentParser) -> None:
+    parser.add_argument("table", metavar="TABLE", help="one place to a row")
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the result folder")
+    add = parser.add_argument_group("data").add_argument
+    add("--domain", help=f"{DOMAIN_HELP}; by default one round the points")
+    add("--columns", nargs="+", metavar="X,Y[,Z]", help="the table's coordinate columns")
+    _add_table(add)
+    add("--value", metavar="COLUMN", help="what to explain; without it, rows are a point pattern")
+    add("--family", choices=FAMILIES, help=f"default: {FAMILIES[0]}")
+    add(
+        "--covariate", action="append", default=[], metavar="COLUMN|NAME=FILE",
+        help="a column; or a raster, a saved field or field:NAME. Repeat it for more",
+    )  # fmt: skip
+    add(
+        "--category", action="append", default=[], metavar="NAME",
+        help="a covariate whose numbers are classes, as text always is",
+    )  # fmt: skip
+    add("--exposure", metavar="COLUMN", help="multiplies the mean: an area or a time")
+    add("--offset", metavar="COLUMN", help="adds to the link")
+    add("--trials", metavar="COLUMN", help="of binomial values; default: 1")
+    add("--effort", metavar="VALUE", help="with which points were sought: a number or a raster")
+    add = parser.add_argument_group("field").add_argument
+    for name, side in (("range", "below"), ("sigma", "above")):
+        add(
+            f"--{name}", type=lambda text: text if text == "auto" else float(text), default="auto",
+            metavar=name[0].upper(), help="by default it is estimated",
+        )  # fmt: skip
+        add(
+            f"--{name}-prior", type=_tail, default="auto", metavar="VALUE,CHANCE",
+            help=f"the chance that it is {side} a value, or none; by default a weak prior",
+        )  # fmt: skip
+    add("--max-nodes", type=int, metavar="N", help="the budget of the mesh")
+    _add_shape(parser)
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "--exceed",
+        type=lambda text: numbers(text)[0],
+        metavar="LEVEL",
+        help="map the chance of being above it",
+    )
+    add("--resolution", type=float, metavar="R", help="the side of the GeoTIFFs' pixels")
+
+
 def _build() -> ArgumentParser:
     parser = _Parser(
         prog="femwalk",
@@ -328,6 +376,7 @@ def _build() -> ArgumentParser:
     smooth("--kernel", choices=("matern", "heat"), default="matern")
     smooth("--format", choices=("vtu", "tif"), default="vtu", help="tif adds GeoTIFFs")
     smooth("--resolution", type=float, metavar="R", help="the side of their pixels")
+    _add_fit(command("fit", "fit values or a point pattern with covariates and a random field"))
     for timed in (embed, classify, smooth):
         timed("--time", type=float, metavar="T", help="by default it is chosen")
     return parser

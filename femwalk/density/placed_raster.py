@@ -29,7 +29,7 @@ class PlacedRaster(Expression):
 
     def __init__(self, raster: Pixels, linear: bool, frame: Frame) -> None:
         assert raster.transform is not None
-        self._raster, self.jumps = raster, not linear
+        self.raster, self.jumps = raster, not linear
         self._shape, self._corner = np.array(raster.values.shape[::-1]), raster.transform[:, -1]
         self._inverse = np.linalg.inv(raster.transform[:, :-1])
         self._middle = raster.transform[0] @ np.r_[self._shape / 2, 1]
@@ -61,13 +61,13 @@ class PlacedRaster(Expression):
         counts = np.ceil((hi - lo) / step).astype(int)
         axes = np.linalg.inv(self._inverse)
         transform = np.c_[axes * (hi - lo) / counts, self._corner + axes @ lo]
-        return self._raster._replace(
-            values=self._raster.values.read(lo, hi, counts), transform=transform
+        return self.raster._replace(
+            values=self.raster.values.read(lo, hi, counts), transform=transform
         )
 
     def check(self, mesh: Triangulation) -> None:
         """Refuse a mesh that the raster does not cover, and report the gaps that are filled."""
-        name, rule = self._raster.name, simplex_rule(mesh.dim)
+        name, rule = self.raster.name, simplex_rule(mesh.dim)
         points = Quadrature(mesh, np.arange(len(mesh.cells)), rule).points
         with np.errstate(invalid="ignore", over="ignore"):
             pixels = self._pixels(points)
@@ -76,9 +76,9 @@ class PlacedRaster(Expression):
             raise InputError(
                 f"{name} does not cover the domain: {show(points[beyond.argmax()])} is "
                 f"{beyond.max():.3g} pixels beyond its edge. Check the bounds and the CRS of both "
-                f"({self._raster.crs or 'none'} and {mesh.frame.crs or 'none'})."
+                f"({self.raster.crs or 'none'} and {mesh.frame.crs or 'none'})."
             )
-        missing = np.isnan(self._raster.values[self._index(pixels)]) | (beyond > 1e-6)
+        missing = np.isnan(self.raster.values[self._index(pixels)]) | (beyond > 1e-6)
         if missing.all():
             raise InputError(f"{name} has no data anywhere in the domain.")
         if missing.any():
@@ -89,8 +89,8 @@ class PlacedRaster(Expression):
             )
 
     @cached_property
-    def _filled(self) -> np.ndarray:
-        values = self._raster.values
+    def filled(self) -> np.ndarray:
+        values = self.raster.values
         missing = np.isnan(values)
         if not missing.any():
             return values
@@ -107,7 +107,7 @@ class PlacedRaster(Expression):
         # Blocks of pixels stand for a large raster, and parts of pixels for a small one.
         step = ((hi - lo).prod() / OWN_POINTS) ** (1 / dim)
         step = int(np.ceil(step)) if step > 1 else 1 / min(3, int(1 / step))
-        values, places = self._filled[tuple(map(slice, lo[::-1], hi[::-1]))], []
+        values, places = self.filled[tuple(map(slice, lo[::-1], hi[::-1]))], []
         for axis, count in enumerate(values.shape):
             starts = np.arange(round(count / step) if step < 1 else -(-count // step)) * step
             widths = np.diff(starts, append=count)
@@ -120,14 +120,14 @@ class PlacedRaster(Expression):
         )
         points = (lo + pixels) @ np.linalg.inv(self._inverse).T + self._corner
         if self._reproject:
-            points = reprojection(str(self._raster.crs), str(mesh.frame.crs))(points)
+            points = reprojection(str(self.raster.crs), str(mesh.frame.crs))(points)
         return binned_means(mesh, points, values.ravel(), sizes.prod(axis=1))
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
         pixels, count = self._pixels(quadrature.points), len(quadrature.cells)
         if self.jumps:
-            return self._filled[self._index(pixels)].reshape(count, -1)
-        values = ndimage.map_coordinates(self._filled, pixels.T[::-1] - 0.5, None, 1, "nearest")
+            return self.filled[self._index(pixels)].reshape(count, -1)
+        values = ndimage.map_coordinates(self.filled, pixels.T[::-1] - 0.5, None, 1, "nearest")
         return values.reshape(count, -1)
 
     def doubtful_cells(self, mesh: Triangulation, pixels: float = 2) -> np.ndarray:

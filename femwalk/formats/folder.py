@@ -46,6 +46,17 @@ def read_summary(folder: PathLike) -> dict[str, Any]:
     return summary
 
 
+@contextmanager
+def damage_named(folder: PathLike) -> Iterator[None]:
+    """A block that reads `folder`, whose files may have been changed."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise InputError(f"{folder} is damaged: its files do not agree ({error!r}).") from error
+
+
 def check_destination(folder: PathLike, planned: Iterable[str] = ()) -> Path:
     """The real path of `folder`, which must be absent, empty or an earlier result.
 

@@ -115,7 +115,7 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     if may_switch and is_thin(distinct):
         note("the rows lie on a curve or a sheet, so the walk is on a graph")
         return _on_graph(options, X, sampled)
-    box = _box(distinct[~strays(distinct)])
+    box = box_round(distinct[~strays(distinct)])
     points = points[((points >= box[0]) & (points <= box[1])).all(axis=1)]
     mesh = lattice(box, points, options.max_nodes or _budget(len(distinct), FEWEST))
     corners = mesh.locator.locate(distinct).nodes
@@ -179,10 +179,10 @@ def _box_with_prior(prior: Expression, X: np.ndarray | None) -> np.ndarray:
             "a prior needs rows with its own 1, 2 or 3 coordinates; got "
             f"{' and '.join(map(str, widths))}."
         )
-    return _box(np.vstack(known))
+    return box_round(np.vstack(known))
 
 
-def _box(points: np.ndarray) -> np.ndarray:
+def box_round(points: np.ndarray) -> np.ndarray:
     low, high = points.min(axis=0), points.max(axis=0)
     if (low == high).all():
         raise InputError("all rows are the same point. Give a domain, or more rows.")

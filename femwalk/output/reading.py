@@ -17,7 +17,15 @@ from femwalk.fem.problem.problem import Problem
 from femwalk.fem.problem.stored import from_plain
 from femwalk.fem.space.stored import space_of, unpacked
 from femwalk.files import PathLike
-from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, OWN_FILE, PARTS, STEP_FILE, read_summary
+from femwalk.formats.folder import (
+    COEFFICIENTS,
+    MESH_FILE,
+    OWN_FILE,
+    PARTS,
+    STEP_FILE,
+    damage_named,
+    read_summary,
+)
 from femwalk.formats.meshes.reader import read_vtu
 from femwalk.output.folders import source_array
 from femwalk.results.evolution import EvolutionResult, MassBalance
@@ -29,13 +37,11 @@ def read_result(folder: PathLike) -> TransitionResult | EvolutionResult:
     summary = read_summary(folder)
     if summary.get("kind") in ("density", "smooth"):
         raise InputError(f"{folder} holds a field, and not a walk. Use Field.read on its .vtu.")
-    try:
+    if summary.get("kind") == "fit":
+        raise InputError(f"{folder} holds a fit, and not a walk. Its maps are .vtu files.")
+    with damage_named(folder):
         reader: Any = {"transition": _transition, "evolution": _evolution}[summary["kind"]]
         return reader(Path(folder).expanduser(), summary)
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError, IndexError) as error:
-        raise InputError(f"{folder} is damaged: its files do not agree ({error!r}).") from error
 
 
 def _transition(folder: Path, summary: dict[str, Any]) -> TransitionResult:

@@ -195,16 +195,16 @@ class Corrected(Expression):
 
     def __init__(self, bound: Expression, means: np.ndarray, even: bool) -> None:
         self._even = even
-        self._bound, self._means, self.fades, self.jumps = bound, means, bound.fades, bound.jumps
+        self.own, self._means, self.fades, self.jumps = bound, means, bound.fades, bound.jumps
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
-        values, means = self._bound.at(quadrature), self._means[quadrature.cells]
+        values, means = self.own.at(quadrature), self._means[quadrature.cells]
         if self._even and quadrature.exact is not None:
             return np.where(np.isnan(means[:, None]), values, means[:, None])
         return values if quadrature.rule.ndim > 2 else with_means(values, means)
 
     def doubtful_cells(self, mesh: Triangulation) -> np.ndarray:
-        return self._bound.doubtful_cells(mesh)
+        return self.own.doubtful_cells(mesh)
 
 
 def with_means(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:

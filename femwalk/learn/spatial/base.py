@@ -1,0 +1,154 @@
+"""What the estimators with a Matérn field share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from inspect import cleandoc
+from typing import Any, Self, Unpack
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from femwalk.checks import as_count, as_finite, as_random
+from femwalk.density.base import as_expression
+from femwalk.errors import InputError, warn
+from femwalk.fem.fields.field import Field, field_of
+from femwalk.fem.space.zones import corner_weights
+from femwalk.files import PathLike
+from femwalk.formats.tables.frames import named_rows
+from femwalk.formats.tables.names import listed
+from femwalk.priors.covariates import Columns, check_names
+from femwalk.priors.fit import Fit, Total
+from femwalk.priors.folders import fit_scene, save_fit
+from femwalk.priors.matern import Matern
+from femwalk.view.draw import draw
+from femwalk.view.style import Options, Style
+
+PARAMETERS = """covariates : dict of densities by name, optional
+        Those that are known everywhere: rasters, fields or functions of `(m, D)` points.
+    categories : list of names, optional
+        The covariates whose numbers stand for classes. The first class is the baseline.
+    range, sigma : float or "auto"
+        Those of the field; see `Matern`. "auto" is the peak of the evidence times the prior.
+    range_prior, sigma_prior : (value, chance), "auto" or None
+        The chance that the range is below a value, and that σ is above one. By default it is 5%
+        for a fiftieth of the shape, and for 3 (in Gaussian data, 3 of their deviations).
+    max_nodes : int, optional
+        About the most nodes of a domain's mesh. By default it grows with the data, to 20,000."""
+ATTRIBUTES = """summary_ : pandas.DataFrame
+        By name: the `estimate`, its `std`, and the `low` and `high` ends of its 95% interval.
+    intercept_, coef_, range_, sigma_, log_marginal_likelihood_
+    prior_ : Matern
+    std_ : Field
+        The standard deviation of the map."""
+# The parameters that a result folder keeps in other ways.
+UNSTORED = ("domain", "covariates", "effort")
+FOUND = "_found"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SpatialEstimator(BaseEstimator):
+    """An estimator of  link(mean) = intercept + covariates + a Matérn field."""
+
+    covariates: Mapping[str, Any] | None = None
+    categories: Sequence[str] | None = None
+    range: float | str = "auto"
+    sigma: float | str = "auto"
+    range_prior: tuple[float, float] | str | None = "auto"
+    sigma_prior: tuple[float, float] | str | None = "auto"
+    max_nodes: int | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__doc__:  # whose margin only some versions of Python keep
+            text = cleandoc(cls.__doc__).replace("(shared parameters)", cleandoc(PARAMETERS))
+            cls.__doc__ = text.replace("(shared attributes)", cleandoc(ATTRIBUTES))
+
+    def _forget(self) -> None:
+        """Drop all that an earlier fit found, whether or not this one ends well."""
+        for name in [name for name in vars(self) if name.endswith("_") or name == FOUND]:
+            delattr(self, name)
+
+    def _named(self, columns: Sequence[str]) -> dict[str, Any]:
+        """The checked `densities` and `classes`, for a table with these `columns` of covariates."""
+        if not isinstance(self.covariates, Mapping | None):
+            kind = type(self.covariates).__name__
+            raise InputError(f"covariates is a dict such as {{'depth': raster}}; got {kind}.")
+        densities = {str(name): each for name, each in (self.covariates or {}).items()}
+        check_names(names := [*columns, *densities])
+        for each in densities.values():
+            as_expression(each)
+        given = () if self.categories is None else self.categories
+        classes = [given] if isinstance(given, str) else list(map(str, given))
+        if unknown := [name for name in classes if name not in names]:
+            known = listed(names) or "none"
+            raise InputError(f"categories names {unknown[0]!r}, but the covariates are: {known}.")
+        return {"densities": densities, "classes": classes}
+
+    def _take(self, fit: Fit, warnings: Sequence[str]) -> Self:
+        own = {key: value for key, value in self.get_params(False).items() if key not in UNSTORED}
+        own = {key: np.asarray(value).tolist() for key, value in own.items()}
+        columns = np.asarray(getattr(self, "feature_names_in_", None)).tolist()
+        told = {"estimator": {"parameters": own, "columns": columns}, "warnings": list(warnings)}
+        self.__dict__.update(attributes_of(replace(fit, told=told)))
+        return self
+
+    @property
+    def _inner(self) -> Fit:
+        check_is_fitted(self, "summary_")
+        fit: Fit = vars(self)[FOUND]
+        return fit
+
+    @property
+    def std_(self) -> Field:
+        return field_of(self._inner.maps()[1])
+
+    def _predicted(self, points: np.ndarray, columns: Columns, return_std: bool) -> Any:
+        mean, std = self._inner.predicted(points, columns)
+        return (mean, std) if return_std else mean
+
+    def _integral(self, over: Any) -> Total:
+        space = self._inner.atlas.space
+        weights = (
+            space.weights if over is None else space.assemble(corner_weights(space.mesh, over))
+        )
+        if not weights.any():
+            warn("the zone holds nothing of the mesh. Is it in the mesh's coordinates, or tiny?")
+        return self._inner.integral(weights)
+
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Field:
+        """`n` draws `(n, nodes)` of the map. Each can be the density of a `Walk`."""
+        return field_of(self._inner.draws(as_count(n, "n"), as_random(seed)))
+
+    def exceedance(self, level: float) -> Field:
+        """At each place, the chance that the map's true value is above `level`."""
+        return field_of(self._inner.exceeding(as_finite(level, "level")))
+
+    def plot(
+        self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
+    ) -> None:
+        """Draw the map beside its standard deviation. The `options` are `Transition.plot`'s."""
+        draw(fit_scene(self._inner, Style.of(options)), file, plotter)
+
+    def save(
+        self, folder: PathLike, *, resolution: float | None = None, picture: bool = True
+    ) -> None:
+        """Write the maps, the estimates and a report to a result folder, which `load` opens.
+
+        With a CRS or a `resolution`, the side of a pixel, the maps are GeoTIFFs too.
+        """
+        save_fit(self._inner, folder, resolution, picture)
+
+
+def attributes_of(fit: Fit) -> dict[str, Any]:
+    """Those of an estimator that has found this `fit`."""
+    table = fit.table()
+    intercept, *slopes = [each.estimate for each in table.values()][: 1 + len(fit.design.names)]
+    found = {
+        FOUND: fit,
+        "summary_": named_rows(table),
+        "prior_": Matern(fit.prior, fit.prior.range),
+    }
+    found |= {"intercept_": intercept, "coef_": np.nan_to_num(slopes)}
+    found |= {f"{name}_": each.estimate for name, each in fit.parameters.items()}
+    return found | {"log_marginal_likelihood_": fit.evidence}

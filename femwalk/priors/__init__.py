@@ -1,0 +1,1 @@
+"""Matérn fields and their posteriors."""
