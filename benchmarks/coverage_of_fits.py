@@ -9,8 +9,8 @@ import warnings
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy import special
 from scipy.ndimage import map_coordinates
-from scipy.special import k1
 
 import femwalk as fw
 
@@ -27,7 +27,7 @@ def covariate(x):
 def field(random):
     lags = np.abs(np.fft.fftfreq(4 * PIXELS)) * 4
     x = np.maximum(np.hypot(*np.meshgrid(lags, lags)), 1e-12) * 8**0.5 / RANGE
-    spectrum = np.sqrt(np.maximum(np.fft.rfft2(x * k1(x)).real, 0))
+    spectrum = np.sqrt(np.maximum(np.fft.rfft2(x * special.k1(x)).real, 0))
     return (
         SIGMA
         * np.fft.irfft2(spectrum * np.fft.rfft2(random.normal(size=x.shape)))[:PIXELS, :PIXELS]

@@ -32,14 +32,28 @@ def told(model):
     print(model.prior_, model.summary_.to_string(float_format="{:.4g}".format), sep="\n")
 
 
+def padded(height, mean, park):
+    """The centred heights on the park, and 0 round it."""
+    inside = height.on(park.mesh(0.03))
+    return lambda x: np.nan_to_num(inside(x) - mean)
+
+
 def gorillas(folder):
     park = fw.Domain.read(folder / "gorillas_boundary.geojson", unit="km")
     nests = pd.read_csv(folder / "gorillas_nests.csv")[["x", "y"]]
     height = fw.Raster.read(folder / "gorillas_elevation.tif")
-    given = {"elevation": height + -np.nanmean(height.values)}
+    given = {"elevation": height + -(mean := np.nanmean(height.values))}
     model = fw.CoxProcess(park, covariates=given, range_prior=(0.1, 0.01), sigma_prior=(1, 0.01))
     told(timed("gorillas", lambda: model.fit(nests)))
     print(timed("their total", model.total))
+    corners = park.bounds + np.array([[-2000], [2000]])
+    wider = fw.Domain.box(*corners, crs=park.crs, unit="km").mesh(0.2, conform=park)
+    model.set_params(
+        domain=wider,
+        effort=fw.Region(park, 1.0),
+        covariates={"elevation": padded(height, mean, park)},
+    )
+    told(timed("with the field's walls 2 km away", lambda: model.fit(nests)))
 
 
 def cod(folder):
@@ -47,9 +61,13 @@ def cod(folder):
     smooth = SplineTransformer(5, knots="quantile", include_bias=False).fit_transform(
         tows[["depth"]]
     )
+    X = np.c_[tows.X, tows.Y, smooth]
+    told(timed("cod", lambda: fw.SpatialGLM("tweedie").fit(X, tows.density)))
+    coarse = fw.Domain.around(X[:, :2]).mesh(12.0)
     told(
         timed(
-            "cod", lambda: fw.SpatialGLM("tweedie").fit(np.c_[tows.X, tows.Y, smooth], tows.density)
+            "on edges of 12 km",
+            lambda: fw.SpatialGLM("tweedie", domain=coarse).fit(X, tows.density),
         )
     )
 

@@ -1,5 +1,6 @@
 """Errors, warnings, notes and progress."""
 
+import functools
 import inspect
 import logging
 import os
@@ -42,7 +43,7 @@ def warn(message: str, category: type[FemwalkWarning] = FemwalkWarning) -> None:
         record.append(message)
     frame: FrameType | None = inspect.currentframe()
     level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith((_PACKAGE, functools.__file__)):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

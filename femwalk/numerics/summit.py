@@ -15,8 +15,8 @@ NEAR, SHORT = 0.5, 0.15
 # No direction counts as flatter than this.
 FLATTEST = 1e-2
 
-# The log density, which may be −∞, and a vector that goes with it.
-Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+# The log density at a place, which may be −∞, and a vector that goes with it, from a guess at that.
+Objective = Callable[[np.ndarray, np.ndarray | None], tuple[float, np.ndarray]]
 
 
 class Summit(NamedTuple):
@@ -33,51 +33,101 @@ class Summit(NamedTuple):
     reached: bool
 
 
-def summit(objective: Objective, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Summit:
-    """The peak between `low` and `high`, whose neighbourhood is looked at beyond them too."""
-    place, spans = np.clip(start, low, high), np.full(len(start), WIDEST / 4)
-    value, vector = objective(place)
+def summit(
+    objective: Objective,
+    start: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    like: Summit | None = None,
+) -> Summit:
+    """The peak between `low` and `high`, whose neighbourhood is looked at beyond them too.
+
+    The way there is quicker if it is `like` that of another objective, and starts from that.
+    """
+    place, spans = (
+        np.clip(like.place if like else start, low, high),
+        np.full(len(start), WIDEST / 4),
+    )
+    (value, vector), ties = objective(place, None), None
+    if like and like.reached and not like.held.any():
+        curvature = np.linalg.inv(like.root @ like.root.T)
+        ties, spans = curvature / _products(curvature.diagonal()), _spans(curvature)
     found = Summit(
         place, np.zeros((len(place), 0)), np.zeros((len(place), len(vector))), low > high, False
     )
     for _ in range(ROUNDS):
-        gradient, curvature, slopes = _stencil(objective, place, value, spans)
-        if not np.isfinite(curvature).all():
+        gradient, bends, slopes = _along(objective, place, value, vector, spans)
+        if not np.isfinite(bends).all():
             break
         held = np.where(gradient > 0, place >= high, place <= low)
-        sizes, axes = np.linalg.eigh(curvature[~held][:, ~held])
-        root = np.zeros((len(place), len(sizes)))
-        root[~held] = axes / np.sqrt(np.maximum(np.abs(sizes), FLATTEST))
+        if ties is not None and bends.min() > 0:
+            root = _root(curvature := ties * _products(bends), held)
+        if ties is None or bends.min() <= 0 or np.linalg.norm(gradient @ root) < NEAR:
+            curvature = _across(objective, place, value, vector, spans, bends, slopes)
+            if not np.isfinite(curvature).all():
+                break
+            root, ties = _root(curvature, held), None
         distance, step = np.linalg.norm(gradient @ root), root @ (gradient @ root)
         found = Summit(place, root, slopes, held, bool(distance < NEAR))
         if distance < NEAR and np.abs(step).max() < SHORT:
             return found._replace(place=np.clip(place + step, low, high))
-        spans = np.clip(SPAN / np.sqrt(np.abs(curvature.diagonal()) + 1), NARROWEST, WIDEST)
-        step /= max(1, np.abs(step).max() / LONGEST_STEP)
+        spans, step = _spans(curvature), step / max(1, np.abs(step).max() / LONGEST_STEP)
         for share in 0.5 ** np.arange(HALVINGS):
             trial = np.clip(place + share * step, low, high)
-            if (better := objective(trial)[0]) > value:
+            if (better := objective(trial, vector))[0] > value:
                 break
+            ties = None
         else:
             break
         if distance < NEAR / 10:  # on a plain, where it matters little
             break
-        place, value = trial, better
+        place, (value, vector) = trial, better
     return found
 
 
-def _stencil(
-    objective: Objective, place: np.ndarray, value: float, spans: np.ndarray
+def _products(squares: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.outer(squares, squares))
+
+
+def _spans(curvature: np.ndarray) -> np.ndarray:
+    return np.clip(SPAN / np.sqrt(np.abs(curvature.diagonal()) + 1), NARROWEST, WIDEST)
+
+
+def _root(curvature: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """That of the covariance. A valley counts as a ridge, so that steps still lead up."""
+    sizes, axes = np.linalg.eigh(curvature[~held][:, ~held])
+    root = np.zeros((len(held), len(sizes)))
+    root[~held] = axes / np.sqrt(np.maximum(np.abs(sizes), FLATTEST))
+    return root
+
+
+def _along(
+    objective: Objective, place: np.ndarray, value: float, vector: np.ndarray, spans: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The gradient, minus the Hessian, and the slopes of the vector."""
-    steps, gradient, slopes = np.diag(spans), [], []
-    bends = np.zeros(steps.shape)
-    for axis, step in enumerate(steps):
-        (up, ahead), (down, behind) = objective(place + step), objective(place - step)
-        gradient.append((up - down) / (2 * spans[axis]))
-        slopes.append((ahead - behind) / (2 * spans[axis]))
-        bends[axis, axis] = 2 * value - up - down
-    for i, j in combinations(range(len(place)), 2) if np.isfinite(bends).all() else ():
-        both = sum(objective(place + sign * (steps[i] + steps[j]))[0] for sign in (1, -1))
-        bends[i, j] = bends[j, i] = (2 * value - both - bends[i, i] - bends[j, j]) / 2
-    return np.array(gradient), bends / np.outer(spans, spans), np.array(slopes)
+    """The gradient, minus the Hessian's diagonal, and the slopes of the vector."""
+    gradient, bends, slopes = [], [], []
+    for span, step in zip(spans, np.diag(spans), strict=True):
+        up, ahead = objective(place + step, vector)
+        down, behind = objective(place - step, 2 * vector - ahead if up > -np.inf else vector)
+        gradient.append((up - down) / (2 * span))
+        slopes.append((ahead - behind) / (2 * span))
+        bends.append((2 * value - up - down) / span**2)
+    return np.array(gradient), np.array(bends), np.array(slopes)
+
+
+def _across(
+    objective: Objective,
+    place: np.ndarray,
+    value: float,
+    vector: np.ndarray,
+    spans: np.ndarray,
+    bends: np.ndarray,
+    slopes: np.ndarray,
+) -> np.ndarray:
+    """Minus the whole Hessian."""
+    steps, falls = np.diag(spans), np.diag(bends * spans**2)
+    for i, j in combinations(range(len(place)), 2):
+        moves = (sign * (steps[i] + steps[j]) for sign in (1, -1))
+        both = sum(objective(place + move, vector + move @ slopes)[0] for move in moves)
+        falls[i, j] = falls[j, i] = (2 * value - both - falls[i, i] - falls[j, j]) / 2
+    return falls / np.outer(spans, spans)

@@ -12,7 +12,7 @@ from femwalk.errors import InputError, warn
 # The points at which an uncertain η is averaged over.
 HERMITE_POINTS = 21
 # Tweedie's series is summed over so many terms on each side of its largest, so many to a deviation.
-SERIES_TERMS, PER_DEVIATION = 24, 1.5
+SERIES_TERMS, PER_DEVIATION = 18, 1.2
 
 
 class Terms(NamedTuple):
@@ -43,7 +43,8 @@ class Family:
 
     NAME: ClassVar[str]
     CALLED: ClassVar[str | None] = None
-    # Whether `y` are counts, and whether the log likelihood is a parabola.
+    # Whether the link is the logarithm, `y` are counts, and the log likelihood is a parabola.
+    LOG: ClassVar[bool] = True
     COUNTS: ClassVar[bool] = False
     QUADRATIC: ClassVar[bool] = False
 
@@ -110,7 +111,7 @@ class Family:
 class Gaussian(Family):
     """The variance is noise², and the link is none."""
 
-    NAME, CALLED, QUADRATIC = "gaussian", "noise", True
+    NAME, CALLED, LOG, QUADRATIC = "gaussian", "noise", False, True
 
     def terms(self, eta: np.ndarray) -> Terms:
         misses, weight = self.y - eta, self.noise**-2
@@ -182,7 +183,7 @@ class NegativeBinomial(Family):
 class Binomial(Family):
     """Successes among `sizes` trials, with a logit link."""
 
-    NAME, COUNTS = "binomial", True
+    NAME, LOG, COUNTS = "binomial", False, True
 
     def terms(self, eta: np.ndarray) -> Terms:
         means = self.sizes * expit(eta)

@@ -78,7 +78,7 @@ class Fit:
         """All estimates by name. A covariate that was left out has NaN."""
         change, size = self.design.to_users, self.prior.ground.space.size
         means = change @ self.posterior.mean[size:]
-        spreads = np.linalg.norm(change @ self.posterior.loose[size:], axis=1)
+        spreads = np.linalg.norm(change @ self.posterior.root, axis=1)
         rows = np.c_[means, spreads, means - Z * spreads, means + Z * spreads]
         rows[1:][~self.design.kept] = np.nan
         found = dict(

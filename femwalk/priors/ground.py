@@ -87,11 +87,12 @@ class Ground:
             self._patterns[rings] = Pattern(reach, self.mesh.chart.forward(self.mesh.points))
         return self._patterns[rings]
 
-    def check_shown(self, length: float, cure: str) -> None:
-        """Warn of a range that the cells are too large for."""
-        if length < FEWEST_EDGES * self.edge:
+    def check_shown(self, length: float, cure: str, cells: np.ndarray | None = None) -> None:
+        """Warn of a range that the cells, or the `cells` that matter, are too large for."""
+        edge = self.edge if cells is None else float(np.median(self.sizes[cells]))
+        if (edges := np.floor(10 * length / edge + 1e-6) / 10) < FEWEST_EDGES:
             warn(
-                f"a range of {length:.3g} spans only {length / self.edge:.2g} edges of the mesh, "
+                f"a range of {length:.3g} spans only {edges:g} edges of the mesh, "
                 f"which cannot show it: that takes {FEWEST_EDGES} or more. {cure}",
                 ResolutionWarning,
             )

@@ -58,13 +58,14 @@ class Posterior:
     """The `mean` of u and then β. Given β, u has the precision with these `values` on its pattern.
 
     The rest of the covariance is `loose` times its transpose: what β and the range, σ and the noise
-    are unsure of.
+    are unsure of. `root` is its rows of β, before any was drawn in for the sake of predictions.
     """
 
     ground: Ground
     mean: np.ndarray
     values: np.ndarray
     loose: np.ndarray
+    root: np.ndarray
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Posterior, tuple(getattr(self, each.name) for each in fields(self))

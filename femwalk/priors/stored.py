@@ -37,7 +37,7 @@ def write_fit(fit: Fit, draft: Path) -> dict[str, Any]:
     ground, posterior, design = fit.prior.ground, fit.posterior, fit.design
     write_mesh(draft / MESH_FILE, record_of(ground.space))
     arrays: dict[str, Any] = {"mass": ground.mass, "sizes": ground.sizes, "points": fit.points}
-    arrays |= {"mean": posterior.mean, "loose": posterior.loose}
+    arrays |= {"mean": posterior.mean, "loose": posterior.loose, "root": posterior.root}
     arrays |= {"centres": design.centres, "scales": design.scales, "kept": design.kept}
     arrays |= {} if fit.seen is None else {"seen": fit.seen}
     precision = ground.pattern(RINGS).matrix(posterior.values)
@@ -109,7 +109,7 @@ def read_fit(folder: Path, summary: dict[str, Any]) -> Fit:
     atlas = Atlas(fine, *located(fine, space), {name: arrays[f"map_{n}"] for n, (name, _) in kept})
     return Fit(
         FAMILIES[summary["family"]], MaternField(ground, length, sigma, 2 - space.mesh.dim / 2),
-        Posterior(ground, arrays["mean"], values, arrays["loose"]),
+        Posterior(ground, arrays["mean"], values, arrays["loose"], arrays["root"]),
         Design(covariates, arrays["centres"], arrays["scales"], arrays["kept"]),
         Densities(given, space, tabulated), parameters, summary["log_marginal_likelihood"],
         arrays["points"], arrays.get("seen"), plain["boxed"], atlas,

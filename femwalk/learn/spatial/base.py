@@ -38,9 +38,7 @@ PARAMETERS = """covariates : dict of densities by name, optional
 ATTRIBUTES = """summary_ : pandas.DataFrame
         By name: the `estimate`, its `std`, and the `low` and `high` ends of its 95% interval.
     intercept_, coef_, range_, sigma_, log_marginal_likelihood_
-    prior_ : Matern
-    std_ : Field
-        The standard deviation of the map."""
+    prior_ : Matern"""
 # The parameters that a result folder keeps in other ways.
 UNSTORED = ("domain", "covariates", "effort")
 FOUND = "_found"
@@ -101,6 +99,7 @@ class SpatialEstimator(BaseEstimator):
 
     @property
     def std_(self) -> Field:
+        """The standard deviation of the map."""
         return field_of(self._inner.maps()[1])
 
     def _predicted(self, points: np.ndarray, columns: Columns, return_std: bool) -> Any:

@@ -37,8 +37,6 @@ class CoxProcess(SpatialEstimator):
 
     Attributes
     ----------
-    intensity_ : Field
-        The map of the posterior mean, which can be the density of a `Walk`.
     (shared attributes)
 
     Examples
@@ -85,6 +83,7 @@ class CoxProcess(SpatialEstimator):
 
     @property
     def intensity_(self) -> Field:
+        """The map of the posterior mean, which can be the density of a `Walk`."""
         return field_of(self._inner.maps()[0])
 
     def total(self, over: Any = None) -> Total:

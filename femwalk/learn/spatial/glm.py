@@ -47,8 +47,6 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
 
     Attributes
     ----------
-    field_ : Field
-        The map of the mean, with any columns of covariates at their own means.
     (shared attributes)
     noise_, power_
         For the families that have them.
@@ -116,6 +114,7 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
 
     @property
     def field_(self) -> Field:
+        """The map of the mean, with any columns of covariates at their own means."""
         return field_of(self._inner.maps()[0])
 
     def total(self, over: Any = None, *, weights: ArrayLike | None = None) -> Total:
@@ -206,7 +205,7 @@ def _sized(kind: type[Family], given: Columns, rows: np.ndarray) -> dict[str, An
     """`y`, the whole `offset` and the `trials` of some `rows`."""
     if "trials" in given and kind is not Binomial:
         raise InputError("trials go with the family 'binomial'.")
-    if "exposure" in given and kind in (Gaussian, Binomial):
+    if "exposure" in given and not kind.LOG:
         raise InputError(
             f"an exposure needs a log link, which {kind.NAME!r} has not. Give an offset."
         )

@@ -27,11 +27,13 @@ class Cholesky:
         waiting: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {}
         with one_blas_thread:
             for number, (block, (own, rim)) in enumerate(zip(self._blocks, sides, strict=True)):
-                dense, columns = np.zeros((own + rim,) * 2), np.zeros((own + rim, own))
-                columns.ravel()[block.places] = values[block.entries]
-                dense[:, :own] = columns
+                flat = np.zeros((own + rim) ** 2)  # by columns, as LAPACK has it
+                flat[block.places] = values[block.entries]
                 for within, update in waiting.pop(number, ()):
-                    dense[within[:, None], within] += update
+                    np.add.at(
+                        flat, ((own + rim) * within[:, None] + within).ravel(), update.ravel("F")
+                    )
+                dense = flat.reshape(own + rim, -1).T
                 root, fault = dpotrf(dense[:own, :own], lower=1)
                 if fault:
                     raise SingularError
@@ -83,7 +85,7 @@ class Cholesky:
                         del kept[block.parent]
                 across = -outer @ (carried := below @ inverse)
                 columns = np.vstack([inverse.T @ inverse - carried.T @ across, across])
-                found = columns.ravel()[block.places]
+                found = columns.ravel("F")[block.places]
                 values[block.entries] = values[self._pattern.mirror[block.entries]] = found
                 if children[number]:
                     kept[number] = np.hstack([columns, np.vstack([across.T, outer])])

@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 
 # Smaller parts would save fewer operations than Python spends on each.
-LEAF = 96
+LEAF = 128
 
 
 class Block(NamedTuple):
     """The unknowns that are eliminated together, its `own`, and the later ones on their `rim`.
 
-    Its dense matrix covers both. `entries` of the pattern go to its flat `places`, in the columns
-    of its own. `within` says where its rim lies in the dense matrix of its `parent`.
+    Its dense matrix covers both. `entries` of the pattern go to its `places`, counted down its
+    own columns. `within` says where its rim lies in the dense matrix of its `parent`.
     """
 
     own: slice
@@ -73,8 +73,8 @@ class Pattern:
             own, rim = slice(stop - len(parts[number]), stop), np.unique(np.hstack(reached[number]))
             reached[parents[number]].append(rim := rim[rim >= stop])
             both = np.r_[own, rim]
-            places = both.searchsorted(rows[entries]) * len(parts[number])
-            found.append((own, rim, entries, places + columns[entries] - own.start, both))
+            places = both.searchsorted(rows[entries]) + (columns[entries] - own.start) * len(both)
+            found.append((own, rim, entries, places, both))
         return order, [
             Block(*each[:4], parent, found[parent][4].searchsorted(each[1]))
             for each, parent in zip(found, parents, strict=True)

@@ -16,11 +16,13 @@ from femwalk.priors.posterior import RINGS, Posterior, Rows
 STEPS, HALVINGS = 200, 40
 # Twice the log density that is left to gain: at the mode, where rounding may stop the way there,
 # and where a whole step is safe.
-AT_MODE, ROUNDING, SAFE = 1e-9, 1e-4, 1e-2
+AT_MODE, ROUNDING, SAFE = 1e-7, 1e-4, 1e-2
 # An old factor serves so long as each step leaves less than this share of that.
 SLOW = 0.05
 # The spread of the posterior and its mean are fitted to each other so many times.
 ROUNDS = 3
+# Under a log link, the coefficients may leave the η of a row this unsure, as a deviation.
+LOOSEST = 2.0
 
 
 class Solver(Protocol):
@@ -153,8 +155,11 @@ class Laplace:
         self._place, self._curvature = place, curvature(slope.weights)
         return slope
 
-    def evidence(self, length: float, sigma: float, family: Family) -> tuple[float, np.ndarray]:
-        """The log of the marginal likelihood, and the mode."""
+    def evidence(
+        self, length: float, sigma: float, family: Family, guess: np.ndarray | None = None
+    ) -> tuple[float, np.ndarray]:
+        """The log of the marginal likelihood, and the mode, which is near any `guess`."""
+        self._place = self._place if guess is None else guess
         unit, log_det = self._unit_prior(length)
         value = self._mode(unit / sigma**2, family.terms, family.QUADRATIC).value
         own: Any = self._curvature
@@ -174,8 +179,26 @@ class Laplace:
         for _ in range(ROUNDS):
             own: Any = self._curvature
             loose = np.hstack([own.loose, unsure])
+            whole = loose[self._size :]
             if family.QUADRATIC:
                 break
+            loose = _reined(loose, rows) if family.LOG else loose
             variances = rows.pairs @ own.factor.inverse + np.square(rows.times(loose)).sum(axis=1)
             self._mode(prior, partial(family.expected, deviations=np.sqrt(variances)))
-        return Posterior(rows.ground, self._place, own.values, loose)
+        return Posterior(rows.ground, self._place, own.values, loose, whole)
+
+
+def _reined(loose: np.ndarray, rows: Rows) -> np.ndarray:
+    """`loose`, drawn in until it leaves no row of the data less sure than `LOOSEST`.
+
+    Where a covariate leads only to zeros, η is open downwards but not upwards. A normal η would be
+    open both ways, and its exponential would have an absurd mean.
+    """
+    seen = rows.times(loose)
+    for _ in range(10 * loose.shape[1]):
+        sizes = np.linalg.norm(seen, axis=1)
+        if sizes.max() < 1.05 * LOOSEST:
+            break
+        along, cut = seen[sizes.argmax()] / sizes.max(), 1 - LOOSEST / sizes.max()
+        seen, loose = (each - cut * np.outer(each @ along, along) for each in (seen, loose))
+    return loose

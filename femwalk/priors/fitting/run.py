@@ -54,7 +54,7 @@ def fitted(data: Data, where: Where | np.ndarray, asked: Asked, max_nodes: int |
     ground = placed.rows.ground
     data.check_places(placed, list(settings.free))
     cure = "Raise max_nodes." if isinstance(where, Domain | np.ndarray) else "Give a finer mesh."
-    ground.check_shown(length, f"Finer detail counts as noise. {cure}")
+    ground.check_shown(length, f"Finer detail counts as noise. {cure}", placed.rows.location.cells)
     _check_peak(settings, peak)
     try:
         evidence = laplace.evidence(length, sigma, family)[0] + placed.constant
@@ -84,7 +84,7 @@ def _followed(data: Data, where: Domain | np.ndarray, asked: Asked, max_nodes: i
         for _ in range(MESHES):
             if not asked.range:
                 most = MOST_POINTS if stage else PILOT_POINTS
-                stage = _stage(data, ground, asked, stage.peak.place if stage else None, most)
+                stage = _stage(data, ground, asked, stage.peak if stage else None, most)
             length = stage.settings.at(stage.peak.place)[0] if stage else float(asked.range or 0)
             wanted = min(ground.nodes_for(length / EDGES[dim]), budget)
             if wanted < WORTHWHILE * nodes:
@@ -99,11 +99,11 @@ def _followed(data: Data, where: Domain | np.ndarray, asked: Asked, max_nodes: i
     ):
         _plain(data.on(ground, most))  # for what there is to say
         return stage
-    return _stage(data, ground, asked, stage.peak.place if stage else None)
+    return _stage(data, ground, asked, stage.peak if stage else None)
 
 
 def _stage(
-    data: Data, ground: Ground, asked: Asked, start: np.ndarray | None, most: float = MOST_POINTS
+    data: Data, ground: Ground, asked: Asked, like: Summit | None, most: float = MOST_POINTS
 ) -> Stage:
     progress(f"Fitting on {ground.space.size:,} nodes")
     placed = data.on(ground, most)
@@ -116,16 +116,16 @@ def _stage(
     )
     nothing = np.zeros(ground.space.size + len(first))
 
-    def objective(place: np.ndarray) -> tuple[float, np.ndarray]:
+    def objective(place: np.ndarray, guess: np.ndarray | None) -> tuple[float, np.ndarray]:
         try:
-            evidence, mode = laplace.evidence(*settings.at(place))
+            evidence, mode = laplace.evidence(*settings.at(place), guess)
         except SingularError:
             return -np.inf, nothing
         return evidence + settings.log_prior(place), mode
 
     peak = Summit(guess, np.zeros((0, 0)), nothing[None][:0], low > high, True)
     if settings.free:
-        peak = summit(objective, guess if start is None else start, low, high)
+        peak = summit(objective, guess, low, high, like)
     return Stage(placed, settings, laplace, peak)
 
 
