@@ -12,7 +12,7 @@ from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _RECORDS: ContextVar[tuple[list[str], ...]] = ContextVar("femwalk_warnings", default=())
-_MUTED = ContextVar("femwalk_muted", default=False)
+_MUTED = ContextVar[list[str] | None]("femwalk_muted", default=None)
 
 
 class FemwalkError(Exception):
@@ -37,7 +37,8 @@ class ResolutionWarning(FemwalkWarning):
 
 def warn(message: str, category: type[FemwalkWarning] = FemwalkWarning) -> None:
     """Warn at the caller's line that entered femwalk, however deep the cause lies."""
-    if _MUTED.get():
+    if (withheld := _MUTED.get()) is not None:
+        withheld.append(message)
         return
     for record in _RECORDS.get():
         record.append(message)
@@ -50,16 +51,16 @@ def warn(message: str, category: type[FemwalkWarning] = FemwalkWarning) -> None:
 
 def note(message: str) -> None:
     """Log something that was chosen for the user."""
-    if not _MUTED.get():
+    if _MUTED.get() is None:
         logging.getLogger("femwalk").info(message)
 
 
 @contextmanager
-def muted() -> Iterator[None]:
-    """A block of trial work, whose warnings and notes are dropped."""
-    token = _MUTED.set(True)
+def muted() -> Iterator[list[str]]:
+    """A block of trial work. Its notes are dropped, and its warnings only listed."""
+    token = _MUTED.set(withheld := list[str]())
     try:
-        yield
+        yield withheld
     finally:
         _MUTED.reset(token)
 

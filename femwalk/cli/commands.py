@@ -168,7 +168,8 @@ def density(options: Namespace) -> None:
 
 
 def describe(mesh: Mesh, order: int = 1) -> None:
-    kind, unit = ["length", "area", "volume"][mesh.dim - 1], unwrap(mesh).frame.power(mesh.dim)
+    dim = mesh.dim + unwrap(mesh).revolved
+    kind, unit = ["length", "area", "volume"][dim - 1], unwrap(mesh).frame.power(dim)
     note(
         f"mesh: {unwrap(mesh)}, {kind} {mesh.measure:,.8g} {unit}".strip()
         + f", order {order}" * (order > 1)

@@ -39,6 +39,8 @@ def fit(options: Namespace) -> None:
     shape = None if options.domain is None else inputs.read_shape(options)
     table = read_table(options.table, inputs.reading(options))
     named = [_named(text, table.columns) for text in options.covariate]
+    known = {name.lower() for name, _ in named}
+    named += [(name, None) for name in options.category if name.lower() not in known]
     columns = table.named([name for name, source in named if source is None])
     if columns and options.value is None:
         raise InputError(
@@ -78,7 +80,7 @@ def fit(options: Namespace) -> None:
         with muted():  # the fit has told of rows with gaps, or outside
             added = dict(zip(("prediction", "std"), model.predict(X, True), strict=True))
         files[ROWS_FILE] = partial(sheet.write, added=added)
-    total = None if columns else model.total()
+    total = None if columns or (options.value and not options.domain) else model.total()
     save_fit(
         unwrap(model), options.output, options.resolution, called=options.value, files=files,
         level=options.exceed, total=total,

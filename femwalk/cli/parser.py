@@ -385,5 +385,7 @@ def _build() -> ArgumentParser:
 def parse(arguments: Sequence[str]) -> Namespace:
     """The parsed arguments; with none, the help is shown."""
     # argparse takes "-82.4,44.8" for an option, but not with a space before it, which float drops.
-    spaced = [" " * bool(re.fullmatch(r"-[\d.][-+\d.,eE ]*", word)) + word for word in arguments]
+    spaced = [
+        " " * bool(re.fullmatch(r"-[\d.][-+\d.,eE ]*(=.*)?", word)) + word for word in arguments
+    ]
     return _build().parse_args(spaced or ["--help"])

@@ -197,6 +197,9 @@ class Geometry:
         every = dict.fromkeys([*others, *(s for s in self.named_shapes() if s not in cut)])
         chart, inner = Chart.of(self.bounds, self.frame), [s for s in every if not self._fills(s)]
         points, cells, bends, pieces = mesh_shape(self.shape, chart, size, inner, nodes, following)
+        rules = dict.fromkeys(pick for pick in self.names.leaves() if isinstance(pick, Rule))
+        if rules and isinstance(self.shape, Outline):
+            points = _squared(points, self.shape, chart)
         mesh = Triangulation(
             np.ascontiguousarray(points), cells, self.frame, self.shape, bends=bends
         )
@@ -204,9 +207,19 @@ class Geometry:
         for shape in cut:
             test = partial(shape.contains, margin=ON_THE_WALL)
             ground = cut_along(ground, test, True, f"the part in {Geometry(shape, self.frame)}")
-        for rule in dict.fromkeys(pick for pick in self.names.leaves() if isinstance(pick, Rule)):
+        for rule in rules:
             ground = cut_along(ground, rule.passes, rule.in_cells, rule.what)
         return ground
+
+
+def _squared(points: np.ndarray, shape: Outline, chart: Chart) -> np.ndarray:
+    """`points` with those on a level or upright side exactly there, as a rule may ask that."""
+    corners, points = shapely.get_coordinates(shape.polygons), points.copy()
+    for own, level, factor in zip(points.T, corners.T, chart.factors, strict=True):
+        if len(levels := np.unique(level[1:][np.diff(level) == 0])):
+            nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, own)]
+            own[:] = np.where(np.abs(own - nearest) * factor < ON_THE_WALL, nearest, own)
+    return points
 
 
 def _swept(top: float, shape: Shape) -> Shape:

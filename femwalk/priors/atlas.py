@@ -1,15 +1,18 @@
 """The mesh of a fit's maps, which is fine enough for its covariates. Integrals are sums on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from femwalk.fem.space.space import Space
 from femwalk.geometry.mesh.locator import Location
+from femwalk.geometry.mesh.mapped import MappedCells
 from femwalk.geometry.mesh.mesh import mesh_of
 from femwalk.priors.covariates import Columns, Densities
 
-MOST_NODES = 80_000
+# Even halving stays within the first, and then halving where it is needed within the second share.
+MOST_NODES, FURTHER = 60_000, 2.0
 # Cells are halved until no covariate is further from linear in them than this share of its spread.
 ROUGH = 0.02
 # A node is looked at so far into one of its cells, as it may lie on a wall or a jump.
@@ -44,6 +47,15 @@ class Atlas:
     def _filled(cls, space: Space, densities: Densities) -> "Atlas":
         points, location = located(space, densities.space)
         return cls(space, points, location, densities.at(location, points))
+
+    def sharpened(self, densities: Densities, edges: np.ndarray) -> "Atlas":
+        """With some of the `edges` of its `cells` halved."""
+        finer = self.cells.halved(edges, self.cells.lengths).mesh
+        return self._filled(Space(mesh_of(finer)), densities)
+
+    @cached_property
+    def cells(self) -> MappedCells:
+        return MappedCells.of(replace(self.space.mesh, bends=None))
 
     def follows(self, finer: "Atlas") -> bool:
         """Whether its columns, as linear in each cell, are near enough to a `finer` one's."""

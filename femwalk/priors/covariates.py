@@ -15,6 +15,7 @@ from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import Space
 from femwalk.formats.tables.frames import Classes
 from femwalk.formats.tables.names import listed
+from femwalk.formats.tables.numbers import is_number
 from femwalk.geometry.mesh.locator import Location
 
 # By name, a value for each row: numbers with NaN, or else `Classes`.
@@ -25,6 +26,8 @@ INTERCEPT, EFFORT = "intercept", "the effort"
 RESERVED = (INTERCEPT, EFFORT, "range", "sigma", "noise", "dispersion", "power")
 # More levels than this are surely no classes, but numbers or the names of rows.
 MOST_LEVELS = 300
+# More than this, all of them numbers, may have been meant as numbers.
+FEW_LEVELS = 20
 # A column that the earlier ones explain but for this share of its spread is one too many.
 COLLINEAR = 1e-5
 
@@ -75,6 +78,11 @@ class Covariate(NamedTuple):
                 f"the covariate {name!r} has {len(levels):,} categories, such as {levels[0]!r}, "
                 f"and the limit is {MOST_LEVELS}. Should it be numbers?"
             )
+        if not classes and len(levels) > FEW_LEVELS and all(map(is_number, levels)):
+            warn(
+                f"the covariate {name!r} is numbers as text or categories, and so gets "
+                f"{len(levels)} classes. Convert it, or else name it in categories."
+            )
         return cls(name, levels)
 
     @property
@@ -105,12 +113,16 @@ class Covariate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The intercept, and the `kept` columns of `covariates`, less `centres` and over `scales`."""
+    """The intercept, and the `kept` columns of `covariates`, less `centres` and over `scales`.
+
+    The data put no bound on the effects of those that are `unbounded`.
+    """
 
     covariates: list[Covariate]
     centres: np.ndarray
     scales: np.ndarray
     kept: np.ndarray
+    unbounded: np.ndarray
 
     @classmethod
     def of(cls, columns: Columns, classes: Sequence[str], count: int) -> "Design":
@@ -122,7 +134,7 @@ class Design:
         raw = np.hstack([np.empty((count, 0)), *(c.columns(columns[c.name]) for c in covariates)])
         centres, spans = raw.mean(axis=0), np.ptp(raw, axis=0)
         varied = spans > 1e-12 * np.abs(centres)
-        design = cls(covariates, centres, np.where(varied, spans, 1), varied)
+        design = cls(covariates, centres, np.where(varied, spans, 1), varied, np.zeros_like(varied))
         return replace(
             design, kept=_independent((raw - centres) / design.scales * varied, design.names)
         )

@@ -66,6 +66,10 @@ class Family:
             sums += share * np.array(self.terms(eta + point * deviations))
         return Terms(*sums)
 
+    def open_ways(self) -> np.ndarray:
+        """For each row, −1 or 1 if it fits ever better as η falls or rises, and otherwise 0."""
+        return -1.0 * (self.y == 0) + (np.asarray(self.sizes) == 0)
+
     def level(self, offset: np.ndarray) -> float:
         """About the intercept that fits with nothing else."""
         sizes = np.broadcast_to(self.sizes, len(self.y))
@@ -84,8 +88,8 @@ class Family:
     def moments(cls, eta: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean of the mean, and its standard deviation, for a normal η."""
         with np.errstate(over="ignore"):
-            mean = np.exp(eta + variances / 2)
-            return mean, mean * np.sqrt(np.expm1(variances))
+            spread = np.exp(eta + variances) * np.sqrt(-np.expm1(-variances))
+            return np.exp(eta + variances / 2), spread
 
     def check(self, rows: np.ndarray) -> None:
         """Refuse values that cannot come from it. `rows` are the user's numbers for them."""
@@ -193,6 +197,9 @@ class Binomial(Family):
     def constant(self) -> float:
         failures = self.sizes - self.y
         return float((gammaln(self.sizes + 1) - gammaln(self.y + 1) - gammaln(failures + 1)).sum())
+
+    def open_ways(self) -> np.ndarray:
+        return 1.0 * (self.y == self.sizes) - (self.y == 0)
 
     def level(self, offset: np.ndarray) -> float:
         return float(logit(self.y.mean() / np.mean(self.sizes)) - offset.mean())

@@ -81,6 +81,8 @@ class Fit:
         spreads = np.linalg.norm(change @ self.posterior.root, axis=1)
         rows = np.c_[means, spreads, means - Z * spreads, means + Z * spreads]
         rows[1:][~self.design.kept] = np.nan
+        for row in 1 + np.flatnonzero(self.design.unbounded):
+            rows[row, 2 + (means[row] > 0)] = np.copysign(np.inf, means[row])
         found = dict(
             zip([INTERCEPT, *self.design.names], map(Estimate._make, rows.tolist()), strict=True)
         )

@@ -13,6 +13,8 @@ from femwalk.priors.ground import Ground
 
 # Fits take α = 2, whose precision reaches over two rings of cells.
 RINGS = 2
+# An η that is so many deviations below the level of the data stands for a mean of next to nothing.
+VANISHING = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +55,22 @@ class Rows:
         return np.r_[values @ self.projector, values @ self.design]
 
 
+def loose_variances(rows: Rows, loose: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """What `loose` adds to the variances of rows whose η lie at `depths` below the data's level.
+
+    Far down, the mean of exp η would come wholly from a tail that only the normal has.
+    """
+    found = np.square(rows.times(loose)).sum(axis=1)
+    return np.where(VANISHING * np.sqrt(found) < depths, np.minimum(found, depths / 2), found)
+
+
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """The `mean` of u and then β. Given β, u has the precision with these `values` on its pattern.
 
     The rest of the covariance is `loose` times its transpose: what β and the range, σ and the noise
     are unsure of. `root` is its rows of β, before any was drawn in for the sake of predictions.
+    Under a log link the data have their mean at the η of `level`, which is otherwise −∞.
     """
 
     ground: Ground
@@ -66,6 +78,7 @@ class Posterior:
     values: np.ndarray
     loose: np.ndarray
     root: np.ndarray
+    level: float
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Posterior, tuple(getattr(self, each.name) for each in fields(self))
@@ -76,7 +89,8 @@ class Posterior:
 
     def variances(self, rows: Rows) -> np.ndarray:
         """Those of η."""
-        return rows.pairs @ self.factor.inverse + np.square(rows.times(self.loose)).sum(axis=1)
+        depths = self.level - rows.times(self.mean)
+        return rows.pairs @ self.factor.inverse + loose_variances(rows, self.loose, depths)
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Columns of u and then β."""

@@ -37,8 +37,14 @@ def write_fit(fit: Fit, draft: Path) -> dict[str, Any]:
     ground, posterior, design = fit.prior.ground, fit.posterior, fit.design
     write_mesh(draft / MESH_FILE, record_of(ground.space))
     arrays: dict[str, Any] = {"mass": ground.mass, "sizes": ground.sizes, "points": fit.points}
-    arrays |= {"mean": posterior.mean, "loose": posterior.loose, "root": posterior.root}
+    arrays |= {
+        "mean": posterior.mean,
+        "loose": posterior.loose,
+        "root": posterior.root,
+        "level": posterior.level,
+    }
     arrays |= {"centres": design.centres, "scales": design.scales, "kept": design.kept}
+    arrays["unbounded"] = design.unbounded
     arrays |= {} if fit.seen is None else {"seen": fit.seen}
     precision = ground.pattern(RINGS).matrix(posterior.values)
     for name, matrix in (("stiffness", ground.stiffness), ("precision", precision)):
@@ -107,10 +113,11 @@ def read_fit(folder: Path, summary: dict[str, Any]) -> Fit:
     tabulated = tuple(name for _, (name, how) in kept if how == "function")
     fine = read_function(folder / "std.vtu", None).space
     atlas = Atlas(fine, *located(fine, space), {name: arrays[f"map_{n}"] for n, (name, _) in kept})
+    unsure = arrays["loose"], arrays["root"], float(arrays["level"])
     return Fit(
         FAMILIES[summary["family"]], MaternField(ground, length, sigma, 2 - space.mesh.dim / 2),
-        Posterior(ground, arrays["mean"], values, arrays["loose"], arrays["root"]),
-        Design(covariates, arrays["centres"], arrays["scales"], arrays["kept"]),
+        Posterior(ground, arrays["mean"], values, *unsure),
+        Design(covariates, *(arrays[key] for key in ("centres", "scales", "kept", "unbounded"))),
         Densities(given, space, tabulated), parameters, summary["log_marginal_likelihood"],
         arrays["points"], arrays.get("seen"), plain["boxed"], atlas,
         {key: summary[key] for key in ("estimator", "warnings")},

@@ -288,3 +288,17 @@ def test_the_help_imports_nothing_slow():
     check = "import sys, femwalk.cli.parser as p; p.parse(['simulate', 'a']); print(*sys.modules)"
     said = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True)
     assert "numpy" not in said.stdout.split()
+
+
+def test_flat_pads_have_their_areas_on_few_cells_and_a_well_may_lie_west(run):
+    Path("pads.toml").write_text(
+        """shape = { box = [[-100, 0, 0], [0, 100, 2]] }
+        conductivity = 1
+        walls.zmin.fixed = 0
+        walls.pads.where = [
+            { box = [[-30, 10, 2], [-10, 30, 2]] }, { box = [[-64, 61, 2], [-61, 64, 2]] }
+        ]
+        walls.pads.flux = 1"""
+    )
+    run("--size 20 --point-supply -50,50,1=1", shape="pads.toml")
+    assert table()["flow zmin"][0] == pytest.approx(409 + 1)

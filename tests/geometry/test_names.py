@@ -150,3 +150,26 @@ def test_a_dict_that_leaves_cells_bare_or_an_entry_idle_is_told_of():
         fw.Walk(whole, {core: 2, whole: 1})
     with pytest.warns(fw.FemwalkWarning, match="outside the mesh"):
         fw.Walk(whole, {whole: 1, cube(1, 2, 3): 2})
+
+
+@pytest.mark.parametrize(("width", "height"), [(3, 1), (0.3, 0.1), (10, 5)])
+def test_a_rule_for_an_exact_level_outlasts_a_cut(width, height):
+    plate = box([0, 0], [width, height]).with_boundaries(top=lambda x: x[:, 1] == height)
+    mesh = (plate - ball([width / 3, height / 2], height / 5)).mesh(height / 3)
+    assert measure(mesh, "top") == pytest.approx(width)
+
+
+def test_a_pad_is_followed_by_few_cells_or_else_told_of(monkeypatch):
+    plate = box([0, 0, 0], [100, 100, 2])
+    plate = plate.with_boundaries(pad=lambda x: (np.abs(x - [20, 20, 12]) < 10.001).all(axis=1))
+    assert measure(fw.Walk(plate, max_nodes=4000).mesh, "pad") == pytest.approx(400, rel=0.015)
+    monkeypatch.setattr("femwalk.geometry.naming.cutting.ROUNDS", 0)
+    with pytest.warns(fw.FemwalkWarning, match="misplaces"):
+        fw.Walk(plate, max_nodes=4000)
+
+
+def test_a_rule_that_adds_nothing_or_gives_numbers_is_told_of():
+    with pytest.warns(fw.FemwalkWarning, match="passes nowhere"):
+        cube(2).with_boundaries(w=["xmin", lambda x: x[:, 0] > 2]).mesh(0.3)
+    with pytest.raises(fw.InputError, match="True or False"):
+        cube(2).with_regions(r=lambda x: x[:, 0] - 0.5).mesh(0.3)

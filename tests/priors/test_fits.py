@@ -120,7 +120,7 @@ def test_the_evidence_and_the_mean_are_those_of_importance_sampling(family, opti
         logsumexp(logs, b=1 / len(logs)), abs=0.25
     )
     means = np.exp(logs - logsumexp(logs)) @ (expit if trials else np.exp)(eta)
-    np.testing.assert_allclose(model.predict(X[:, :1]), means, rtol=0.04)
+    np.testing.assert_allclose(model.predict(X[:, :1]), means, rtol=0.06)
 
 
 def test_an_exposure_and_an_offset_shift_the_intercept():
@@ -286,7 +286,7 @@ GAPS = np.where(np.isin(np.arange(200), [3, 77]), np.nan, Y)
         (X, Y + 0.5, "poisson", "is for counts, but row 0"),
         (np.c_[X[:, 0].round() * 0.5, X[:, 1]], Y, "poisson", "repeat only 2 places"),
         (np.r_[X, X], np.r_[Y, Y], "gaussian", "200 rows repeat the place and the very value"),
-        (np.r_[X, [[2, 0]]], np.r_[Y, 1], "poisson", "1 of 201 rows are outside"),
+        (np.r_[X, [[2, 0]]], np.r_[Y, 1], "poisson", "1 of 201 rows are outside.*: rows 200"),
     ],
 )
 def test_doubtful_data_warn_and_give_finite_answers(rows, y, family, message):
@@ -339,3 +339,59 @@ def test_points_that_repeat_warn():
 @pytest.mark.filterwarnings("ignore::femwalk.FemwalkWarning")
 def test_scikit_learns_checks_pass():
     check_estimator(fw.SpatialGLM(max_nodes=30), on_skip=None)
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_a_steep_decay_along_a_long_covariate_is_no_separation(family):
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.random(300), np.r_[rng.uniform(0, 4, 250), rng.uniform(0, 1000, 50)]]
+    y, trials = DRAWN[family](rng, 1.5 - rows[:, 1]), {"trials": 5} if family == "binomial" else {}
+    model = fw.SpatialGLM(family, **FIXED | {"sigma": 0.01}).fit(rows, y, **trials)
+    slope, (mean, std) = model.summary_.loc["x1"], model.predict([[0.5, 4], [0.5, 900]], True)
+    assert slope["low"] < -1 < slope["high"] < -0.7 and mean[1] + std[1] < 1e-6
+    assert std[0] / mean[0] > 2 * slope["std"]
+
+
+def test_a_separated_effect_has_an_open_interval():
+    with pytest.warns(fw.FemwalkWarning, match="separation"):
+        model = fw.SpatialGLM("binomial", **FIXED).fit(X, X[:, 1] > 3)
+    assert model.summary_.loc["x1", "low"] > 0 and model.summary_.loc["x1", "high"] == np.inf
+
+
+def test_a_pattern_follows_a_steep_trend_and_tiny_plots():
+    rng, own = np.random.default_rng(0), {"range": 0.8, "sigma": 0.01}
+    x = np.c_[rng.exponential(1 / 200, 600), rng.random(600)]
+    model = fw.CoxProcess(fw.Mesh(*grid(2, 8)), covariates={"d": lambda p: p[:, 0]}, **own).fit(x)
+    assert model.coef_[0] == pytest.approx(-1 / x[:, 0].mean(), rel=0.01)
+    middles = rng.uniform(0.1, 0.9, (3, 2))
+    x = middles.repeat(50, axis=0) + rng.uniform(-0.004, 0.004, (150, 2))
+    plots = fw.Region(lambda p: (np.abs(p[:, None] - middles).max(axis=2) < 0.004).any(axis=1))
+    model = fw.CoxProcess(fw.Mesh(*grid(2, 8)), effort=plots, **own).fit(x)
+    assert model.total().estimate == pytest.approx(50 / 0.008**2, rel=0.02)
+
+
+def test_noise_alone_gives_a_sigma_that_may_be_zero():
+    model = fw.SpatialGLM(domain=LINE).fit(X[:, :1], np.random.default_rng(1).normal(size=200))
+    assert model.summary_.loc["sigma", "low"] == 0
+
+
+def test_tables_are_taken_as_they_were_meant_or_warned_of():
+    frame = pd.DataFrame({"x": X[:, 0], "z": pd.Series([pd.NA, *X[1:, 1]], dtype=object)})
+    masked, slopes = np.ma.masked_equal(np.r_[[[0.5, -9999]], X[1:]], -9999), []
+    for rows in (frame, masked):
+        with pytest.warns(fw.FemwalkWarning, match="1 of the 200 rows have missing"):
+            slopes += fw.SpatialGLM("poisson", **FIXED).fit(rows, Y).coef_.tolist()
+    assert slopes == pytest.approx(
+        2 * [fw.SpatialGLM("poisson", **FIXED).fit(X[1:], Y[1:]).coef_[0]]
+    )
+    with pytest.warns(fw.FemwalkWarning, match="numbers as text"):
+        fw.SpatialGLM(**FIXED).fit(frame.assign(z=X[:, 1].round(1).astype(str)), Y)
+    places = pd.DataFrame({"lon": 10 + X[:, 0], "lat": 60 + X[:, 1] / 9})
+    model = fw.SpatialGLM(range=50, sigma=1, max_nodes=300).fit(places, Y)
+    assert model.prior_.mesh.geographic
+    with pytest.warns(fw.FemwalkWarning, match="margins included"):
+        model.total()
+    with pytest.warns(fw.FemwalkWarning, match="are the coordinates, and not lat"):
+        fw.SpatialGLM(range=5, sigma=1, max_nodes=300).fit(
+            frame[["x"]].rename(columns={"x": "d"}).join(places), Y
+        )

@@ -139,3 +139,30 @@ def test_only_a_plane_shape_beside_the_axis_is_turned():
     for shape in (fw.Domain.ball([0, 0], 1), fw.Domain.box([0, 0, 0], [1, 1, 1])):
         with pytest.raises(fw.InputError, match="axisymmetric"):
             fw.Walk(shape, axisymmetric=True)
+
+
+def test_the_axis_is_no_part_of_a_named_wall():
+    rod = fw.Domain.box([0, 0], [1, 8]).with_boundaries(skin="boundary")
+    options = {"axisymmetric": True, "max_nodes": 1500}
+    result = fw.Walk(rod, boundary={"skin": fw.Fixed(0)}, **options).evolve(0, np.inf, supply=4)
+    assert result([0, 4]) == pytest.approx(1, rel=1e-3)
+    with pytest.raises(fw.InputError, match="axis of revolution"):
+        fw.Walk(rod, boundary={"xmin": fw.Fixed(0)}, **options)
+
+
+@pytest.mark.parametrize("pair", [("chip", "plate"), ("plate", "chip")])
+def test_a_region_within_another_has_a_contact_either_way_round(pair):
+    line = fw.Domain.box([0], [3])
+    mesh = line.with_regions(plate=line, chip=fw.Domain.box([1], [2])).mesh(0.1)
+    walk = fw.Walk(mesh, boundary={pair: fw.Contact(1), "boundary": "absorbing"}, order=2)
+    result = walk.evolve(0, np.inf, supply={"chip": 2})
+    assert result([1.5]) == pytest.approx(1 + 1 + 0.25)
+    name = next(name for name in result.flow if "chip" in name)
+    assert result.flow[name] == pytest.approx(2 if pair[0] == "chip" else -2)
+
+
+def test_a_contact_that_a_periodic_wall_would_bypass_is_refused():
+    joint = {("a", "b"): fw.Contact(1)}
+    with pytest.raises(fw.InputError, match="also meet across a periodic wall"):
+        fw.Walk(halves(2, 0.2), boundary=joint | {"xmin": fw.Periodic("xmax")})
+    assert fw.Walk(halves(2, 0.2), boundary=joint | {"ymin": fw.Periodic("ymax")}).order == 1

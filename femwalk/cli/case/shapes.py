@@ -22,6 +22,8 @@ from femwalk.geometry.mesh.mesh import Mesh
 BODIES = ("box", "ball", "file")
 # A wall within this share of the shape's extent from a flat box is on it.
 FLAT = 1e-7
+# A box that stands for one is this thick, as a share of the shape.
+THIN = 1e-4
 
 Shape = Domain | Mesh
 # Gives a file's name back, unless the command would write over that.
@@ -81,11 +83,25 @@ def _parts(name: str, where: Entry | None, shape: Shape, guard: Guard, flat: boo
         elif flat and list(part.value) == ["box"] and not np.ptp(_corners(part), axis=0).all():
             if (corners := _corners(part)).shape != bounds_of(shape).shape:
                 raise part.fault(f"corners with {inputs.coordinates(shape)} coordinates")
-            slack = FLAT * np.ptp(bounds_of(shape), axis=0).max()
-            parts.append(partial(_within, corners.min(axis=0) - slack, corners.max(axis=0) + slack))
+            parts.append(_patch(np.sort(corners, axis=0), shape))
         else:
             parts.append(_union(part, guard, frame, 1.0 if own.geographic else own.scale))
     return parts
+
+
+def _patch(corners: np.ndarray, shape: Shape) -> Any:
+    """A flat box, as a thin one that touches the shape from outside, so that a mesh follows it.
+
+    Where no side of it is plainly outside, it is a rule.
+    """
+    extent, flat = np.ptp(bounds_of(shape), axis=0).max(), corners[0] == corners[1]
+    if isinstance(shape, Domain) and flat.sum() == 1 and shape.dim == len(flat) > 1:
+        probes = np.random.default_rng(0).uniform(corners[0], corners[1], (200, len(flat)))
+        steps = THIN * extent * np.outer([-1, 1], flat)
+        held = [shape.contains(probes + step).any() for step in steps]
+        if sum(held) == 1:
+            return Domain.box(*corners + steps * np.logical_not(held)[:, None])
+    return partial(_within, corners[0] - FLAT * extent, corners[1] + FLAT * extent)
 
 
 def _within(low: np.ndarray, high: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -111,7 +111,12 @@ def linear_mesh(problem: Problem) -> Mesh:
     domain = unwrap(problem.shape)
     budget = int(as_budget(problem.max_nodes) or DEFAULT_NODES[domain.dim] / AIM)
     mesher = _piloted(problem, _mesher(problem, domain, AIM * budget, 1, Following()))
-    layout = _within(mesher, lambda each: Layout(problem, each.cells(), 1, budget))
+
+    def laid_out(mesher: Mesher) -> Layout:
+        with muted() as said:
+            return Layout(problem, mesher.cells(), 1, budget, remarks=tuple(said))
+
+    layout = _within(mesher, laid_out)
     _check_budget(layout)
     return mesh_of(layout.cells.first)
 
@@ -148,9 +153,11 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
         return replace(mesher, order=order, following=following)
 
     def laid_out(mesher: Mesher) -> Layout:
-        cells, goal = mesher.cells(), accuracy or GOAL[dim] * (1 if mesher.order > 1 else 30)
+        with muted() as said:
+            cells, goal = mesher.cells(), accuracy or GOAL[dim] * (1 if mesher.order > 1 else 30)
+        levels = _levels(problem, cells)
         return Layout(
-            problem, cells, mesher.order, budget, goal, _levels(problem, cells), mesher=mesher
+            problem, cells, mesher.order, budget, goal, levels, mesher=mesher, remarks=tuple(said)
         )
 
     if not coarse or problem.focus is not None:
@@ -244,6 +251,9 @@ def _within(mesher: Mesher, laid_out: Callable[[Mesher], Layout], hasty: bool = 
 
 
 def _check_budget(layout: Layout) -> None:
+    """Tell of that, and of whatever the mesher said of the one mesh that is kept."""
+    for remark in layout.remarks:
+        warn(remark)
     if (count := layout.final.nodes(layout.order)) > layout.budget:
         warn(
             f"the shape's own detail needs {count:,} nodes, more than the budget of "

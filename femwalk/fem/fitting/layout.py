@@ -73,6 +73,7 @@ class Layout:
     levels: MediumLevels | None = None
     features: Features = Features()  # noqa: RUF009
     mesher: Mesher | None = None
+    remarks: tuple[str, ...] = ()
     closer: bool = False
 
     def fits(self, cells: MappedCells) -> bool:
@@ -168,7 +169,7 @@ class Layout:
         """The same on another first mesh."""
         cells = mesher.cells()
         levels = self.levels and MediumLevels(self.problem.medium, cells.first)
-        return replace(self, cells=self.graded(cells), levels=levels, mesher=mesher)
+        return replace(self, cells=self.graded(cells), levels=levels, mesher=mesher, remarks=())
 
     def anew(self, more: float) -> "Layout | None":
         """The same on a first mesh of up to so many times the nodes, if the budget leaves room."""

@@ -24,7 +24,7 @@ from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import Space
 from femwalk.front import inner_of
 from femwalk.geometry.cells.topology import find_rows, first_of_each, row_labels
-from femwalk.geometry.mesh.slit import between
+from femwalk.geometry.mesh.groups import between
 from femwalk.geometry.mesh.triangulation import Triangulation
 
 EVERY_WALL = "boundary"
@@ -38,9 +38,37 @@ def _facets(mesh: Triangulation, name: str, condition: Condition) -> np.ndarray:
     if not isinstance(condition, Joint):
         known = ", ".join([*mesh.boundaries, f"{EVERY_WALL} (every wall)"])
         raise InputError(f"there is no wall named {name!r}. The names are: {known}.")
-    if not len(facets := between(mesh, *condition.regions)):
+    if not len(facets := between(mesh.cells, *_sides(mesh, condition))):
         raise InputError(f"the regions {name} share no facet, so they have no contact.")
     return facets
+
+
+def _sides(mesh: Triangulation, joint: Joint) -> list[np.ndarray]:
+    """Which cells are in each of its two regions."""
+    return [np.isin(np.arange(len(mesh.cells)), mesh.region(name)) for name in joint.regions]
+
+
+def _check_seams(mesh: Triangulation, walls: list["Wall"]) -> None:
+    """Refuse a joint whose regions also meet across a periodic wall, which would bypass it."""
+    named = {wall.name: wall for wall in walls}
+    joints = [wall for wall in walls if isinstance(wall.condition, Joint)]
+    for wall in (each for each in walls if joints and isinstance(each.condition, Periodic)):
+        if (twin := named.get(getattr(wall.condition, "other", ""))) is None:
+            continue
+        shift = mesh.points[twin.nodes].min(axis=0) - mesh.points[wall.nodes].min(axis=0)
+        middles = mesh.points[wall.facets].mean(axis=1)
+        near, far = (
+            mesh.locator.locate(middles + share * shift).cells for share in (1e-9, 1 - 1e-9)
+        )
+        for joint in joints:
+            first, second = _sides(mesh, joint.condition)  # type: ignore[arg-type]
+            kinds = (first + 2 * second)[[near, far]]
+            if (met := (kinds > 0).all(axis=0) & (kinds[0] != kinds[1])).any():
+                raise InputError(
+                    f"the regions of the contact {joint.name} also meet across a periodic wall, at "
+                    f"{show(middles[met.argmax()])}, where no contact can be. Shift the shape, so "
+                    "that this wall lies within one region."
+                )
 
 
 def twins(mesh: Triangulation, facets: np.ndarray) -> np.ndarray:
@@ -86,6 +114,14 @@ def assigned(
     for name in [*(name for name in reversed(list(conditions)) if name not in general), *general]:
         condition = conditions[name]
         facets = mesh.true_walls if name in general else _facets(mesh, name, condition)
+        if mesh.revolved and name not in general:
+            facets = facets[~mesh.on_axis(facets)]
+            if not len(facets):
+                if condition != "reflecting":
+                    raise InputError(
+                        f"the wall {name!r} is the axis of revolution, which is no wall."
+                    )
+                continue
         if condition != "reflecting" and not len(facets) and not mesh.seam:
             raise InputError("the mesh is closed: it has no wall that could absorb or leak.")
         rows = find_rows(facets, taken)
@@ -150,6 +186,7 @@ def walls_on(space: Space, conditions: Mapping[str, Condition]) -> list[Wall]:
     for name in conditions.keys() - {EVERY_WALL, "", *(wall.name for wall in walls)}:
         if conditions[name] != "reflecting":
             warn(f"the condition on {name!r} has no effect: later entries cover all of that wall.")
+    _check_seams(space.mesh, walls)
     return walls
 
 

@@ -123,7 +123,8 @@ def _oriented(calculus: Calculus, wall: Wall, pairs: np.ndarray) -> np.ndarray:
     mesh, facets = calculus.space.mesh, pairs.reshape(-1, pairs.shape[2])
     cells = find_rows(facets, facets_of(mesh.cells)) // (mesh.dim + 1)
     if isinstance(wall.condition, Joint):
-        scores = 1.0 * ~np.isin(cells, mesh.region(wall.condition.regions[1]))
+        first, second = (np.isin(cells, mesh.region(name)) for name in wall.condition.regions)
+        scores = 1.0 * first - second
     else:
         rows, corners = np.nonzero((pairs[0] != pairs[1])[np.arange(len(cells)) % pairs.shape[1]])
         side = components(

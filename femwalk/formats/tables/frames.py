@@ -12,6 +12,8 @@ from femwalk.checks import as_numbers
 from femwalk.errors import InputError
 from femwalk.formats.tables.writing import write_table
 
+NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "date", "datetime")
+
 
 @dataclass(frozen=True)
 class Classes:
@@ -48,7 +50,10 @@ def parted(given: Any, width: int) -> tuple[Any, dict[str, np.ndarray | Classes]
     for label, column in table.iloc[:, width:].items():
         if (name := label if isinstance(label, str) else f"x{label}") in columns:
             raise InputError(f"X has two columns named {name!r}.")
-        numbers = column.infer_objects().dtype.kind in "fiubcmM"
+        kind = pd.api.types.infer_dtype(column) if column.dtype == object else None
+        if kind == "mixed" and not column.map(pd.api.types.is_hashable).all():
+            raise InputError(f"the column {name!r} has lists, and not numbers or categories.")
+        numbers = column.dtype.kind in "fiubcmM" or kind in NUMBERS
         columns[name] = as_numbers(column, name) if numbers else Classes.of(column)
     return table.iloc[:, :width], columns
 

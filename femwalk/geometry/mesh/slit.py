@@ -40,10 +40,3 @@ def slit(mesh: Triangulation, cuts: dict[str, np.ndarray]) -> Triangulation:
     named = replace(mesh, boundaries=mesh.boundaries | cuts)
     rest = np.arange(len(cells)), facets, lambda values: values[olds], facets(mesh.walls)
     return named.divided(mesh.points[olds], numbers.reshape(cells.shape), *rest)
-
-
-def between(mesh: Triangulation, first: str, second: str) -> np.ndarray:
-    """The facets where two regions meet."""
-    own, others = mesh.region(first), mesh.region(second)
-    ours = facets_of(mesh.cells[np.setdiff1d(own, others)])
-    return ours[find_rows(ours, facets_of(mesh.cells[others])) >= 0]

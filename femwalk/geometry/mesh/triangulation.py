@@ -219,12 +219,16 @@ class Triangulation:
             return []
         return [(np.abs(self.points[self.walls, 0] - end) < NEARLY).all(axis=1) for end in ends]
 
+    def on_axis(self, facets: np.ndarray) -> np.ndarray:
+        """Which of some `facets` lie at x = 0."""
+        return np.asarray((self.points[facets, 0] <= NEARLY**2 * self.bounds[1, 0]).all(axis=1))
+
     @property
     def true_walls(self) -> np.ndarray:
         """The `walls` without an axis of revolution, a pole or the seam of a globe."""
         false = self.seam
         if self.revolved:
-            false.append((self.points[self.walls, 0] <= NEARLY**2 * self.bounds[1, 0]).all(axis=1))
+            false.append(self.on_axis(self.walls))
         if false and self.frame.geographic:
             false.append((np.abs(self.points[self.walls, 1]) > 90 - NEARLY).all(axis=1))
         return self.walls[~np.any(false, axis=0)] if false else self.walls

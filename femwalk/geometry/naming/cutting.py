@@ -24,8 +24,8 @@ HALVINGS = 32
 INWARDS = 1e-7
 # Cells on a curved border are halved until this share of what it holds is misplaced, …
 GOAL = 1e-3
-# … for up to so many rounds, and so many times the cells. More than the last share is told.
-ROUNDS, GROWTH, TOLD = 4, 2.0, 0.01
+# … for up to so many rounds, and so many times the cells or so many more. Over the last is told.
+ROUNDS, GROWTH, MORE, TOLD = 12, 2.0, 1500, 0.01
 
 
 def cut_along(ground: Ground, test: Test, in_cells: bool, what: str) -> Ground:
@@ -37,7 +37,7 @@ def cut_along(ground: Ground, test: Test, in_cells: bool, what: str) -> Ground:
 
     if not (in_cells or len(ground.mesh.walls)):
         return ground
-    most = GROWTH * len(ground.mesh.cells)
+    most = max(GROWTH * len(ground.mesh.cells), len(ground.mesh.cells) + MORE)
     for round in range(ROUNDS + 1):
         if not len((crossed := searched(ground)[1]).rows):
             return ground

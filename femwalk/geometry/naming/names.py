@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.geometry.mesh.groups import between, joined
 from femwalk.geometry.mesh.triangulation import Named
 from femwalk.geometry.naming.picks import (
@@ -71,6 +71,13 @@ class Names:
                 if (kind, name) in self.fresh:
                     raise InputError(f"the {kind} {name!r} is empty: {self._fault(kind, name)}")
                 del found[name]
+        for rule in dict.fromkeys(each for each in self.leaves() if isinstance(each, Rule)):
+            places = ground.cells if rule.in_cells else ground.walls
+            if self.fresh and len(places.rows) and not rule.among(places).any():
+                warn(
+                    f"a test for {rule.what} passes nowhere on the mesh, and adds nothing. Allow "
+                    "for rounding, and name what is smaller than a cell by a Domain."
+                )
         return walls, regions
 
     def _fault(self, kind: str, name: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from femwalk.checks import call_on_points
+from femwalk.errors import InputError
 from femwalk.geometry.naming.places import Places
 from femwalk.geometry.shapes.shape import Shape, Side
 from femwalk.geometry.shapes.shell import Cad
@@ -62,7 +63,13 @@ class Rule(Pick):
 
     def passes(self, points: np.ndarray) -> np.ndarray:
         own = points[:, : self.width].copy()
-        return call_on_points(self.function, own, f"the test for {self.what}") != 0
+        found = call_on_points(self.function, own, f"the test for {self.what}")
+        if (odd := (found != 0) & (found != 1)).any():
+            raise InputError(
+                f"the test for {self.what} must give True or False, as x[:, 0] > 1 does; it gave "
+                f"{found[odd.argmax()]:g}."
+            )
+        return found != 0
 
     def among(self, places: Places) -> np.ndarray:
         return self.passes(places.probes[0])

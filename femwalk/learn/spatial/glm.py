@@ -9,11 +9,12 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from femwalk.checks import as_numbers, as_points
-from femwalk.errors import InputError, recording, warn
+from femwalk.errors import InputError, note, recording, warn
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fitting.choice import as_budget
 from femwalk.formats.tables.frames import is_frame, missing, parted
-from femwalk.formats.tables.names import listed
+from femwalk.formats.tables.names import ANGLES, LENGTHS, are_angles, listed, stem
+from femwalk.geometry.domain import Domain
 from femwalk.learn.placement import box_round
 from femwalk.learn.spatial.base import SpatialEstimator
 from femwalk.priors.covariates import Columns
@@ -23,6 +24,8 @@ from femwalk.priors.fitting.data import Values
 from femwalk.priors.fitting.run import fitted
 from femwalk.priors.fitting.settings import Asked
 from femwalk.priors.ground import as_where, width_of
+
+MAP_AXES = {name for names in (*ANGLES, *LENGTHS) for name in names}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -91,6 +94,9 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
         where = None if self.domain is None else as_where(self.domain, "domain")
         with recording() as warnings:
             points, columns = self._table(X, width_of(where), True)
+            if where is None and are_angles(list(map(str, getattr(X, "columns", [])))):
+                note("the coordinates are longitude and latitude, so lengths are in km")
+                where = Domain.around(points[~np.isnan(points).any(axis=1)], geographic=True)
             if y is None:
                 raise InputError("SpatialGLM requires y to be passed, but the target y is None.")
             given = {"y": y, "offset": offset, "exposure": exposure, "trials": trials}
@@ -130,6 +136,12 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
                 raise InputError(
                     f"{why}For a total over rows, give total(rows, weights=their areas)."
                 )
+            if over is None and self.domain is None:
+                mesh = fit.prior.ground.mesh
+                warn(
+                    f"with no domain, the total is over a shape round the data that measures "
+                    f"{mesh.measure:.4g}, margins included. Give a domain, or a zone."
+                )
             return self._integral(over)
         points, columns = self._new_rows(over)
         areas, (known, rows, unseen) = (
@@ -144,6 +156,7 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
         fit = self._inner
         points, columns = self._table(X, fit.prior.ground.mesh.width, False)
         if (gaps := np.isnan(points).any(axis=1) | _gaps(columns, len(points)).any(axis=0)).any():
+            points[gaps] = np.nan
             warn(
                 f"{gaps.sum():,} rows have a missing value and get NaN, first row {gaps.argmax()}."
             )
@@ -151,6 +164,9 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
 
     def _table(self, X: Any, width: int | None, fitting: bool) -> tuple[np.ndarray, Columns]:
         """The points, and the covariates by name."""
+        if X is None or isinstance(X, Domain | str):
+            raise InputError(f"expected rows like those of fit; got {X!r}.")
+        X = as_numbers(X, "X") if isinstance(X, np.ma.MaskedArray) else X
         try:
             X = validate_data(
                 self, X, reset=fitting, skip_check_array=is_frame(X), dtype=float,
@@ -162,6 +178,12 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
         if X.shape[1] < (width := width or int(np.clip(X.shape[1], 1, 2))):
             raise InputError(f"X has {X.shape[1]} columns, but needs {width} coordinates first.")
         places, columns = parted(X, width)
+        first, rest = list(map(str, places)), list(columns)
+        named = [[stem(name) in MAP_AXES for name in each] for each in (first[:2], rest)]
+        if fitting and not all(named[0]) and any(named[1]) and sum(map(sum, named)) > 1:
+            warn(
+                f"the first columns, {listed(first)}, are the coordinates, and not {listed(rest)}."
+            )
         points = as_points(places, "X", width, finite=False)
         for name, each in {"X": points, **columns}.items():
             if isinstance(each, np.ndarray) and np.isinf(each).any():

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from femwalk.checks import show
+from femwalk.checks import percent, show
 from femwalk.density.observations import leave_out
-from femwalk.errors import InputError, note, warn
+from femwalk.errors import InputError, ResolutionWarning, muted, note, warn
+from femwalk.formats.tables.names import listed
 from femwalk.geometry.mesh.locator import Location
-from femwalk.priors.atlas import Atlas
+from femwalk.priors.atlas import FURTHER, Atlas
 from femwalk.priors.covariates import EFFORT, Columns, Densities, Design
 from femwalk.priors.families import Family, Poisson
+from femwalk.priors.fitting.plain import plain
 from femwalk.priors.ground import Ground
 from femwalk.priors.posterior import Rows
 
@@ -20,6 +22,11 @@ from femwalk.priors.posterior import Rows
 FEWEST_PLACES = 10
 # Points that repeat a place draw the range down once they are this share of all.
 REPEATED = 0.05
+# The integral of a pattern's intensity may be off by this share. It gets so many rounds for that,
+# in each of which the edges with the last share of the errors are halved.
+MISSED, ROUNDS, HALVED = 3e-3, 24, 0.8
+# Nodes have missed what lies between them, if the rate at a point is so many times theirs.
+UNSEEN = 10.0
 
 
 class Placed(NamedTuple):
@@ -54,10 +61,15 @@ class Data:
         """Tell of repeated places, where they mislead the parameters that are `free`."""
         raise NotImplementedError
 
-    def _located(self, ground: Ground, noun: str) -> tuple[np.ndarray, Location]:
+    def _located(
+        self, ground: Ground, noun: str, numbers: np.ndarray
+    ) -> tuple[np.ndarray, Location]:
         cells, nodes, weights, _ = ground.mesh.locator.locate(self.points)
         inside = cells >= 0
-        leave_out(np.flatnonzero(~inside), self.points, inside, ground.mesh, noun)
+        with muted() as said:
+            leave_out(np.flatnonzero(~inside), self.points, inside, ground.mesh, noun)
+        for remark in said:
+            warn(f"{remark[:-1]}: rows {listed(list(map(str, numbers[~inside])))}.")
         return inside, Location(cells[inside], nodes[inside], weights[inside])
 
 
@@ -73,7 +85,7 @@ class Values(Data):
     columns: Columns = field(default_factory=dict)
 
     def on(self, ground: Ground, most: float) -> Placed:
-        inside, location = self._located(ground, "rows")
+        inside, location = self._located(ground, "rows", self.numbers)
         family, count = self.kind(self.y[inside], self.trials[inside]), int(inside.sum())
         family.check(self.numbers[inside])
         densities = Densities(self.densities, ground.space)
@@ -107,10 +119,41 @@ class Pattern(Data):
     effort: Any = None
 
     def on(self, ground: Ground, most: float) -> Placed:
-        inside, location = self._located(ground, "points")
+        """The atlas is halved where it gets the integral wrong, for the trend that has no field."""
+        inside, location = self._located(ground, "points", np.arange(len(self.points)))
         given = {**self.densities, **({} if self.effort is None else {EFFORT: self.effort})}
-        densities, points = Densities(given, ground.space), self.points[inside]
-        atlas, seen = Atlas.of(densities, 1, most), densities.at(location, points)
+        densities = Densities(given, ground.space)
+        atlas = Atlas.of(densities, 1, most)
+        for round in range(ROUNDS + 1 if given else 0):
+            corners = atlas.space.mesh.locator.locate(points := self.points[inside]).nodes
+            error, edges = 1.0, np.asarray(np.isin(atlas.cells.edges.ends, corners).all(axis=1))
+            if np.any(atlas.columns.get(EFFORT, 1)):
+                with muted():
+                    placed = self._on(ground, inside, location, densities, atlas)
+                    error, edges = _misses(placed, atlas, points, corners)
+            if error < MISSED:
+                break
+            if round == ROUNDS or atlas.space.size > FURTHER * most:
+                if error > 3 * MISSED:
+                    warn(
+                        "the covariates or the effort have finer detail than the integral of the "
+                        f"intensity can follow, which may be {percent(error)} off. Smooth them, or "
+                        "give a domain that holds only what was searched.",
+                        ResolutionWarning,
+                    )
+                break
+            atlas = atlas.sharpened(densities, edges)
+        return self._on(ground, inside, location, densities, atlas)
+
+    def _on(
+        self,
+        ground: Ground,
+        inside: np.ndarray,
+        location: Location,
+        densities: Densities,
+        atlas: Atlas,
+    ) -> Placed:
+        seen = densities.at(location, points := self.points[inside])
         effort = atlas.columns.get(EFFORT, np.ones(atlas.space.size))
         spent = seen.pop(EFFORT, np.ones(len(points)))
         if effort.min() < 0:
@@ -140,3 +183,35 @@ class Pattern(Data):
                 )
             else:
                 note(f"{said}; each counts")
+
+
+def _misses(
+    placed: Placed, atlas: Atlas, points: np.ndarray, corners: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """About the integral's relative error, and the edges that cause it.
+
+    The cells of the `points` have these `corners`.
+    """
+    slopes = plain(placed.rows.design, placed.offset, placed.family)[0]
+
+    def rates(columns: Columns, count: int) -> np.ndarray:
+        eta = np.minimum(placed.design.matrix(columns, count) @ slopes, 300)
+        return np.nan_to_num(np.exp(eta)) * columns.get(EFFORT, 1)
+
+    def rates_at(places: np.ndarray) -> np.ndarray:
+        location = placed.rows.ground.mesh.locate_inside(places, "a point of the integral")
+        return rates(placed.densities.at(location, places), len(places))
+
+    ends, own, weights = (
+        atlas.cells.edges.ends,
+        rates(atlas.columns, atlas.space.size),
+        atlas.space.weights,
+    )
+    shares = (weights / np.bincount(ends.ravel()))[ends].sum(axis=1) / (own @ weights)
+    errors = (rates_at(atlas.points[ends].mean(axis=1)) - own[ends].mean(axis=1)) * shares
+    order = np.argsort(-np.abs(errors))
+    sums, edges = np.cumsum(np.abs(errors[order])), np.zeros(len(ends), bool)
+    edges[order[: np.searchsorted(sums, HALVED * sums[-1]) + 1]] = True
+    unseen = rates_at(points) > UNSEEN * own[corners].max(axis=1)
+    edges |= np.isin(ends, corners[unseen]).all(axis=1)
+    return float(abs(errors.sum()) + np.linalg.norm(errors) + unseen.mean()), edges

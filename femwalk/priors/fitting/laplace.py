@@ -11,7 +11,7 @@ from femwalk.numerics.linear.cholesky import Cholesky
 from femwalk.numerics.linear.factor import SingularError
 from femwalk.priors.families import Family, Terms
 from femwalk.priors.field import MaternField
-from femwalk.priors.posterior import RINGS, Posterior, Rows
+from femwalk.priors.posterior import RINGS, Posterior, Rows, loose_variances
 
 STEPS, HALVINGS = 200, 40
 # Twice the log density that is left to gain: at the mode, where rounding may stop the way there,
@@ -21,8 +21,9 @@ AT_MODE, ROUNDING, SAFE = 1e-7, 1e-4, 1e-2
 SLOW = 0.05
 # The spread of the posterior and its mean are fitted to each other so many times.
 ROUNDS = 3
-# Under a log link, the coefficients may leave the η of a row this unsure, as a deviation.
-LOOSEST = 2.0
+# Under a log link, the coefficients may leave the η of a row this unsure, as a deviation; or more,
+# if it stays so many deviations below the data's level.
+LOOSEST, CLEAR = 2.0, 6.0
 
 
 class Solver(Protocol):
@@ -116,7 +117,7 @@ class Laplace:
         self, rows: Rows, offset: np.ndarray, ridge: np.ndarray, first: np.ndarray
     ) -> None:
         self._rows, self._offset, self._ridge = rows, offset, ridge
-        self._place, self._size = (
+        self.place, self._size = (
             np.r_[np.zeros(rows.ground.space.size), first],
             rows.ground.space.size,
         )
@@ -151,21 +152,21 @@ class Laplace:
                 made[:] = [Curvature(rows, prior, self._ridge, weights)]
             return made[0]
 
-        place, slope = climb(at, curvature, self._place, None if quadratic else self._curvature)
-        self._place, self._curvature = place, curvature(slope.weights)
+        place, slope = climb(at, curvature, self.place, None if quadratic else self._curvature)
+        self.place, self._curvature = place, curvature(slope.weights)
         return slope
 
     def evidence(
         self, length: float, sigma: float, family: Family, guess: np.ndarray | None = None
     ) -> tuple[float, np.ndarray]:
         """The log of the marginal likelihood, and the mode, which is near any `guess`."""
-        self._place = self._place if guess is None else guess
+        self.place = self.place if guess is None else guess
         unit, log_det = self._unit_prior(length)
         value = self._mode(unit / sigma**2, family.terms, family.QUADRATIC).value
         own: Any = self._curvature
         value += family.constant() + (log_det - own.log_det) / 2 - self._size * np.log(sigma)
         scales = np.where(self._ridge > 0, self._ridge, 2 * np.pi)
-        return float(value + np.log(scales).sum() / 2), self._place
+        return float(value + np.log(scales).sum() / 2), self.place
 
     def posterior(
         self, length: float, sigma: float, family: Family, unsure: np.ndarray
@@ -176,29 +177,31 @@ class Laplace:
         score is zero, and whose precision is the mean curvature (Opper and Archambeau, 2009).
         """
         rows, prior = self._rows, self._unit_prior(length)[0] / sigma**2
+        level = family.level(self._offset) if family.LOG else -np.inf
         for _ in range(ROUNDS):
             own: Any = self._curvature
-            loose = np.hstack([own.loose, unsure])
-            whole = loose[self._size :]
+            loose, eta = np.hstack([own.loose, unsure]), rows.times(self.place)
+            root = loose[self._size :]
             if family.QUADRATIC:
                 break
-            loose = _reined(loose, rows) if family.LOG else loose
-            variances = rows.pairs @ own.factor.inverse + np.square(rows.times(loose)).sum(axis=1)
+            if family.LOG:
+                loose = _reined(loose, rows, np.maximum((level - eta) / CLEAR, LOOSEST))
+            variances = rows.pairs @ own.factor.inverse + loose_variances(rows, loose, level - eta)
             self._mode(prior, partial(family.expected, deviations=np.sqrt(variances)))
-        return Posterior(rows.ground, self._place, own.values, loose, whole)
+        return Posterior(rows.ground, self.place, own.values, loose, root, level)
 
 
-def _reined(loose: np.ndarray, rows: Rows) -> np.ndarray:
-    """`loose`, drawn in until it leaves no row of the data less sure than `LOOSEST`.
+def _reined(loose: np.ndarray, rows: Rows, allowed: np.ndarray) -> np.ndarray:
+    """`loose`, drawn in until it leaves no row of the data a larger deviation than is `allowed`.
 
     Where a covariate leads only to zeros, η is open downwards but not upwards. A normal η would be
-    open both ways, and its exponential would have an absurd mean.
+    open both ways, and its exponential would have absurd draws.
     """
-    seen = rows.times(loose)
+    seen = rows.times(loose) / allowed[:, None]
     for _ in range(10 * loose.shape[1]):
         sizes = np.linalg.norm(seen, axis=1)
-        if sizes.max() < 1.05 * LOOSEST:
+        if sizes.max() < 1.05:
             break
-        along, cut = seen[sizes.argmax()] / sizes.max(), 1 - LOOSEST / sizes.max()
+        along, cut = seen[sizes.argmax()] / sizes.max(), 1 - 1 / sizes.max()
         seen, loose = (each - cut * np.outer(each @ along, along) for each in (seen, loose))
     return loose

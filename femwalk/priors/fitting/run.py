@@ -1,10 +1,12 @@
 """The fit of some data, on a mesh that follows the range that is found."""
 
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from femwalk.errors import InputError, muted, progress, warn
+from femwalk.errors import InputError, muted, note, progress, warn
 from femwalk.formats.tables.names import listed
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.lattice import lattice
@@ -15,7 +17,8 @@ from femwalk.priors.atlas import MOST_NODES as MOST_POINTS
 from femwalk.priors.field import MaternField
 from femwalk.priors.fit import Estimate, Fit, Z
 from femwalk.priors.fitting.data import Data, Pattern, Placed
-from femwalk.priors.fitting.laplace import Dense, Laplace, Slope, climb
+from femwalk.priors.fitting.laplace import Laplace
+from femwalk.priors.fitting.plain import plain
 from femwalk.priors.fitting.settings import Asked, Settings
 from femwalk.priors.ground import FEWEST_NODES, Ground, Where
 
@@ -27,9 +30,10 @@ NODES_PER_ROW = 3
 MESHES, WORTHWHILE = 3, 1.5
 # On the first mesh, integrals take at most so many points.
 PILOT_POINTS = 12_000
-# A coefficient is looked for under this precision. If its variance then grows by the second number
-# on the way, it is running off, and gets a prior with the third as its deviation over its column.
-FAINT, SEPARATED, RESTRAINT = 1e-8, 1e4, 2.5
+# A σ whose logarithm is less sure than this may be none at all. It is clearly there if twice its
+# gain in evidence is this, which noise seldom gives at any range.
+VAGUE, CLEAR = 0.2, 7.0
+FIELD = ("range", "sigma")
 
 
 class Stage(NamedTuple):
@@ -53,19 +57,28 @@ def fitted(data: Data, where: Where | np.ndarray, asked: Asked, max_nodes: int |
     length, sigma, family = settings.at(peak.place)
     ground = placed.rows.ground
     data.check_places(placed, list(settings.free))
-    cure = "Raise max_nodes." if isinstance(where, Domain | np.ndarray) else "Give a finer mesh."
-    ground.check_shown(length, f"Finer detail counts as noise. {cure}", placed.rows.location.cells)
-    _check_peak(settings, peak)
     try:
-        evidence = laplace.evidence(length, sigma, family)[0] + placed.constant
+        evidence = laplace.evidence(length, sigma, family)[0]
         posterior = laplace.posterior(length, sigma, family, peak.slopes.T @ peak.root)
     except SingularError:
         raise _stuck(length, sigma) from None
+    estimates = _estimates(settings, peak)
+    if _has_field(stage, evidence):
+        cure = (
+            "Raise max_nodes." if isinstance(where, Domain | np.ndarray) else "Give a finer mesh."
+        )
+        ground.check_shown(
+            length, f"Finer detail counts as noise. {cure}", placed.rows.location.cells
+        )
+    else:
+        note("the data show no clear field, so sigma may be 0, and the range is mostly its prior's")
+        estimates["sigma"] = estimates["sigma"]._replace(low=0.0)
+    _check_peak(settings, peak)
     design, prior = placed.design, MaternField(ground, length, sigma, 2 - ground.mesh.dim / 2)
-    evidence -= float(np.log(design.scales[design.kept]).sum())
+    evidence += placed.constant - float(np.log(design.scales[design.kept]).sum())
     seen = data.points[placed.inside], None if isinstance(data, Pattern) else family.y
     return Fit(
-        type(family), prior, posterior, design, placed.densities, _estimates(settings, peak),
+        type(family), prior, posterior, design, placed.densities, estimates,
         evidence, *seen, isinstance(where, np.ndarray), placed.atlas,
     )  # fmt: skip
 
@@ -97,7 +110,7 @@ def _followed(data: Data, where: Domain | np.ndarray, asked: Asked, max_nodes: i
         and stage.placed.rows.ground is ground
         and (most == MOST_POINTS or not stage.placed.atlas)
     ):
-        _plain(data.on(ground, most))  # for what there is to say
+        _placed(data, ground, most)  # for what there is to say
         return stage
     return _stage(data, ground, asked, stage.peak if stage else None)
 
@@ -106,69 +119,69 @@ def _stage(
     data: Data, ground: Ground, asked: Asked, like: Summit | None, most: float = MOST_POINTS
 ) -> Stage:
     progress(f"Fitting on {ground.space.size:,} nodes")
-    placed = data.on(ground, most)
-    first, ridge = _plain(placed)
+    placed, first, ridge = _placed(data, ground, most)
     mean = placed.family.mean(placed.offset + placed.rows.design @ first)
     settings = Settings.of(asked, placed.family, ground, mean)
     laplace, (guess, low, high) = (
         Laplace(placed.rows, placed.offset, ridge, first),
         settings.bounds(),
     )
-    nothing = np.zeros(ground.space.size + len(first))
-
-    def objective(place: np.ndarray, guess: np.ndarray | None) -> tuple[float, np.ndarray]:
-        try:
-            evidence, mode = laplace.evidence(*settings.at(place), guess)
-        except SingularError:
-            return -np.inf, nothing
-        return evidence + settings.log_prior(place), mode
-
-    peak = Summit(guess, np.zeros((0, 0)), nothing[None][:0], low > high, True)
+    peak = Summit(guess, np.zeros((0, 0)), np.zeros((0, len(laplace.place))), low > high, True)
     if settings.free:
-        peak = summit(objective, guess, low, high, like)
+        peak = summit(partial(_objective, laplace, settings), guess, low, high, like)
     return Stage(placed, settings, laplace, peak)
 
 
-def _plain(placed: Placed) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients with no field, and their priors' precisions: none, unless they run off."""
-    X, offset, family = placed.rows.design, placed.offset, placed.family
-    if len(X) <= X.shape[1]:
-        raise InputError(
-            f"{len(X)} samples are too few for {X.shape[1]} coefficients. Leave covariates out."
+def _placed(data: Data, ground: Ground, most: float) -> tuple[Placed, np.ndarray, np.ndarray]:
+    """The rows, their first coefficients, and those coefficients' prior precisions."""
+    placed = data.on(ground, most)
+    (first, ridge), design = plain(placed.rows.design, placed.offset, placed.family), placed.design
+    if ridge.any():
+        warn(
+            f"separation: {listed(np.array(design.names)[design.kept][ridge[1:] > 0].tolist())} "
+            "can tell without fail where the values are zero or all successes, so the data put no "
+            "bound on that effect. A prior keeps it finite; trust only its sign, or merge the rare "
+            "categories."
         )
-    first, ridge = np.r_[family.level(offset), np.zeros(X.shape[1] - 1)], np.zeros(X.shape[1])
-    if family.QUADRATIC:
-        return np.linalg.lstsq(X, family.y - offset)[0], ridge
+        unbounded = np.zeros(len(design.kept), bool)
+        unbounded[design.kept] = ridge[1:] > 0
+        placed = placed._replace(design=replace(design, unbounded=unbounded))
+    return placed, first, ridge
 
-    def peak(ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        def at(place: np.ndarray) -> Slope:
-            logs, scores, weights = family.terms(offset + X @ place)
-            return Slope(logs.sum() - ridge @ place**2 / 2, scores @ X - ridge * place, weights)
 
-        def curvature(weights: np.ndarray) -> Dense:
-            return Dense((X.T * weights) @ X + np.diag(ridge))
+def _has_field(stage: Stage, evidence: float) -> bool:
+    """Whether the evidence at the peak is clearly above that of a σ of nothing."""
+    placed, settings, laplace, peak = stage
+    if (
+        "sigma" not in settings.free
+        or np.linalg.norm(peak.root[list(settings.free).index("sigma")]) < VAGUE
+    ):
+        return True
+    values = settings.values(peak.place)
+    free = {
+        name: each._replace(prior=lambda _: 0.0)
+        for name, each in settings.free.items()
+        if name not in FIELD
+    }
+    bare = Settings(
+        placed.family,
+        settings.fixed | {"range": values["range"], "sigma": values["sigma"] / 100},
+        free,
+    )
+    objective = partial(_objective, laplace, bare)
+    place = peak.place[[name in free for name in settings.free]]
+    place = summit(objective, place, *bare.bounds()[1:]).place if free else place
+    return 2 * (evidence - objective(place, None)[0]) > CLEAR
 
-        found, slope = climb(at, curvature, first)
-        before, after = (np.square(curvature(s.weights).root).sum(1) for s in (at(first), slope))
-        return found, after > SEPARATED * before
 
+def _objective(
+    laplace: Laplace, settings: Settings, place: np.ndarray, guess: np.ndarray | None
+) -> tuple[float, np.ndarray]:
     try:
-        found, running = peak(FAINT * (np.arange(len(first)) > 0))
-        if running[1:].any():
-            names = np.array(placed.design.names)[placed.design.kept][running[1:]].tolist()
-            warn(
-                f"separation: {listed(names)} can tell without fail where the values are zero or "
-                "all successes, so the data put no bound on that effect. A prior keeps it finite; "
-                "trust only its sign, or merge the rare categories."
-            )
-            ridge[1:] = running[1:] / RESTRAINT**2
-            found = peak(ridge)[0]
+        evidence, mode = laplace.evidence(*settings.at(place), guess)
     except SingularError:
-        raise InputError(
-            "the fit does not converge even with no field. Look for extreme values, offsets or "
-            "covariates; an offset is on the scale of the link, and so mostly a logarithm."
-        ) from None
-    return found, ridge
+        return -np.inf, laplace.place
+    return evidence + settings.log_prior(place), mode
 
 
 def _stuck(length: float, sigma: float) -> InputError:
@@ -203,6 +216,6 @@ def _estimates(settings: Settings, peak: Summit) -> dict[str, Estimate]:
     spreads = np.where(spreads > 0, spreads, np.nan)
     for (name, own), place, spread in zip(settings.free.items(), peak.place, spreads, strict=True):
         slope = (own.value(place + 1e-6) - own.value(place - 1e-6)) / 2e-6
-        ends = own.value(place + Z * spread * np.array([-1, 1]))
+        ends = own.value(np.clip(place + Z * spread * np.array([-1, 1]), -300, 300))
         found[name] = Estimate(float(own.value(place)), float(slope * spread), *ends.tolist())
     return {name: found[name] for name in Asked._fields if name in found}

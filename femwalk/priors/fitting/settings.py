@@ -110,6 +110,9 @@ class Settings:
             rise = bool(loud) * (1 if family.QUADRATIC else 0.5)
             every["noise"] = _round(noise, lambda x: rise * x)
         if isinstance(family, Tweedie):
+            wide = np.abs(np.log(mean.mean())) / 2  # its unit changes with the power
+            own = every["noise"]
+            every["noise"] = own._replace(low=own.low - wide, high=own.high + wide)
             low, high = logit(np.array(POWERS) - 1)
             every["power"] = Parameter(0, low, high, lambda x: 0, lambda x: 1 + expit(x))
         fixed = {name: value for name in every if (value := getattr(asked, name))}
@@ -140,4 +143,4 @@ def _penalised(tail: Tail | None, power: float) -> Callable[[float], float]:
     """The prior of Fuglstad and others (2019): this `power` of the value is exponential."""
     if tail is None:
         return lambda x: 0.0
-    return lambda x: power * x + np.log(tail[1]) * np.exp(power * (x - np.log(tail[0])))
+    return lambda x: power * x + np.log(tail[1]) * np.exp(min(power * (x - np.log(tail[0])), 300))
