@@ -42,7 +42,7 @@ def gorillas(folder):
     park = fw.Domain.read(folder / "gorillas_boundary.geojson", unit="km")
     nests = pd.read_csv(folder / "gorillas_nests.csv")[["x", "y"]]
     height = fw.Raster.read(folder / "gorillas_elevation.tif")
-    given = {"elevation": height + -(mean := np.nanmean(height.values))}
+    given = {"elevation": height - (mean := np.nanmean(height.values))}
     model = fw.CoxProcess(park, covariates=given, range_prior=(0.1, 0.01), sigma_prior=(1, 0.01))
     told(timed("gorillas", lambda: model.fit(nests)))
     print(timed("their total", model.total))

@@ -166,3 +166,17 @@ def test_the_arrival_time_under_the_mean_intensity_lies_among_those_of_the_draws
     walk = fw.Walk(names["mesh"], names["model"].intensity_)
     usual = walk.hitting_time(names["shoal"])(names["start"])
     assert 0.6 * usual < names["low"] < usual < names["high"] < 1.6 * usual
+
+
+def test_the_districts_share_the_whole_chance_and_the_file_has_the_users_grid():
+    names = example("zones.py")
+    assert names["table"].filter(like="integral").to_numpy().sum() == pytest.approx(1)
+    with names["xr"].open_dataset("out/chance.nc", decode_timedelta=False) as file:
+        np.testing.assert_array_equal(file["y"], names["y"])
+        np.testing.assert_allclose(file["probability"].sum(["x", "y"]) * 0.04, 1, atol=0.01)
+
+
+def test_the_figure_is_a_small_pdf_with_two_panels():
+    names = example("figure.py")
+    assert names["left"].get_xlim()[0] < 9.92 < names["left"].get_xlim()[1] < 11
+    assert 10_000 < Path("out/figure.pdf").stat().st_size < 500_000

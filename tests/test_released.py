@@ -68,3 +68,13 @@ def test_results_of_format_2_have_their_order_their_error_and_their_own_cells():
     radii = np.array([0.5, 0.05])
     well = fw.load(SECOND / "evolution")(np.c_[radii, 0 * radii])
     np.testing.assert_allclose(well, -np.log(radii) / (2 * np.pi), rtol=0.02)
+
+
+def test_a_fit_and_a_current_of_format_2_go_on():
+    model = fw.load(SECOND / "fit")
+    assert model.summary_.loc["step", "low"] < 1 < model.summary_.loc["step", "high"]
+    np.testing.assert_allclose(model.predict([[0.25], [0.75]]), 40 * np.exp([0, 1]), rtol=0.05)
+    assert model.total().estimate == pytest.approx(20 * (1 + np.e), rel=0.03)
+    result = fw.load(SECOND / "current")
+    assert result.flow["xmax"] == pytest.approx(2)
+    assert result.walk.evolve(0, np.inf)([0.5]) == pytest.approx(2 / 1.5, rel=0.02)

@@ -7,25 +7,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_numbers
+from femwalk.checks import as_numbers, as_points
 from femwalk.errors import InputError
+from femwalk.fem.expressions.applied import combined
 from femwalk.fem.expressions.base import Constant, Expression, Function
-from femwalk.fem.expressions.composite import ByRegion, Product, Sum
-from femwalk.fem.expressions.tabulated import Interpolant, array_of
+from femwalk.fem.expressions.composite import ByRegion
+from femwalk.fem.expressions.tabulated import NOISE, Interpolant, array_of
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.space import CellSpace, Space
-from femwalk.front import unwrap
+from femwalk.front import inner_of, unwrap
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.exact import Geometry
+from femwalk.geometry.frame import is_one_point, plain_points
 from femwalk.geometry.mesh.groups import is_name
 from femwalk.geometry.mesh.mesh import Mesh, location_of
+from femwalk.operators import Arithmetic
 
 
-class Density:
-    """The base of the densities. They add and multiply, with each other, numbers and functions."""
+class Density(Arithmetic):
+    """The base of the densities.
 
-    __array_ufunc__ = None  # so that NumPy leaves `array * density` to us
+    They take + − * / ** and NumPy's functions, with each other, fields, numbers and functions of
+    points. A negative value is refused only where a density is needed.
+    """
 
     def __init__(self, expression: Expression) -> None:
         self._expression = expression
@@ -38,20 +43,32 @@ class Density:
         """The density on `mesh`, with the same integral: at nodes, or in cells if it has jumps."""
         if not isinstance(mesh, Mesh):
             raise InputError(f"on() needs a Mesh, like domain.mesh(); got {type(mesh).__name__}.")
-        return field_of(tabulated(self._inner.bind(Space(mesh)), Space(mesh)))
+        return field_of(tabulated(self._inner.bind(Space(mesh)), Space(mesh), True))
 
-    def __add__(self, other: "DensityLike") -> "Density":
-        return Density(Sum([self._inner, as_expression(other)]))
+    def __call__(self, points: ArrayLike) -> np.ndarray:
+        """The values `(m,)` at `(m, D)` points, in open space; NaN where a raster has none.
 
-    def __mul__(self, other: "DensityLike") -> "Density":
-        return Density(Product([self._inner, as_expression(other)]))
+        Samples and curves are then spread as if there were no walls. What needs a mesh, such as a
+        dict by region, is called as `density.on(mesh)(points)`.
+        """
+        rows, frame = plain_points(points, "points")
+        width = next((n for part in self._inner.parts() if (n := part.coordinates)), None)
+        rows = rows[:, :2] if frame.crs and width != 3 else rows
+        width = width if np.ndim(rows) < 2 else None
+        values = self._inner.called(rows := as_points(rows, "points", width, finite=False), frame)
+        return values[0] if is_one_point(points) and len(rows) == 1 else values
 
-    __radd__, __rmul__ = __add__, __mul__
+    def __array_ufunc__(self, function: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or options or function.signature or function.nout != 1:
+            return NotImplemented
+        return self._applied(function, *inputs)
 
-    def __truediv__(self, other: float) -> "Density":
-        if not isinstance(other, Real) or other == 0:
-            raise InputError(f"a density can only be divided by a nonzero number; got {other!r}.")
-        return self * (1 / float(other))
+    def _applied(self, function: np.ufunc, *operands: Any) -> "Density":
+        if function is np.true_divide and isinstance(operands[1], Real):
+            if operands[1] == 0:
+                raise InputError("a density can only be divided by a nonzero number; got 0.")
+            return self._applied(np.multiply, operands[0], 1 / float(operands[1]))
+        return Density(combined(function, list(map(as_expression, operands))))
 
 
 DensityLike = Density | Field | float | Callable[[np.ndarray], Any] | Mapping[Any, Any] | ArrayLike
@@ -61,11 +78,11 @@ def as_expression(given: DensityLike) -> Expression:
     """What a density, number, function, array, `Field` or dict by region stands for."""
     if isinstance(given, Density):
         return unwrap(given)
-    if isinstance(given, Field):
-        return Interpolant(unwrap(given))
+    if (function := inner_of(given, GridFunction)) is not None:
+        return Interpolant(function)
     if isinstance(given, Mapping):
         return ByRegion(list(map(_as_key, given)), list(map(as_expression, given.values())))
-    if callable(given):
+    if callable(given) and not isinstance(given, np.ndarray):
         return Function(given)
     if isinstance(given, str) or not (isinstance(given, Real) or hasattr(given, "__len__")):
         raise InputError(
@@ -87,9 +104,15 @@ def _as_key(given: Any) -> str | Geometry:
     return str(given)
 
 
-def tabulated(bound: Expression, space: Space) -> GridFunction:
-    """The function with the loads of `bound`: on `space`, or in its cells if `bound` has jumps."""
+def tabulated(bound: Expression, space: Space, signed: bool = False) -> GridFunction:
+    """The function with the loads of `bound`: on `space`, or in its cells if `bound` has jumps.
+
+    If it may be `signed` and is so, it is no density, but a plain field.
+    """
     if any(part.jumps for part in bound.parts()):
         space = CellSpace(space.front)
+    seen = bound.project(space.mesh, signed=True) if signed else None
+    if seen and seen.smallest < -NOISE * seen.largest:
+        return GridFunction(space, space.load(bound, "the density", True) / space.weights)
     values = space.load(bound, "the density") / space.weights
     return GridFunction(space, values, "density", fades=bound.fades_on(space.mesh))

@@ -10,12 +10,15 @@ from femwalk.checks import as_points, as_positive, frozen
 from femwalk.density.bandwidth import smoothed, uniform_walk
 from femwalk.density.base import Density
 from femwalk.density.observations import as_weights, check_width, deposit, leave_out
+from femwalk.density.open_space import in_the_open
 from femwalk.errors import InputError
 from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.space import Space
+from femwalk.formats.geoframes import column_of, geometries, is_frame
 from femwalk.geometry.cells.topology import ragged
+from femwalk.geometry.frame import Frame
 
 # Curves are cut into about this many points at most, beyond their own vertices.
 MOST_POINTS = 2_000_000
@@ -30,6 +33,7 @@ class Curves(Density):
     """
 
     def __init__(self, polylines: Any, width: float, weights: ArrayLike | None = None) -> None:
+        weights, self._frame = column_of(polylines, weights), Frame.stated_by(polylines)
         self.polylines: list[np.ndarray] = _as_polylines(polylines)
         self.width: float = as_positive(width, "width")
         self.weights: np.ndarray = as_weights(weights, len(self.polylines))
@@ -38,13 +42,18 @@ class Curves(Density):
     def _inner(self) -> Expression:
         points, reach = np.vstack(self.polylines), 3 * self.width
         support = np.r_[points - reach, points + reach]
-        return Deferred(self._bind, fades=True, support=support, grainy=True)
+        return Deferred(self._bind, fades=True, support=support, grainy=True, caller=self._called)
+
+    def _called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        return in_the_open(
+            self._bind, np.vstack(self.polylines), self._frame, self.width, points, frame
+        )
 
     def _bind(self, space: Space) -> Expression:
         space, mesh = space.linear, space.mesh
-        check_width(self.polylines[0], mesh, "the curves' points")
         counts = [len(line) for line in self.polylines]
-        vertices, last = np.vstack(self.polylines), np.cumsum(counts) - 1
+        vertices, last = mesh.taken(np.vstack(self.polylines), self._frame), np.cumsum(counts) - 1
+        check_width(vertices, mesh, "the curves' points")
         owners = np.arange(len(counts)).repeat(counts)
         steps = mesh.frame.wrapped(np.diff(vertices, axis=0, append=vertices[-1:]), 0)
         steps[last] = 0
@@ -64,8 +73,8 @@ class Curves(Density):
 
 
 def _as_polylines(given: Any) -> list[np.ndarray]:
-    if isinstance(given, shapely.Geometry):
-        given = shapely.get_parts(given)
+    if isinstance(given, shapely.Geometry) or is_frame(given):
+        given = geometries(given)
     try:
         lines = list(np.asarray(given) if hasattr(given, "columns") else given)
     except TypeError:

@@ -19,7 +19,8 @@ from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import Space
-from femwalk.geometry.frame import Chart
+from femwalk.formats.geoframes import column_of
+from femwalk.geometry.frame import Chart, Frame, plain_points
 
 # In standard deviations: how far a Gaussian is followed over nodes, and over points of its own, …
 NODE_REACH, POINT_REACH = 6.0, 4.5
@@ -43,7 +44,11 @@ class Gaussians(Density):
     def __init__(
         self, means: ArrayLike, covariances: ArrayLike, weights: ArrayLike | None = None
     ) -> None:
-        given = as_numbers(covariances, "covariances")
+        given, weights = (
+            as_numbers(column_of(means, covariances), "covariances"),
+            column_of(means, weights),
+        )
+        means, self._frame = plain_points(means, "the means")
         width = len(given) if np.ndim(means) == 1 and given.shape == np.shape(means) * 2 else None
         self.means: np.ndarray = frozen(as_points(means, "the means", width))
         count, dim = self.means.shape
@@ -76,13 +81,34 @@ class Gaussians(Density):
         means, reach = self.means, 3 * np.sqrt(np.einsum("mxx->mx", self.covariances))
         rough = Deferred(partial(self._bind, sketch=True), fades=True)
         return Deferred(
-            self._bind, fades=True, support=np.r_[means - reach, means + reach], rough=rough
+            self._bind,
+            fades=True,
+            support=np.r_[means - reach, means + reach],
+            rough=rough,
+            caller=self._called,
         )
+
+    def _called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        if not self._deviations.all():
+            raise InputError("a Gaussian with no spread has values only on a mesh. Use .on(mesh).")
+        own, dim = Frame.of(self.means, None, self._frame.crs, None), self.means.shape[1]
+        points = as_points(own.taken(points, frame), "points", dim, finite=False)
+        peaks = self.weights / self._deviations.prod(axis=1) / (2 * np.pi) ** (dim / 2)
+        inverse = self._axes / self._deviations[:, None] * own.scales(self.means)[..., None]
+        found = []
+        for part in np.array_split(points, 1 + len(points) * len(peaks) // PAIRS):
+            steps = np.einsum("pmx,mxa->pma", part[:, None] - self.means, inverse)
+            found.append(np.exp(-np.square(steps).sum(axis=2) / 2) @ peaks)
+        return np.concatenate(found)
 
     def _bind(self, space: Space, sketch: bool = False) -> Expression:
         mesh = space.mesh
         check_width(self.means, mesh, "the means")
-        means, chart, plain = mesh.wrapped(self.means), mesh.chart, replace(mesh, metric=None)
+        means, chart, plain = (
+            mesh.wrapped(mesh.taken(self.means, self._frame)),
+            mesh.chart,
+            replace(mesh, metric=None),
+        )
         # Columns: one standard deviation along each principal axis, in coordinates.
         steps = self._axes * self._deviations[:, None] / mesh.frame.scales(means)[..., None]
         tree, sizes = KDTree(chart.forward(mesh.points)), plain.at_nodes(plain.sizes)

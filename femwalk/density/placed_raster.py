@@ -130,6 +130,16 @@ class PlacedRaster(Expression):
         values = ndimage.map_coordinates(self.filled, pixels.T[::-1] - 0.5, None, 1, "nearest")
         return values.reshape(count, -1)
 
+    def called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        with np.errstate(invalid="ignore", over="ignore"):
+            pixels = self._pixels(points)
+        inside = ((pixels > -1e-9) & (pixels < self._shape + 1e-9)).all(axis=1)
+        own = np.where(inside, self.raster.values[self._index(pixels)], np.nan)
+        if self.jumps:
+            return own
+        places = np.clip(pixels, 0, self._shape).T[::-1] - 0.5
+        return ndimage.map_coordinates(self.filled, places, None, 1, "nearest") + 0 * own
+
     def doubtful_cells(self, mesh: Triangulation, pixels: float = 2) -> np.ndarray:
         spans = np.ptp(self._pixels(mesh.points)[mesh.cells], axis=1)
         return np.flatnonzero(spans.max(axis=1) > pixels)

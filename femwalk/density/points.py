@@ -3,21 +3,26 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_numbers, as_points, frozen
+from femwalk.checks import as_numbers, frozen
 from femwalk.density.base import Density
 from femwalk.errors import InputError
 from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.tabulated import Releases
 from femwalk.fem.space.space import PointMasses, Space
+from femwalk.formats.geoframes import column_of
+from femwalk.geometry.frame import plain_points
 
 
 class Points(Density):
     """An amount at each of `(m, D)` points, with no spread: releases, as a start or a supply.
 
     As a supply the amounts are rates, and a negative one is a sink. Every point must be inside.
+    With a GeoDataFrame, `amounts` may name one of its columns.
     """
 
-    def __init__(self, points: ArrayLike, amounts: ArrayLike = 1.0) -> None:
+    def __init__(self, points: ArrayLike, amounts: ArrayLike | str = 1.0) -> None:
+        amounts = column_of(points, amounts)
+        points, self._frame = plain_points(points, "the points")
         self.points: np.ndarray = frozen(as_numbers(points, "the points"))
         self.amounts: np.ndarray = frozen(as_numbers(amounts, "amounts"))
         if not np.isfinite(self.amounts).all():
@@ -28,7 +33,7 @@ class Points(Density):
         return Deferred(self._bind, fades=True)
 
     def _bind(self, space: Space) -> Expression:
-        points = as_points(self.points, "the points", space.mesh.width)
+        points = space.mesh.as_points(space.mesh.taken(self.points, self._frame), "the points")
         location = space.mesh.locate_inside(points, "the release")
         if (shape := self.amounts.shape) not in ((), (len(points),)):
             raise InputError(f"there are {len(points):,} points, but amounts has shape {shape}.")

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ from femwalk.files import PathLike, existing
 from femwalk.formats.crs import describe_crs
 from femwalk.formats.labelled import is_labelled, labelled_pixels
 from femwalk.formats.rasters import Band, Pixels, read_grid
+from femwalk.geometry.frame import Frame
 
 Interpolation = Literal["nearest", "linear"]
 
@@ -126,7 +128,46 @@ class Raster(Density):
 
     @property
     def _inner(self) -> Expression:
-        return Deferred(self._bind, grainy=True)
+        return Deferred(self._bind, grainy=True, caller=self._called, pixels=self._pixels)
+
+    @property
+    def _pixels(self) -> Pixels:
+        return Pixels(self._grid, self._transform, self.crs, self._name, self._height)
+
+    def _called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        if self._transform is None:
+            raise InputError(f"{self._name} has no place of its own. Give it bounds.")
+        if points.shape[1] < self._grid.ndim:
+            raise InputError(f"{self._name} has {self._grid.ndim} axes; got points {points.shape}.")
+        pixels = self._pixels._replace(values=self.values)
+        return PlacedRaster(pixels, self._interpolation == "linear", frame).called(points, frame)
+
+    def _applied(self, function: np.ufunc, *operands: Any) -> Density:
+        """With numbers and rasters of the same pixels it is a raster, if it has no new gaps."""
+        grids = [self._values_of(each) for each in operands]
+        if any(each is None for each in grids):
+            return super()._applied(function, *operands)
+        with np.errstate(all="ignore"):
+            values, gaps = function(*grids), reduce(np.logical_or, map(np.isnan, grids))  # type: ignore[arg-type]
+        if not (np.isfinite(values) | gaps).all() or gaps.all():
+            return super()._applied(function, *operands)
+        pixels = self._pixels._replace(values=np.where(gaps, np.nan, values).astype(float))
+        return Raster(pixels, origin=self._origin)
+
+    def _values_of(self, other: Any) -> np.ndarray | float | None:
+        """Those of an operand in its pixels, if it is plain what they are."""
+        if not isinstance(other, Raster):
+            return float(other) if isinstance(other, Real) else None
+        ours, theirs = self._pixels, other._pixels  # noqa: SLF001
+        kinds = (other._interpolation, other._origin) == ("nearest", self._origin)  # noqa: SLF001
+        if not kinds or isinstance(theirs.values, Band) or ours.values.shape != theirs.values.shape:
+            return None
+        placed = np.array_equal(np.asarray(ours.transform), np.asarray(theirs.transform))
+        return (
+            theirs.values
+            if placed and (ours.crs, ours.height) == (theirs.crs, theirs.height)
+            else None
+        )
 
     def _bind(self, space: Space) -> Expression:
         mesh, dim, transform = space.mesh, self._grid.ndim, self._transform

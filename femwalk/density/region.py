@@ -7,17 +7,19 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_finite, as_point, call_on_points
+from femwalk.checks import as_finite, as_numbers, as_point, as_points, call_on_points
 from femwalk.density.base import Density
 from femwalk.errors import InputError, warn
 from femwalk.fem.expressions.base import Expression, InCells
+from femwalk.fem.expressions.composite import Sum
 from femwalk.fem.expressions.tabulated import held_to
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import Space
 from femwalk.fem.space.zones import corner_weights
+from femwalk.formats.geoframes import column_of, is_frame
 from femwalk.front import unwrap
 from femwalk.geometry.cells.topology import facet_corners
-from femwalk.geometry.domain import Domain
+from femwalk.geometry.domain import Domain, as_domain
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.frame import Frame
 from femwalk.geometry.mesh.triangulation import Triangulation
@@ -29,12 +31,23 @@ from femwalk.geometry.shapes.shell import Shell
 class Region(Density):
     """`value` inside `domain` and 0 outside. Add a number for a background.
 
-    `domain` is a `Domain`, or a rule: a function that says which of `(m, D)` points are inside.
+    `domain` is a `Domain`, polygons, or a rule: a function that says which of `(m, D)` points are
+    inside. With a GeoDataFrame, `value` may name a column, which gives each polygon its own.
+    Where polygons of two values overlap, those add up.
     A `Walk` that meshes its own domain follows the border of a `Domain` or a half-space. Any cell
     that a border cuts gets its share by quadrature.
     """
 
-    def __init__(self, domain: Domain | Callable[[np.ndarray], Any], value: float = 1.0) -> None:
+    def __init__(
+        self, domain: Domain | Callable[[np.ndarray], Any], value: float | str = 1.0
+    ) -> None:
+        self._levels: list[Region] = []
+        if isinstance(value, str) and is_frame(domain):
+            values = as_numbers(column_of(domain, value), value)
+            rows: Any = domain
+            self._levels = [Region(rows[values == each], float(each)) for each in np.unique(values)]
+            value = 1.0
+        domain = as_domain(domain)
         if not (isinstance(domain, Domain) or callable(domain)):
             raise InputError(f"a Region needs a Domain or a function; got {type(domain).__name__}.")
         if isinstance(domain, Domain) and domain.dim < domain.bounds.shape[1]:
@@ -49,6 +62,8 @@ class Region(Density):
 
     @property
     def _inner(self) -> Expression:
+        if self._levels:
+            return Sum(list(map(unwrap, self._levels)))
         zone = unwrap(self.domain) if isinstance(self.domain, Domain) else self.domain
         return Indicator(zone, self.value)
 
@@ -87,6 +102,14 @@ class Indicator(Expression):
         else:
             inside = call_on_points(self._zone, quadrature.points.copy(), "the Region's rule") != 0
         return self._value * inside.reshape(len(quadrature.cells), -1)
+
+    def called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        if isinstance(self._zone, Geometry):
+            own = self._zone.frame.taken(points, frame)[:, : self.coordinates]
+            return self._value * self._zone.contains(
+                as_points(own, "points", self.coordinates, finite=False)
+            )
+        return self._value * (call_on_points(self._zone, points.copy(), "the Region's rule") != 0)
 
     def doubtful_cells(self, mesh: Triangulation) -> np.ndarray:
         exact = self._zone if isinstance(self._zone, Geometry) else None

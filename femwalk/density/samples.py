@@ -12,6 +12,7 @@ from femwalk.density.bandwidth import estimate
 from femwalk.density.base import Density
 from femwalk.density.folds import Folds
 from femwalk.density.observations import check_width, report_outside
+from femwalk.density.open_space import in_the_open
 from femwalk.density.parts import Partitions
 from femwalk.errors import InputError, muted, note
 from femwalk.fem.expressions.base import Deferred, Expression
@@ -19,6 +20,8 @@ from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.space import Space
 from femwalk.files import PathLike
+from femwalk.formats.geoframes import column_of
+from femwalk.geometry.frame import Frame, plain_points
 from femwalk.geometry.mesh.triangulation import Triangulation
 
 
@@ -30,6 +33,7 @@ class Samples(Density):
     chooses the spread by cross-validation and, if `adaptive`, smooths dense places less. Points
     outside the domain are left out with a warning, unless most are.
 
+    A GeoDataFrame is reprojected to the mesh's CRS, and `weights` may name one of its columns.
     `points` may be a Dask table of coordinates, with `weights` the name of a further column. It is
     never gathered: `.points` then has a share of the rows. A Dask `client` places the partitions.
     """
@@ -47,6 +51,8 @@ class Samples(Density):
         self._file, self._client = points if read else None, client
         if read:
             points, weights = points.complete()
+        weights = column_of(points, weights)
+        points, self._frame = plain_points(points, "the samples")
         self._rows = Partitions(points, weights, client)
         self.points, self.weights = self._rows.whole or self._rows.some
         if not (isinstance(bandwidth, str) and bandwidth == "auto"):
@@ -86,12 +92,21 @@ class Samples(Density):
     @property
     def _inner(self) -> Expression:
         rough = Deferred(partial(self._bind, sketch=True), fades=True)
-        return Deferred(self._bind, True, True, self.points, self._some, rough, True)
+        return Deferred(self._bind, True, True, self.points, self._some, rough, True, self._called)
+
+    def _called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        own, spread = self._frame, 0 if isinstance(self.bandwidth, str) else self.bandwidth
+        if self._file is not None:
+            own = Frame(crs=self._file.crs)
+        return in_the_open(self._bind, self.points, own, spread, points, frame)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_client": None}
 
     def _rows_on(self, mesh: Triangulation) -> Partitions:
+        if self._frame.crs and self._rows.whole:
+            points, weights = self._rows.whole
+            return Partitions(mesh.taken(points, self._frame), weights, self._client)
         if self._file is None:
             return self._rows
         from femwalk.formats.tables.points import Wanted  # pandas is slow to import

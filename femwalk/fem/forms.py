@@ -14,9 +14,11 @@ import scipy.sparse as sp
 import skfem
 from skfem.helpers import dot, grad
 
+from femwalk.errors import InputError
 from femwalk.fem.space.lagrange import LagrangeSpace, Sampled
 from femwalk.fem.space.space import Space
 from femwalk.geometry.cells.simplices import volumes
+from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.lagrange import slopes_at
 from femwalk.numerics.linear.mass import DiagonalMass, Mass
 from femwalk.numerics.parallel.threads import PART, in_parts
@@ -40,6 +42,16 @@ def _conduction(u: Any, v: Any, given: Any) -> Any:
 @skfem.BilinearForm
 def _storage(u: Any, v: Any, given: Any) -> Any:
     return given.coefficient * u * v
+
+
+def linear_basis(mesh: Triangulation) -> skfem.CellBasis:
+    """scikit-fem's, on the mesh's own coordinates."""
+    if mesh.dim != mesh.width:
+        raise InputError(
+            "scikit-fem has no basis on a surface or a curve. Use the walk's matrices."
+        )
+    mesh_type, element = _KINDS[mesh.dim]
+    return skfem.Basis(mesh_type(mesh.points.T.copy(), mesh.cells.T.copy()), element())
 
 
 def _local(form: Any, flat: np.ndarray, coefficient: np.ndarray, **rule: Any) -> np.ndarray:

@@ -53,6 +53,12 @@ def labelled_pixels(array: Any, placed: bool) -> Pixels:
     return Pixels(values, transform, crs, height=_metres("".join(units[2:])))
 
 
+def spatial_axes(array: Any) -> list[Any]:
+    """The names of its axes along x, y and z, in the order of `labelled_pixels`: x is last."""
+    known = {_axis(array[name]): name for name in array.dims}
+    return [known[axis] for axis in (2, 1, 0) if axis in known] or list(array.dims)
+
+
 def _metres(unit: str) -> float | None:
     spelled = re.sub(r"met(er|re)s?$", "m", unit.lower()).replace("kilo", "k").replace("centi", "c")
     return METRES.get(re.sub("f(ee|oo)t", "ft", spelled))

@@ -12,9 +12,10 @@ from femwalk.checks import as_point, as_points, as_positive, frozen, show
 from femwalk.errors import InputError
 from femwalk.files import PathLike, existing
 from femwalk.formats import cad, outlines
+from femwalk.formats.geoframes import are_polygons
 from femwalk.front import unwrap
 from femwalk.geometry.exact import Geometry
-from femwalk.geometry.frame import Frame, Framed, fits_the_globe
+from femwalk.geometry.frame import Frame, Framed, fits_the_globe, plain_points
 from femwalk.geometry.mesh.groups import as_named
 from femwalk.geometry.mesh.intake import read_valid
 from femwalk.geometry.mesh.mesh import Mesh, Part, mesh_of
@@ -132,7 +133,9 @@ class Domain(Framed):
 
         A few points far from all others are left out, with a warning.
         """
-        points = as_points(points, "points")
+        points, stated = plain_points(points, "points")
+        points, crs = as_points(points, "points"), stated.crs if crs is None else crs
+        points = points[:, :2] if stated.crs else points
         if not len(points):
             raise InputError("there are no points to put a domain round.")
         frame = Frame.of(points, geographic, crs, unit)
@@ -192,7 +195,8 @@ class Domain(Framed):
 
     def contains(self, points: ArrayLike) -> np.ndarray:
         """Which of `(m, D)` points are inside the domain or on its wall."""
-        return self._inner.contains(as_points(points, "points", self.bounds.shape[1], finite=False))
+        own = self._inner
+        return own.contains(own.frame.points(points, "points", self.bounds.shape[1], finite=False))
 
     def extrude(self, height: float) -> "Domain":
         """The domain swept along one more axis, from 0 to `height`, whose ends are named walls."""
@@ -232,6 +236,7 @@ class Domain(Framed):
         own = self._inner
 
         def zone(given: Any, what: str) -> Shape | None:
+            given = as_domain(given)
             return own.zone_of(unwrap(given), what) if isinstance(given, Domain) else None
 
         return Reader(own.shape, own.sides, own.names, zone)
@@ -265,14 +270,21 @@ class Domain(Framed):
 
     def plot(
         self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
-    ) -> None:
+    ) -> Any:
         """Draw the named walls and regions to an image file, into a `plotter`, or on the screen.
 
         The `options` are those of `Transition.plot`.
         """
         style = Style.of(options)
         mesh = self._inner.mesh(None, (), PICTURE_NODES[self.dim], Following(cornered=True))
-        draw(replace(portrait(mesh, style, plotter is None), title="", edges=False), file, plotter)
+        return draw(
+            replace(portrait(mesh, style, plotter is None), title="", edges=False), file, plotter
+        )
+
+
+def as_domain(given: Any) -> Any:
+    """Polygons, or a frame of them, as one `Domain`. Anything else stays as it is."""
+    return Domain.polygon(given) if are_polygons(given) else given
 
 
 def _domain_of(geometry: Geometry) -> Domain:

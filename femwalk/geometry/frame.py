@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from femwalk.checks import show
+from femwalk.checks import as_points, show
 from femwalk.errors import InputError, warn
+from femwalk.formats import geoframes
 from femwalk.formats.crs import (
     EARTH_RADIUS,
     METRES,
@@ -123,6 +124,21 @@ class Frame:
         points[:, 2:] *= (other.height or 1) / (self.height or 1)
         return points
 
+    @classmethod
+    def stated_by(cls, given: Any) -> "Frame":
+        """That of a GeoDataFrame or a GeoSeries. Anything else states none."""
+        if (crs := geoframes.crs_of(given)) is None:
+            return cls()
+        return cls(True, crs, "m") if describe_crs(crs).geographic else cls(False, crs)
+
+    def points(
+        self, given: Any, name: str, width: int | None, *, finite: bool = True
+    ) -> np.ndarray:
+        """A user's points as rows `(m, width)`, reprojected if they state another CRS."""
+        if geoframes.is_geo(given):
+            given = self.taken(geoframes.coordinates(given, name, width), Frame.stated_by(given))
+        return as_points(given, name, width, finite=finite)
+
     def __str__(self) -> str:
         return (self.crs or "planar")[:80] + (f" in {self.unit}" if self.unit else "")
 
@@ -169,6 +185,17 @@ class Frame:
     def length(self, value: float) -> str:
         """A length as messages print it."""
         return f"{float(f'{value:.3g}'):g}" + (f" {self.unit}" if self.unit else "")
+
+
+def is_one_point(given: Any) -> bool:
+    """Whether points, if there is only one, were given without an axis for many."""
+    return np.ndim(given) < 2 and (not geoframes.is_geo(given) or np.ndim(given) == 0)
+
+
+def plain_points(given: Any, name: str) -> tuple[Any, Frame]:
+    """Points that may be geometries as numbers, heights included, and the frame that they state."""
+    numbers = geoframes.coordinates(given, name, 3) if geoframes.is_geo(given) else given
+    return numbers, Frame.stated_by(given)
 
 
 def _check_distortion(crs: Crs, points: np.ndarray) -> None:

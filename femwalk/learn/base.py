@@ -10,7 +10,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from femwalk.checks import as_positive
 from femwalk.errors import InputError
+from femwalk.formats.geoframes import is_geo
 from femwalk.learn.placement import Placement, place_rows
+from femwalk.priors.ground import frame_for, width_of
 
 SHARED = """domain : Domain or Mesh, optional
         Where walkers can go. By default it is a box round the data.
@@ -28,7 +30,16 @@ SHARED = """domain : Domain or Mesh, optional
         The budget of a mesh. By default it grows with the rows, up to 20,000."""
 
 # What the estimators find, and keep to themselves.
-HIDDEN = ("_inner", "_scores", "_values", "_entering", "_process", "_range", "_n_features_out")
+HIDDEN = (
+    "_inner",
+    "_scores",
+    "_values",
+    "_entering",
+    "_process",
+    "_range",
+    "_n_features_out",
+    "_frame",
+)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -56,6 +67,10 @@ class WalkEstimator(BaseEstimator):
     def _rows(self, X: Any, *, fitting: bool = False, fewest: int = 1) -> np.ndarray:
         if not fitting:
             check_is_fitted(self, "t_")
+        if fitting:
+            self._frame = frame_for(self.domain, X)
+        if is_geo(X):
+            X = self._frame.points(X, "X", width_of(self.domain) or 2, finite=False)
         try:
             return validate_data(self, X, reset=fitting, dtype=float, ensure_min_samples=fewest)
         except ValueError as error:

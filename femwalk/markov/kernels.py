@@ -9,7 +9,6 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
-from femwalk.checks import as_points
 from femwalk.errors import InputError
 from femwalk.fem.accuracy.answers import meeting
 from femwalk.fem.space.space import Space
@@ -43,7 +42,7 @@ class Located(NamedTuple):
     @classmethod
     def of(cls, space: Space, given: Any, name: str) -> "Located":
         """A user's points, which must be inside."""
-        points = as_points(given, name, space.mesh.width)
+        points = space.mesh.as_points(given, name)
         return cls(points, space.source_loads(points, f"{name}'s point"))
 
     @classmethod

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from femwalk.checks import as_points, show
+from femwalk.checks import show
 from femwalk.errors import InputError, warn
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.problem.conditions import Contact, Periodic
@@ -119,7 +119,7 @@ def require_unbroken(discrete: DiscreteProblem, what: str) -> None:
 
 def one_point(mesh: Triangulation, given: Any, name: str) -> np.ndarray:
     """`given` as one point `(D,)` inside the mesh."""
-    points = as_points(given, name, mesh.width)
+    points = mesh.as_points(given, name)
     if len(points) != 1:
         raise InputError(f"{name} must be one point; got {len(points):,}.")
     mesh.locate_inside(points, name)

@@ -10,8 +10,9 @@ import scipy.sparse as sp
 from femwalk.errors import InputError, ResolutionWarning, warn
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.space.space import Space
-from femwalk.front import unwrap
+from femwalk.front import inner_of, unwrap
 from femwalk.geometry.domain import Domain
+from femwalk.geometry.frame import Frame
 from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.meshing.sizing import size_for
@@ -109,7 +110,14 @@ def as_where(given: Any, name: str) -> Where:
 
 def width_of(where: Where | None) -> int | None:
     """How many coordinates its points have."""
-    if where is None:
+    if not isinstance(where, Where):
         return None
     shape = where.mesh if isinstance(where, Walk) else where
     return (shape.bounds if isinstance(shape, Domain) else shape.points).shape[1]
+
+
+def frame_for(where: Where | None, points: Any) -> Frame:
+    """The frame that `points` are taken into: that of `where`, or else their own."""
+    shape = where.mesh if isinstance(where, Walk) else where
+    own: Any = inner_of(shape, object)
+    return own.frame if isinstance(shape, Domain | Mesh) else Frame.stated_by(points)

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_count, as_points, as_positive, as_random, frozen
+from femwalk.checks import as_count, as_positive, as_random, frozen
 from femwalk.errors import InputError, muted, warn
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import Display, GridFunction
@@ -128,7 +128,7 @@ class Matern:
 
     def _rows(self, given: ArrayLike, name: str) -> sp.csr_array:
         space = self._inner.ground.space
-        points = as_points(given, name, space.mesh.width)
+        points = space.mesh.as_points(given, name)
         return space.interpolation(space.mesh.locate_inside(points, name))
 
 

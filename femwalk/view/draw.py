@@ -18,9 +18,18 @@ from femwalk.view.spatial.opengl import has_screen
 FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
 
 
-def draw(scene: Scene | Dots, file: PathLike | None, plotter: Any = None) -> None:
-    """Draw to `file` or into a PyVista `plotter`; with neither, into the notebook or a window."""
+def draw(scene: Scene | Dots, file: PathLike | None, plotter: Any = None) -> Any:
+    """Draw to `file`, a PyVista `plotter` or the style's axes, which are returned.
+
+    With none of those, it goes into the notebook or a window.
+    """
     scene = with_defaults(scene) if isinstance(scene, Scene) else scene
+    if isinstance(scene, Scene) and scene.style.ax is not None:
+        if file is not None or plotter is not None:
+            raise InputError("give a file, a plotter or ax. For a file, call ax.figure.savefig.")
+        from femwalk.view.page.onto import draw_onto
+
+        return draw_onto(scene)
     if plotter is not None and isinstance(scene, Scene):
         if file is not None:
             raise InputError("give a file or a plotter. For both, call plotter.screenshot(file).")
@@ -48,6 +57,7 @@ def draw(scene: Scene | Dots, file: PathLike | None, plotter: Any = None) -> Non
         from femwalk.view.spatial.render import open_window
 
         open_window(scene)
+    return None
 
 
 def destination(file: Any, formats: tuple[str, ...]) -> tuple[Path, str]:

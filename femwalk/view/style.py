@@ -36,6 +36,8 @@ class Options(TypedDict, total=False):
     captions: Sequence[str] | None
     label: str | None
     axis_labels: Sequence[str] | None
+    ax: Any
+    colorbar: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,8 @@ class Style:
     captions: Sequence[str] | None = None
     label: str | None = None
     axis_labels: Sequence[str] | None = None
+    ax: Any = None
+    colorbar: bool = True
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Style":
@@ -78,6 +82,12 @@ class Style:
                 given[name] = [str(each) for each in value]
             elif name in ("title", "label"):
                 given[name] = str(value)
+        if "ax" in given and (paged := given.keys() & {"size", "dpi", "columns"}):
+            raise InputError(
+                f"{paged.pop()} is of femwalk's own page. With ax, set it on your figure."
+            )
+        if "colorbar" in given and "ax" not in given:
+            raise InputError("colorbar goes with ax: femwalk's own page always has its key.")
         if "through" in given:
             given["through"] = _numbers(given["through"], "through", (3,), "a point x, y, z")
         if "size" in given:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Generic
+from typing import Any, Generic
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from femwalk.output.reports import Destination, Extras
 from femwalk.results.evolution import EvolutionResult, MassBalance
 from femwalk.walk.transition import WalkType
 
-FILES = (".vtu", ".msh", ".xdmf", ".vtk", ".tif", ".tiff", ".geojson", ".json")
+FILES = (".vtu", ".msh", ".xdmf", ".vtk", ".tif", ".tiff", ".geojson", ".json", ".gpkg", ".nc")
 
 
 class Evolution(Field, Generic[WalkType]):
@@ -115,6 +115,7 @@ class Evolution(Field, Generic[WalkType]):
         *,
         resolution: float | None = None,
         mass: ArrayLike | None = None,
+        like: Any = None,
         format: str = "vtu",
         picture: bool = True,
     ) -> None:
@@ -125,14 +126,14 @@ class Evolution(Field, Generic[WalkType]):
         from femwalk.output.folders import save_evolution  # meshio is slow to import
 
         if Path(path).suffix.lower() in FILES:
-            super().save(path, resolution=resolution, mass=mass)
+            super().save(path, resolution=resolution, mass=mass, like=like)
         elif Path(path).suffix[1:].isalpha() and not Path(path).is_dir():
             raise InputError(
                 f"cannot save to {path}. Name a folder, or a file of one of: {', '.join(FILES)}. "
                 "For a picture use plot, and for stations table."
             )
-        elif mass is not None:
-            raise InputError(f"mass goes with a .geojson file; got {path}.")
+        elif mass is not None or like is not None:
+            raise InputError(f"mass goes with a .geojson file, and like with a .tif; got {path}.")
         else:
             books = Books(replace(self._result, name=self.name), balance_of(lambda: self._balance))
             save_evolution(books, Destination(path, format, picture, resolution), Extras())

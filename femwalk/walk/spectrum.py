@@ -36,7 +36,7 @@ class Spectrum:
 
     def plot(
         self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
-    ) -> None:
+    ) -> Any:
         """Draw each mode with its rate, as `Transition.plot` draws; of many, the slowest."""
         if not isinstance(self.functions, Field):
             raise InputError("a graph's modes lie on no mesh. Plot .functions against your points.")
@@ -44,4 +44,6 @@ class Spectrum:
         modes = zip(self.functions.values, titles[:MOST_PANELS], strict=False)
         panels = [Panel(values, title, label="mode") for values, title in modes]
         mesh, count = unwrap(self.functions.mesh), len(self.eigenvalues)
-        draw(scene_on(mesh, panels=panels, fields=count, style=Style.of(options)), file, plotter)
+        return draw(
+            scene_on(mesh, panels=panels, fields=count, style=Style.of(options)), file, plotter
+        )

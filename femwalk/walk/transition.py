@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from femwalk.errors import FemwalkError, muted
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.files import PathLike
+from femwalk.formats.netcdf import dataset_of
 from femwalk.markov.transition import resampled
 from femwalk.output.reports import Destination, Extras, Survival
 from femwalk.output.scenes import as_fields, film, followed, picture
@@ -22,6 +23,7 @@ from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.scene import MOST_PANELS
 from femwalk.view.style import Options, Style
+from femwalk.view.summary import summary_html
 
 # The class of the walk, which imports this module and so cannot be named here.
 WalkType = TypeVar("WalkType")
@@ -42,6 +44,13 @@ class Transition(Generic[WalkType]):
     def __repr__(self) -> str:
         sources, times, nodes = self._inner.phi.shape
         return f"<Transition (sources: {sources:,}, times: {times:,}, nodes: {nodes:,})>"
+
+    def _repr_html_(self) -> str:
+        own = self._inner
+        entries = {"mesh": str(own.discrete.mesh), "times": self.times, "mass": self.mass}
+        return summary_html(
+            repr(self), {**entries, "mesh's error": own.error.known, "warnings": self.warnings}
+        )
 
     @property
     def walk(self) -> WalkType:
@@ -102,6 +111,11 @@ class Transition(Generic[WalkType]):
         """−κ∇φ + w φ v: how the probability flows, with "component" as its last leading axis."""
         return field_of(self._inner.flux())
 
+    def to_xarray(self, *, resolution: float | None = None, like: Any = None) -> Any:
+        """An `xarray.Dataset` of `probability`, `phi` and `psi`; see `Field.to_xarray`."""
+        fields = self.probability, self.phi, self.psi
+        return dataset_of([each.to_xarray(resolution=resolution, like=like) for each in fields])
+
     def save(
         self,
         folder: PathLike,
@@ -127,7 +141,7 @@ class Transition(Generic[WalkType]):
         paths: ArrayLike | None = None,
         plotter: Any = None,
         **options: Unpack[Options],
-    ) -> None:
+    ) -> Any:
         """Draw to an image file, into a PyVista `plotter`, or else in the notebook or a window.
 
         Each time and source has a panel. Of very many, some are shown.
@@ -151,8 +165,10 @@ class Transition(Generic[WalkType]):
             The picture has `dpi` pixels to the inch, its panels in `columns`, and `axes` or none.
         title, label, captions, axis_labels : texts
             For the page, the colour bar, each panel, and each coordinate.
+        ax : Matplotlib axes, one for each panel
+            In 1D and 2D, they are drawn into and returned; `colorbar=False` leaves that out.
         """
-        draw(picture(self._inner, as_fields(field), paths, Style.of(options)), file, plotter)
+        return draw(picture(self._inner, as_fields(field), paths, Style.of(options)), file, plotter)
 
     def animate(
         self,

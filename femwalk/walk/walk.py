@@ -6,9 +6,10 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_count, as_numbers, as_points, as_positive
+from femwalk.checks import as_count, as_numbers, as_positive
 from femwalk.density.base import Density, DensityLike, as_expression
 from femwalk.density.components import as_drift, as_tensor
 from femwalk.errors import InputError
@@ -18,6 +19,7 @@ from femwalk.fem.expressions.composite import padded
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.forms import linear_basis
 from femwalk.fem.problem.conditions import Boundary, Condition, as_conditions
 from femwalk.fem.problem.medium import (
     DensityMedium,
@@ -32,6 +34,7 @@ from femwalk.fem.problem.problem import Problem, as_shape, bounds_of, probes_in
 from femwalk.fem.problem.targets import Target
 from femwalk.files import PathLike
 from femwalk.geometry.domain import Domain
+from femwalk.geometry.frame import is_one_point
 from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.geometry.mesh.metric import Metric
 from femwalk.geometry.polylines import as_paths
@@ -46,6 +49,7 @@ from femwalk.markov.timing import as_times
 from femwalk.markov.transition import refined_for, transition
 from femwalk.numerics.eigen.slowest import ACCURACY
 from femwalk.numerics.time.integrator import Integrator
+from femwalk.output.paths import path_frame
 from femwalk.paths.action import action, least_action_path
 from femwalk.paths.arrival import absorbed, survival
 from femwalk.paths.hitting import hitting
@@ -232,6 +236,42 @@ class Walk:
     def settings(self) -> Mapping[str, Any]:
         """What was chosen: the `floor`, the `share_raised` to it, and any `bandwidth`."""
         return MappingProxyType(self._discrete.settings)
+
+    @property
+    def mass_matrix(self) -> sp.csr_array:
+        """M = ∫ w N_i N_j, `(nodes, nodes)`. For linear cells it is lumped, and so diagonal."""
+        self._discrete.require_constant()
+        return sp.csr_array(self._discrete.mass.matrix, copy=True)
+
+    @property
+    def stiffness_matrix(self) -> sp.csr_array:
+        """K in M φ' + K φ = 0, `(nodes, nodes)`, with any drift, and walls that leak or join.
+
+        That equation holds in the rows of `free_nodes`.
+        """
+        own = self._discrete
+        own.require_constant()
+        return sp.csr_array(sum(own.leaks.values(), own.transport.operator().matrix), copy=True)
+
+    @property
+    def free_nodes(self) -> np.ndarray:
+        """The numbers of the nodes that no absorbing or fixed wall holds."""
+        return self._discrete.free.copy()
+
+    @property
+    def basis(self) -> Any:
+        """A linear `skfem.Basis` on `mesh`, in its coordinates, whose unknowns are its nodes.
+
+        So `basis.interpolate(field.values)` goes into your own forms. A surface has none.
+        """
+        return linear_basis(self._discrete.mesh)
+
+    def to_geopandas(self, paths: ArrayLike, t: float = 1.0) -> Any:
+        """A GeoDataFrame of `paths` `(n, m, D)` that run from 0 to `t`, in the mesh's CRS.
+
+        Each has a line, its number as `path`, and its `duration`, which absorption cuts short.
+        """
+        return path_frame(paths, t, self.mesh.crs)
 
     def transition(
         self,
@@ -484,10 +524,10 @@ class Walk:
         """A density, or else points: `(D,)` if one was given so, and otherwise `(S, D)`."""
         if isinstance(given, Density) or callable(given):
             return as_expression(given)
-        points = as_points(given, "the source", self._discrete.mesh.width)
+        points = self._discrete.mesh.as_points(given, "the source")
         if not len(points):
             raise InputError("there is no source: the list of points is empty.")
-        return points[0] if np.ndim(given) < 2 and len(points) == 1 else points
+        return points[0] if is_one_point(given) and len(points) == 1 else points
 
     def _behind(self, discrete: DiscreteProblem) -> "Walk":
         """The walk of a result on `discrete`."""

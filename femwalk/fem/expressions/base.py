@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from femwalk.checks import call_on_points, check_not_of_time
-from femwalk.errors import muted
+from femwalk.errors import InputError, muted
 from femwalk.fem.space.quadrature import Projection, Quadrature
 from femwalk.fem.space.space import PointMasses, Space
+from femwalk.formats.rasters import Pixels
 from femwalk.geometry.exact import Geometry
+from femwalk.geometry.frame import Frame
 from femwalk.geometry.mesh.triangulation import Triangulation
 
 
@@ -33,6 +35,18 @@ class Expression:
     samples: Callable[[Triangulation], np.ndarray] | None = None
     # Points whose bounding box holds about all of it.
     support: np.ndarray | None = None
+
+    @property
+    def coordinates(self) -> int | None:
+        """How many coordinates a simple expression has, if it knows."""
+        return None if self.support is None else self.support.shape[1]
+
+    def called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        """Its values with no mesh, at `points` that may state a `frame`."""
+        raise InputError(
+            "Points, a Varying, an array or a dict by region has values only on a mesh. Use "
+            "density.on(mesh)(points)."
+        )
 
     def bind(self, space: Space) -> "Expression":
         """This expression, checked against `space`, with whatever depends on that worked out."""
@@ -107,6 +121,9 @@ class Constant(Expression):
     def at(self, quadrature: Quadrature) -> np.ndarray:
         return np.full((len(quadrature.cells), 1), self.value)
 
+    def called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        return np.full(len(points), self.value)
+
 
 @dataclass(eq=False)
 class InCells(Expression):
@@ -136,10 +153,16 @@ class Function(Expression):
         values = call_on_points(self.function, quadrature.points.copy(), "the density function")
         return values.reshape(len(quadrature.cells), -1)
 
+    def called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        return call_on_points(self.function, points.copy(), "the density function")
+
 
 @dataclass(eq=False)
 class Deferred(Expression):
-    """What a `binder` works out on each space. `rough` is its sketch."""
+    """What a `binder` works out on each space. `rough` is its sketch.
+
+    A `caller` gives its values with no mesh. A raster has its `pixels`.
+    """
 
     binder: Callable[[Space], Expression]
     fades: bool = False
@@ -148,9 +171,18 @@ class Deferred(Expression):
     samples: Callable[[Triangulation], np.ndarray] | None = None
     rough: Expression | None = None
     grainy: bool = False
+    caller: Callable[[np.ndarray, Frame], np.ndarray] | None = None
+    pixels: Pixels | None = None
+
+    @property
+    def coordinates(self) -> int | None:
+        return super().coordinates if self.pixels is None else int(self.pixels.values.ndim)
 
     def bind(self, space: Space) -> Expression:
         return self.binder(space)
+
+    def called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        return (self.caller or super().called)(points, frame)
 
     def sketch(self) -> Expression:
         return self.rough or self

@@ -13,6 +13,7 @@ from femwalk.fem.expressions.base import Constant, Expression
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import PointMasses, Space
 from femwalk.geometry.exact import Geometry
+from femwalk.geometry.frame import Frame
 from femwalk.geometry.mesh.triangulation import Triangulation
 
 KEY = "a Domain in the dict"
@@ -51,6 +52,9 @@ class Sum(Composite):
     def at(self, quadrature: Quadrature) -> np.ndarray:
         return reduce(np.add, (term.at(quadrature) for term in self.terms))
 
+    def called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        return reduce(np.add, (term.called(points, frame) for term in self.terms))
+
     def point_masses(self) -> list[PointMasses]:
         return [masses for term in self.terms for masses in term.point_masses()]
 
@@ -63,6 +67,9 @@ class Product(Composite):
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
         return reduce(np.multiply, (term.at(quadrature) for term in self.terms))
+
+    def called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        return reduce(np.multiply, (term.called(points, frame) for term in self.terms))
 
     def point_masses(self) -> list[PointMasses]:
         masses = [term.point_masses() for term in self.terms]

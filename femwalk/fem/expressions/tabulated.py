@@ -13,6 +13,7 @@ from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.quadrature import Quadrature
 from femwalk.fem.space.space import PointMasses, Space
 from femwalk.formats.crs import METRES
+from femwalk.geometry.frame import Frame
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.quadrature import simplex_rule
 
@@ -59,6 +60,10 @@ class Interpolant(Expression):
 
     def at(self, quadrature: Quadrature) -> np.ndarray:
         return self.function.space.sample(self._values(quadrature), quadrature)
+
+    def called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        mesh = self.function.space.mesh
+        return self.function.at(mesh.as_points(mesh.taken(points, frame), "points", finite=False))
 
     def has_node_values(self) -> bool:
         return not self.jumps

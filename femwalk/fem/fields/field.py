@@ -2,37 +2,51 @@
 
 import mmap
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal, Unpack
+from numbers import Real
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_numbers, as_points, frozen
+from femwalk.checks import as_numbers, frozen
 from femwalk.errors import InputError, warn
+from femwalk.fem.fields.arithmetic import applied, gradient, moved
 from femwalk.fem.fields.contours import as_share, contour
-from femwalk.fem.fields.files import read_function, save_function
+from femwalk.fem.fields.files import contour_frame, read_function, save_function
 from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.fields.grids import labelled
 from femwalk.fem.fields.pictures import field_scene
+from femwalk.fem.fields.zonal import zonal
 from femwalk.fem.space.space import CellSpace, Space
 from femwalk.fem.space.zones import corner_weights
 from femwalk.files import PathLike
+from femwalk.formats import geoframes
+from femwalk.front import inner_of
+from femwalk.geometry.frame import is_one_point
 from femwalk.geometry.mesh.mesh import Mesh, location_of
+from femwalk.operators import Arithmetic
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Options, Style
+from femwalk.view.summary import summary_html
 
 # What users may change on a field.
 LABELS = ("name", "axes", "times", "time_unit")
 
 
-class Field:
+class Field(Arithmetic):
     """Values `(..., nodes)` that vary linearly in each cell, or `(..., cells)` that are constant.
 
     Calls, integrals and files of a walk's result use its own curved cells and their order.
     `axes` names the leading axes, such as `("source", "time")`. `name` labels files and pictures,
     as do `times`, one or those along the axis "time", and their `time_unit`. In a vector field the
     last leading axis is "component", with an entry for each coordinate: east and north on a map.
+
+    Fields take + − * / ** with each other and with numbers, at the nodes of the finer mesh, and
+    match their leading axes by name. What NumPy's functions and arrays make of a field is an array,
+    as ever, that is a field too.
     """
 
     def __init__(
@@ -86,6 +100,26 @@ class Field:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype=dtype, copy=copy)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return _by_numpy(ufunc, method, inputs, options)
+
+    def _applied(self, function: np.ufunc, *operands: Any) -> Any:
+        if any(isinstance(each, np.ndarray | np.generic) for each in operands):
+            return function(*operands)
+        if not all(isinstance(each, Field | Real) for each in operands):
+            return NotImplemented
+        return field_of(
+            applied(function, [inner_of(each, GridFunction) or each for each in operands])
+        )
+
+    def _repr_html_(self) -> str:
+        values, words = self.values[np.isfinite(self.values)], {"mesh": repr(self.mesh).strip("<>")}
+        if values.size:
+            words["values"] = f"{values.min():.4g} to {values.max():.4g}"
+        times = {"times": self.times, "time unit": self.time_unit, "CRS": self.mesh.crs}
+        error = self._inner.error
+        return summary_html(repr(self), words | times | {"mesh's error": error and error.known})
+
     def __getitem__(self, index: Any) -> "Field":
         """Index the leading axes, with a number, slice or list for each."""
         keys = index if isinstance(index, tuple) else (index,)
@@ -102,9 +136,9 @@ class Field:
 
     def __call__(self, points: ArrayLike) -> np.ndarray:
         """The values `(..., m)` at `(m, D)` points, or `(...)` at one point `(D,)`. NaN outside."""
-        rows = as_points(points, "points", self.mesh.points.shape[1], finite=False)
+        rows = self._inner.space.mesh.as_points(points, "points", finite=False)
         result = self._inner.at(rows)
-        return result[..., 0][()] if np.ndim(points) < 2 and len(rows) == 1 else result
+        return result[..., 0][()] if is_one_point(points) and len(rows) == 1 else result
 
     def integral(self, over: Any = None) -> np.ndarray:
         """The integral over the mesh, or a zone of it, with the shape of the leading axes.
@@ -118,6 +152,40 @@ class Field:
         if not weights.any():
             warn("the zone holds nothing of the mesh. Is it in the mesh's coordinates, or tiny?")
         return _weighed(values, space.assemble(weights))
+
+    def mean(self, over: Any = None, **numpy: Any) -> Any:
+        """The integral over the mesh or a zone, over its measure; shaped as the leading axes."""
+        if numpy:  # `np.mean` of a field is that of its array
+            return self.values.mean(**numpy)
+        space = self._inner.space.unweighted
+        weights = (
+            space.weights if over is None else space.assemble(corner_weights(space.mesh, over))
+        )
+        return self.integral(over) / (weights.sum() or np.nan)
+
+    def max(self, **numpy: Any) -> Any:
+        """The greatest value, which may lie between nodes; shaped as the leading axes."""
+        return self.values.max(**numpy) if numpy else self._inner.peak()[0][()]
+
+    def min(self, **numpy: Any) -> Any:
+        """The least value, as `max` gives the greatest."""
+        own = self._inner
+        return (
+            self.values.min(**numpy) if numpy else -replace(own, values=-own.values).peak()[0][()]
+        )
+
+    def gradient(self) -> "Field":
+        """The vector field of its slopes, for each unit of the mesh: east and north on a map."""
+        return field_of(gradient(self._inner))
+
+    def on(self, mesh: Mesh) -> "Field":
+        """The field on another mesh of its shape, with the same integral, or on a part of it.
+
+        Each node, or each cell, gets the mean round it.
+        """
+        if not isinstance(mesh, Mesh):
+            raise InputError(f"on() needs a Mesh, like domain.mesh(); got {type(mesh).__name__}.")
+        return field_of(moved(self._inner, mesh))
 
     def contour(self, mass: float = 0.95) -> Any:
         """The smallest region that holds this share of the field's integral.
@@ -134,6 +202,8 @@ class Field:
 
         A data frame of stations keeps its index and columns. Its coordinates are the columns with
         the usual names, such as `x, y` or `lon, lat`, or else all its columns, in their order.
+        A GeoDataFrame of polygons gets the `measure` of each one's part of the mesh, and each
+        field's integral, mean, min and max there.
         """
         from femwalk.formats.tables.writing import (  # pandas is slow to import
             coordinates_of,
@@ -141,25 +211,47 @@ class Field:
         )
 
         mesh = self._inner.space.mesh
-        given = coordinates_of(stations, mesh.width, mesh.frame.geographic)
-        points = as_points(given, "stations", mesh.width, finite=False)
+        if geoframes.are_polygons(stations):
+            return geoframes.with_columns(stations, zonal(self._inner, stations))
+        framed = geoframes.is_frame(stations)
+        given = stations if framed else coordinates_of(stations, mesh.width, mesh.frame.geographic)
+        points = mesh.as_points(given, "stations", finite=False)
         if len(points) and (mesh.locator.locate(points).cells < 0).all():
             warn(f"all the stations are outside, and get no values.{mesh.outside_hint(points)}")
+        if framed:
+            return geoframes.with_columns(stations, self._inner.columns(points))
         names = ("lon", "lat", "z") if self.mesh.geographic else ("x", "y", "z")
         places = dict(zip(names, points.T, strict=False))
         return station_table(stations, places, self._inner.columns(points))
 
     def save(
-        self, path: PathLike, *, resolution: float | None = None, mass: ArrayLike | None = None
+        self,
+        path: PathLike,
+        *,
+        resolution: float | None = None,
+        mass: ArrayLike | None = None,
+        like: Any = None,
     ) -> None:
         """Write the field in the format of the suffix.
 
         A mesh file has one array, or `name_0`, `name_1`, … for many; a vector is one array of three
         parts. A `.tif` is a GeoTIFF with a band for each, whose pixels are `resolution` wide in the
-        mesh's unit. A `.geojson` has the contours that hold each share in `mass`, by default 0.5
-        and 0.95.
+        mesh's unit, or are those of the raster that it is to be `like`. A `.nc` is `to_xarray` as
+        NetCDF. A `.geojson` or `.gpkg` has the contours that hold each share in `mass`, by default
+        0.5 and 0.95.
         """
-        save_function(self._inner, path, resolution, mass)
+        save_function(self._inner, path, resolution, mass, like)
+
+    def to_xarray(self, *, resolution: float | None = None, like: Any = None) -> Any:
+        """A `DataArray` of the means in pixels, NaN outside, with times, CRS and CF's names.
+
+        The pixels are `resolution` wide, or those of `like`: a DataArray, a `Raster` or its path.
+        """
+        return labelled(self._inner, resolution, like)
+
+    def to_geopandas(self, mass: ArrayLike | None = None) -> Any:
+        """A GeoDataFrame with a row for each contour that `save` would write."""
+        return contour_frame(self._inner, mass)
 
     def to_pyvista(self) -> Any:
         """A `pyvista.UnstructuredGrid` with the values, in arrays named as by `save`."""
@@ -180,14 +272,14 @@ class Field:
         paths: ArrayLike | None = None,
         plotter: Any = None,
         **options: Unpack[Options],
-    ) -> None:
+    ) -> Any:
         """Draw to an image file, into a PyVista `plotter`, or else on the screen.
 
         Each leading index has a panel; a vector has one, of its length and direction. A path
         `(m, D)`, or the first 50 of `paths` `(n, m, D)`, is drawn over it. The `options` are those
         of `Transition.plot`.
         """
-        draw(field_scene(self._inner, paths, Style.of(options)), file, plotter)
+        return draw(field_scene(self._inner, paths, Style.of(options)), file, plotter)
 
     def animate(
         self,
@@ -215,6 +307,90 @@ class Field:
         """Write a GIF or an MP4 in which the picture of `plot` turns once round."""
         film = Film(file, frames, fps)
         film.turn(field_scene(self._inner, paths, film.style(options)))
+
+
+class FieldArray(np.ndarray, Field):  # type: ignore[misc]
+    """What NumPy makes of a field: an array, as the first release gave, that is a field too.
+
+    Where both have a name, such as `mean` or indexing, it is the array's.
+    """
+
+    _like: GridFunction | None = None
+
+    def __new__(cls, function: GridFunction) -> Self:
+        array = np.array(function.shown().values).view(cls)
+        array._like = function  # noqa: SLF001
+        return array
+
+    def __init__(self, function: GridFunction) -> None:
+        """`__new__` has done all."""
+
+    def __array_finalize__(self, source: Any) -> None:
+        self._like = getattr(source, "_like", None) if np.shape(source) == self.shape else None
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return _by_numpy(ufunc, method, inputs, options)
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.asarray(self)[index]
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+    def __getattr__(self, name: str) -> Any:
+        if self._like is None and name == "axes":
+            return ()
+        if self._like is None or name not in ("mesh", "values", "location", *LABELS):
+            raise AttributeError(name)
+        return getattr(field_of(self._inner), name)
+
+    @property
+    def _inner(self) -> GridFunction:
+        if self._like is None:
+            raise AttributeError("an array that was reshaped is a field no more")
+        shown = self._like.shown()
+        if np.array_equal(shown.values, self, equal_nan=True):
+            return self._like
+        return replace(shown, space=shown.space.unweighted, values=frozen(np.array(self, float)))
+
+
+def _by_numpy(function: np.ufunc, method: str, inputs: tuple[Any, ...], options: Any) -> Any:
+    """The function of the arrays; as a field too, where that is what it is."""
+    if any(inner_of(each, object) and not isinstance(each, Field) for each in inputs):
+        return NotImplemented  # a density's turn
+
+    def plain(given: Any) -> Any:
+        return np.asarray(given) if isinstance(given, Field) else given
+
+    operands = [inner_of(each, GridFunction) or plain(each) for each in inputs]
+    fields = [each for each in operands if isinstance(each, GridFunction)]
+    whole = method == "__call__" and fields and not (options or function.signature)
+    arrays, kept = list(map(plain, inputs)), options.get("out")
+    if kept:
+        options = options | {"out": tuple(map(plain, kept))}
+    try:
+        found = getattr(function, method)(*arrays, **options)
+    except ValueError:
+        if not whole:
+            raise
+        return field_of(applied(function, operands))  # by their axes' names, or on one mesh
+    if kept and len(kept) == 1:
+        return kept[0]
+    if not (whole and isinstance(found, np.ndarray) and found.dtype == float):
+        return found
+    with suppress(InputError), np.errstate(all="ignore"):
+        result = FieldArray(applied(function, operands))
+        if result.shape == found.shape and all(
+            each.shown().space.mesh.matches(fields[0].shown().space.mesh) for each in fields
+        ):
+            result[...] = np.where(
+                np.isclose(np.asarray(result), found, 1e-9, 0), np.asarray(result), found
+            )
+            return result
+    return found
 
 
 def field_of(function: GridFunction) -> Field:

@@ -2,58 +2,77 @@
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from femwalk.checks import as_positive, frozen
-from femwalk.errors import InputError, warn
+from femwalk.checks import frozen
+from femwalk.errors import InputError
 from femwalk.fem.fields.contours import as_share, contour
 from femwalk.fem.fields.function import COMPONENT, GridFunction, MeshError, array_name
+from femwalk.fem.fields.grids import Grid, labelled
 from femwalk.fem.space.space import CellSpace, Weighted
 from femwalk.fem.space.stored import packed, record_of, space_of, unpacked
 from femwalk.files import PathLike, plain_times
 from femwalk.formats.folder import DENSITY_FILE, OWN_FILE, WEIGHT
+from femwalk.formats.geoframes import GEOPACKAGE, frame_of, write_geopackage
 from femwalk.formats.gis import write_geojson, write_geotiff
 from femwalk.formats.meshes.vectors import as_components
+from femwalk.formats.netcdf import write_netcdf
 from femwalk.geometry.mesh.intake import read_valid
-from femwalk.geometry.mesh.triangulation import Triangulation
-from femwalk.limits import check_limit
 
-GEOTIFF, GEOJSON = (".tif", ".tiff"), (".geojson", ".json")
+GEOTIFF, NETCDF, VECTOR = (".tif", ".tiff"), (".nc",), (".geojson", ".json", GEOPACKAGE)
 CONTOURS = (0.5, 0.95)
-DEFAULT_PIXELS = 800
-# Fewer across hint at a resolution in another unit.
-FEWEST_PIXELS = 8
-# A pixel larger than the cells is the mean of many points in it, up to about so many in all.
-SUBSAMPLES = 2_000_000
 
 
 def save_function(
-    field: GridFunction, path: PathLike, resolution: float | None = None, mass: Any = None
+    field: GridFunction,
+    path: PathLike,
+    resolution: float | None = None,
+    mass: Any = None,
+    like: Any = None,
 ) -> None:
-    """Write `field` as a GeoTIFF, as contours in GeoJSON, or with its mesh."""
+    """Write `field` on a grid, as contours, or with its mesh."""
     suffix, mesh, frame = Path(path).suffix.lower(), field.space.mesh, field.space.mesh.frame
-    if not ((resolution is None or suffix in GEOTIFF) and (mass is None or suffix in GEOJSON)):
-        raise InputError(f"resolution goes with .tif, and mass with .geojson; got {path}.")
-    if suffix in GEOTIFF + GEOJSON and (mesh.dim, mesh.width) != (2, 2):
+    gridded = resolution is not None or like is not None
+    if (gridded and suffix not in GEOTIFF + NETCDF) or (mass is not None and suffix not in VECTOR):
+        raise InputError(
+            f"resolution goes with .tif, and mass with .geojson; got {path}. The first and like "
+            "also go with .nc, and mass with .gpkg."
+        )
+    if suffix in GEOTIFF + VECTOR and (mesh.dim, mesh.width) != (2, 2):
         raise InputError(f"cannot write {path}: a map needs a plane or geographic domain in 2D.")
     if suffix in GEOTIFF:
-        values = partial(field.at, sharp=True)
+        grid = Grid.of(mesh, resolution, like)
         names = [f"{field.name} {field.caption(index)}".strip() for index in field.indices]
         tags = {"length_unit": frame.unit} if frame.unit else {}
-        write_geotiff(path, *to_pixels(mesh, values, resolution), frame.crs, names, tags)
-    elif suffix in GEOJSON:
-        shares = list(map(as_share, np.ravel(CONTOURS if mass is None else mass).tolist()))
-        features = [f for index in field.indices for f in _contours(field, index, shares)]
-        write_geojson(path, features, frame.crs, frame.geographic)
+        bands = grid.means(field).reshape(-1, *grid.shape)
+        write_geotiff(path, bands, grid.transform, grid.frame.crs, names, tags)
+    elif suffix in NETCDF:
+        write_netcdf(path, labelled(field, resolution, like))
+    elif suffix == GEOPACKAGE:
+        write_geopackage(path, contour_frame(field, mass))
+    elif suffix in VECTOR:
+        write_geojson(path, _features(field, mass), frame.crs, frame.geographic)
     else:
         _save_with_mesh(field, path)
+
+
+def _features(field: GridFunction, mass: Any) -> list[tuple[Any, dict[str, Any]]]:
+    shares = list(map(as_share, np.ravel(CONTOURS if mass is None else mass).tolist()))
+    return [feature for index in field.indices for feature in _contours(field, index, shares)]
+
+
+def contour_frame(field: GridFunction, mass: Any) -> Any:
+    """A GeoDataFrame of the contours that hold each share in `mass`."""
+    if (field.space.mesh.dim, field.space.mesh.width) != (2, 2):
+        raise InputError("a GeoDataFrame of contours needs a plane or geographic domain in 2D.")
+    features = _features(field, mass)
+    rows = [own | {"time": float(own["time"])} if "time" in own else own for _, own in features]
+    return frame_of([shape for shape, _ in features], field.space.mesh.frame.crs, rows)
 
 
 def _contours(
@@ -138,38 +157,3 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
     elif key := next((key for key in weights if key in record.cell_data), None):
         space = space.weighted(*unpacked(key, space, record.cell_data))
     return GridFunction(space, values, name, tuple(axes), **labels)
-
-
-def to_pixels(
-    mesh: Triangulation, field: Callable[[np.ndarray], np.ndarray], resolution: float | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """A field's `(bands, rows, columns)` means, north up, and their transform to coordinates.
-
-    A pixel that is less than half inside is NaN. `resolution` is a pixel's side in the mesh's unit.
-    """
-    chart = mesh.chart
-    usual = chart.length / DEFAULT_PIXELS
-    side = usual if resolution is None else as_positive(resolution, "resolution")
-    steps = side / mesh.frame.scales(chart.origin)
-    lo, hi = mesh.points.min(axis=0), mesh.points.max(axis=0)
-    counts = np.maximum(np.ceil((hi - lo) / steps - 1e-6), 1)
-    fault = f"a resolution of {mesh.frame.length(side)} means {{}} pixels"
-    check_limit("FEMWALK_MAX_PIXELS", counts.prod(), fault, "Use a coarser one.")
-    columns, rows = counts.astype(int)
-    if max(columns, rows) < FEWEST_PIXELS:
-        warn(
-            f"a resolution of {mesh.frame.length(side)} makes only {columns} × {rows} pixels, as "
-            f"the domain is {mesh.frame.length(chart.length)} across. It is in the mesh's unit."
-        )
-    wanted = np.ceil(2 * side / np.quantile(mesh.plain_sizes, 0.05))
-    splits = int(max(1, min(wanted, np.sqrt(SUBSAMPLES / counts.prod()))))
-    x = lo[0] + steps[0] * (np.arange(columns * splits) + 0.5) / splits
-    strips, height = [], max(1, SUBSAMPLES // (4 * len(x) * splits))
-    for top in range(0, rows, height):
-        lines = np.arange(top * splits, min(top + height, rows) * splits)
-        y = hi[1] - steps[1] * (lines + 0.5) / splits
-        values = field(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
-        values = values.reshape(-1, len(y) // splits, splits, columns, splits)
-        inside = np.isfinite(values).sum(axis=(2, 4))
-        strips.append(np.nansum(values, (2, 4)) / np.where(2 * inside >= splits**2, inside, np.nan))
-    return np.concatenate(strips, axis=1), np.array([[steps[0], 0, lo[0]], [0, -steps[1], hi[1]]])

@@ -6,7 +6,6 @@ from numbers import Integral
 
 import numpy as np
 
-from femwalk.checks import as_points
 from femwalk.errors import InputError, muted, warn
 from femwalk.fem.expressions.base import Constant, Deferred
 from femwalk.fem.expressions.tabulated import Interpolant
@@ -217,7 +216,9 @@ def _piloted(problem: Problem, mesher: Mesher) -> Mesher:
     """Cells are to be small where the walker is slow, where the density changes fast, and round the
     focus."""
     given, width = problem.focus, mesher.domain.bounds.shape[1]
-    focus = np.empty((0, width)) if given is None else as_points(given, "focus", width)
+    focus = (
+        np.empty((0, width)) if given is None else mesher.domain.frame.points(given, "focus", width)
+    )
     even = all(isinstance(part, Constant) for part in problem.medium.parts())
     if even and not len(focus) and problem.metric is None:
         return mesher

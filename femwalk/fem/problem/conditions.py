@@ -64,7 +64,7 @@ class Flux:
     def __post_init__(self) -> None:
         if (self.value is None) == (self.total is None):
             raise InputError("Flux takes a value for each unit of wall, or else a total=.")
-        if callable(self.total):
+        if callable(self.total) and inner_of(self.total, Expression) is None:
             raise InputError("Flux's total is a number, or a Varying of t; not a plain function.")
         _check(self, "value" if self.total is None else "total")
 

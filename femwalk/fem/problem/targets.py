@@ -11,7 +11,7 @@ from femwalk.errors import InputError
 from femwalk.fem.problem.walls import EVERY_WALL
 from femwalk.front import unwrap
 from femwalk.geometry.cells.simplices import centres
-from femwalk.geometry.domain import Domain
+from femwalk.geometry.domain import Domain, as_domain
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.mesh.triangulation import Triangulation
 
@@ -33,7 +33,7 @@ class Target(NamedTuple):
     def of(cls, given: Any, label: str, mesh: Triangulation) -> "Target":
         """What a name, a `Domain`, a rule, or a list of those stands for."""
         names, shapes, rules = [], [], []
-        for part in given if isinstance(given, list | tuple | set) else [given]:
+        for part in map(as_domain, given if isinstance(given, list | tuple | set) else [given]):
             if isinstance(part, str | int | np.integer):
                 _named(mesh, str(part), label)
                 names.append(str(part))

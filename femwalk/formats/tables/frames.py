@@ -58,6 +58,15 @@ def parted(given: Any, width: int) -> tuple[Any, dict[str, np.ndarray | Classes]
     return table.iloc[:, :width], columns
 
 
+def unpacked(given: Any, points: np.ndarray) -> pd.DataFrame:
+    """The `points` of some geometries as the first columns, before any others that they have."""
+    places = pd.DataFrame(points, columns=[f"geometry {axis}" for axis in "xyz"[: points.shape[1]]])
+    if not is_frame(given):
+        return places
+    rest = pd.DataFrame(given.drop(columns=given.geometry.name)).rename(columns=str)
+    return pd.concat([places, rest.reset_index(drop=True)], axis=1)
+
+
 def frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 

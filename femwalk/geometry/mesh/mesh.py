@@ -6,11 +6,13 @@ from types import MappingProxyType
 from typing import Any, Protocol, Self, Unpack
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
 from femwalk.checks import ByName, as_points, call_on_points, frozen
 from femwalk.errors import InputError, warn
 from femwalk.files import PathLike
+from femwalk.formats.geoframes import are_polygons, geometries
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.formats.meshes.vectors import as_components
 from femwalk.front import unwrap
@@ -26,6 +28,7 @@ from femwalk.geometry.mesh.triangulation import Named, Triangulation
 from femwalk.view.draw import draw
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Options, Style
+from femwalk.view.summary import summary_html
 
 
 class Zone(Protocol):
@@ -95,6 +98,13 @@ class Mesh(Framed):
 
     def __repr__(self) -> str:
         return f"<Mesh of {self._inner}>"
+
+    def _repr_html_(self) -> str:
+        own = self._inner
+        measure = f"{own.measure:.6g} {own.frame.power(own.dim)}"
+        entries = {"measure": measure, "median edge": own.frame.length(np.median(own.plain_sizes))}
+        names = {"walls": [*own.boundaries], "regions": [*own.regions], "fields": [*own.arrays]}
+        return summary_html(repr(self), {**entries, "CRS": self.crs, **names})
 
     @property
     def points(self) -> np.ndarray:
@@ -185,12 +195,12 @@ class Mesh(Framed):
 
     def plot(
         self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
-    ) -> None:
+    ) -> Any:
         """Draw the cells and their names to an image file, into a `plotter`, or on the screen.
 
         The `options` are those of `Transition.plot`.
         """
-        draw(portrait(self._inner, Style.of(options), plotter is None), file, plotter)
+        return draw(portrait(self._inner, Style.of(options), plotter is None), file, plotter)
 
     def turntable(
         self, file: PathLike, *, frames: int = FRAMES, fps: float = FPS, **options: Unpack[Options]
@@ -243,6 +253,12 @@ def _facets(mesh: Triangulation, given: Any, known: Named, what: str) -> np.ndar
 
 def _passing(test: Any, centres: np.ndarray, frame: Frame, what: str) -> np.ndarray:
     """Which of `centres` are in a zone or pass a test. Some must."""
+    if are_polygons(test):
+        whole, own = (
+            shapely.union_all(geometries(test)),
+            Frame.stated_by(test).taken(centres, frame),
+        )
+        centres, test = own, lambda points: shapely.intersects_xy(whole, *points[:, :2].T)
     if isinstance(test, Framed):
         centres = unwrap(test).frame.taken(centres, frame)
     test = getattr(test, "contains", test)

@@ -307,6 +307,14 @@ class Triangulation:
         """`points`, with any longitudes in the range that the mesh uses."""
         return self.frame.wrapped(points, self.chart.origin[0])
 
+    def as_points(self, given: Any, name: str, *, finite: bool = True) -> np.ndarray:
+        """A user's points, as rows in the mesh's coordinates."""
+        return self.frame.points(given, name, self.width, finite=finite)
+
+    def taken(self, points: np.ndarray, frame: Frame) -> np.ndarray:
+        """`points` that may state another `frame`. On a map, the heights of such are left out."""
+        return self.frame.taken(points[:, : self.width], frame) if frame.crs else points
+
     def locate_inside(self, points: np.ndarray, what: str) -> Location:
         """Locate points that must all be in the mesh."""
         location = self.locator.locate(points)

@@ -23,6 +23,7 @@ from femwalk.priors.folders import fit_scene, save_fit
 from femwalk.priors.matern import Matern
 from femwalk.view.draw import draw
 from femwalk.view.style import Options, Style
+from femwalk.view.summary import summary_html
 
 PARAMETERS = """covariates : dict of densities by name, optional
         Those that are known everywhere: rasters, fields or functions of `(m, D)` points.
@@ -97,6 +98,21 @@ class SpatialEstimator(BaseEstimator):
         fit: Fit = vars(self)[FOUND]
         return fit
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A fit shows its estimates, in place of scikit-learn's diagram."""
+        if FOUND not in vars(self):
+            return dict(super()._repr_mimebundle_(**options))
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _repr_html_(self) -> str:
+        table = self._inner.table() if FOUND in vars(self) else {}
+        rows = {
+            name: f"{x.estimate:.4g} ({x.low:.4g} to {x.high:.4g})" for name, x in table.items()
+        }
+        return summary_html(
+            f"{type(self).__name__}, {'with 95% intervals' if rows else 'not fitted'}", rows
+        )
+
     @property
     def std_(self) -> Field:
         """The standard deviation of the map."""
@@ -125,9 +141,9 @@ class SpatialEstimator(BaseEstimator):
 
     def plot(
         self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
-    ) -> None:
+    ) -> Any:
         """Draw the map beside its standard deviation. The `options` are `Transition.plot`'s."""
-        draw(fit_scene(self._inner, Style.of(options)), file, plotter)
+        return draw(fit_scene(self._inner, Style.of(options)), file, plotter)
 
     def save(
         self, folder: PathLike, *, resolution: float | None = None, picture: bool = True

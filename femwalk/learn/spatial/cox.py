@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_points
 from femwalk.density.base import as_expression
 from femwalk.errors import InputError, note, recording, warn
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fitting.choice import as_budget
+from femwalk.formats.geoframes import crs_of
 from femwalk.formats.tables.names import listed
+from femwalk.geometry.domain import Domain
 from femwalk.learn.spatial.base import SpatialEstimator
 from femwalk.priors.families import Poisson
 from femwalk.priors.fit import Total
 from femwalk.priors.fitting.data import Pattern
 from femwalk.priors.fitting.run import fitted
 from femwalk.priors.fitting.settings import Asked
-from femwalk.priors.ground import as_where, width_of
+from femwalk.priors.ground import as_where, frame_for, width_of
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -60,7 +61,7 @@ class CoxProcess(SpatialEstimator):
         if self.effort is not None:
             as_expression(self.effort)
         with recording() as warnings:
-            given = as_points(points, "points", width_of(where), finite=False)
+            given = frame_for(where, points).points(points, "points", width_of(where), finite=False)
             if len(lost := np.flatnonzero(~np.isfinite(given).all(axis=1))):
                 warn(
                     f"{len(lost):,} of the {len(given):,} points have a missing coordinate. They "
@@ -73,12 +74,14 @@ class CoxProcess(SpatialEstimator):
                 note(
                     "with no domain, the points are taken to have been looked for in their own box"
                 )
+            if where is None and (crs := crs_of(points)):
+                where = Domain.box(*window_of(given), crs=crs)
             fit = fitted(data, where or window_of(given), asked, as_budget(self.max_nodes))
         return self._take(fit, warnings)
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The intensity's posterior mean at `(m, D)` points; with `return_std`, its deviation."""
-        points = as_points(X, "X", self._inner.prior.ground.mesh.width, finite=False)
+        points = self._inner.prior.ground.mesh.as_points(X, "X", finite=False)
         return self._predicted(points, {}, return_std)
 
     @property

@@ -12,9 +12,11 @@ from femwalk.checks import as_numbers, as_points
 from femwalk.errors import InputError, note, recording, warn
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fitting.choice import as_budget
-from femwalk.formats.tables.frames import is_frame, missing, parted
+from femwalk.formats.geoframes import are_polygons, crs_of, is_geo
+from femwalk.formats.tables.frames import is_frame, missing, parted, unpacked
 from femwalk.formats.tables.names import ANGLES, LENGTHS, are_angles, listed, stem
 from femwalk.geometry.domain import Domain
+from femwalk.geometry.frame import Frame
 from femwalk.learn.placement import box_round
 from femwalk.learn.spatial.base import SpatialEstimator
 from femwalk.priors.covariates import Columns
@@ -23,7 +25,7 @@ from femwalk.priors.fit import Total
 from femwalk.priors.fitting.data import Values
 from femwalk.priors.fitting.run import fitted
 from femwalk.priors.fitting.settings import Asked
-from femwalk.priors.ground import as_where, width_of
+from femwalk.priors.ground import as_where, frame_for, width_of
 
 MAP_AXES = {name for names in (*ANGLES, *LENGTHS) for name in names}
 
@@ -33,7 +35,8 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
     """A regression with a field:  link(mean) = intercept + covariates + a Matérn field + offset.
 
     The first columns of `X` are coordinates, and any others are covariates. A data frame's columns
-    of text or categories get a coefficient for each class but the first.
+    of text or categories get a coefficient for each class but the first. In a GeoDataFrame, the
+    geometry stands for the coordinates.
 
     Parameters
     ----------
@@ -93,10 +96,12 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
         asked = Asked.of(self, kind := as_family(self.family))
         where = None if self.domain is None else as_where(self.domain, "domain")
         with recording() as warnings:
-            points, columns = self._table(X, width_of(where), True)
-            if where is None and are_angles(list(map(str, getattr(X, "columns", [])))):
-                note("the coordinates are longitude and latitude, so lengths are in km")
-                where = Domain.around(points[~np.isnan(points).any(axis=1)], geographic=True)
+            points, columns = self._table(X, frame_for(where, X), width_of(where), True)
+            angular = are_angles(list(map(str, getattr(X, "columns", [])))) and not is_geo(X)
+            if where is None and (angular or crs_of(X)):
+                known = points[~np.isnan(points).any(axis=1)]
+                where = Domain.around(known, geographic=angular or None, crs=crs_of(X))
+                note(f"the domain is one round the data, with lengths in {where.unit}")
             if y is None:
                 raise InputError("SpatialGLM requires y to be passed, but the target y is None.")
             given = {"y": y, "offset": offset, "exposure": exposure, "trials": trials}
@@ -131,7 +136,9 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
         """
         fit = self._inner
         if weights is None:
-            if fit.own_columns or is_frame(over) or isinstance(over, np.ndarray):
+            if fit.own_columns or (
+                (is_frame(over) or isinstance(over, np.ndarray)) and not are_polygons(over)
+            ):
                 why = f"{listed(fit.own_columns)} is known only at rows. " * bool(fit.own_columns)
                 raise InputError(
                     f"{why}For a total over rows, give total(rows, weights=their areas)."
@@ -154,7 +161,9 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
 
     def _new_rows(self, X: Any) -> tuple[np.ndarray, Columns]:
         fit = self._inner
-        points, columns = self._table(X, fit.prior.ground.mesh.width, False)
+        points, columns = self._table(
+            X, fit.prior.ground.mesh.frame, fit.prior.ground.mesh.width, False
+        )
         if (gaps := np.isnan(points).any(axis=1) | _gaps(columns, len(points)).any(axis=0)).any():
             points[gaps] = np.nan
             warn(
@@ -162,10 +171,14 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
             )
         return points, dict(zip(fit.own_columns, columns.values(), strict=True))
 
-    def _table(self, X: Any, width: int | None, fitting: bool) -> tuple[np.ndarray, Columns]:
+    def _table(
+        self, X: Any, frame: Frame, width: int | None, fitting: bool
+    ) -> tuple[np.ndarray, Columns]:
         """The points, and the covariates by name."""
         if X is None or isinstance(X, Domain | str):
             raise InputError(f"expected rows like those of fit; got {X!r}.")
+        if is_geo(X):
+            X = unpacked(X, frame.points(X, "X", width or 2, finite=False))
         X = as_numbers(X, "X") if isinstance(X, np.ma.MaskedArray) else X
         try:
             X = validate_data(
@@ -178,7 +191,7 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
         if X.shape[1] < (width := width or int(np.clip(X.shape[1], 1, 2))):
             raise InputError(f"X has {X.shape[1]} columns, but needs {width} coordinates first.")
         places, columns = parted(X, width)
-        first, rest = list(map(str, places)), list(columns)
+        first, rest = [str(each).removeprefix("geometry ") for each in places], list(columns)
         named = [[stem(name) in MAP_AXES for name in each] for each in (first[:2], rest)]
         if fitting and not all(named[0]) and any(named[1]) and sum(map(sum, named)) > 1:
             warn(

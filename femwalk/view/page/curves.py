@@ -36,7 +36,7 @@ def compose_curves(scene: Scene, figure: Figure) -> None:
     figure.set_layout_engine("constrained")
     charts = figure.subplots(len(labels), sharex=True, squeeze=False)[:, 0]
     for label, axes in zip(labels, charts, strict=True):
-        _chart(scene, [panel for panel in scene.panels if panel.label == label], axes)
+        draw_chart(scene, [panel for panel in scene.panels if panel.label == label], axes)
         axes.set_ylabel(scene.style.label or label or "cell length", parse_math=False)
         axes.axis(scene.boxed)
     charts[-1].set_xlabel(scene.axis_names[0], parse_math=False)
@@ -78,7 +78,7 @@ def log_ticks(axis: Axis, scale: Scale) -> None:
         axis.set_major_formatter("{x:g}")
 
 
-def _chart(scene: Scene, panels: list[Panel], axes: Axes) -> None:
+def draw_chart(scene: Scene, panels: list[Panel], axes: Axes) -> None:
     x, style = scene.points[:, 0], scene.style
     tones = np.linspace(0.1, 0.8, len(panels))
     for panel, colour in zip(panels, colormaps[style.cmap or "magma"](tones), strict=True):

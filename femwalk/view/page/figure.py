@@ -146,7 +146,7 @@ def _panels(scene: Scene, figure: Figure) -> None:
         figure.suptitle(_heading(scene), y=1 - 0.08 / page[1], fontsize=11, parse_math=False)
 
 
-def _passed_ends(panel: Panel) -> str:
+def passed_ends(panel: Panel) -> str:
     """Which ends of its scale a singular field goes beyond, in Matplotlib's words."""
     if not panel.singular or panel.values is None:
         return "neither"
@@ -162,7 +162,7 @@ def _colour_bar(scene: Scene, panel: Panel, axes: Axes, inches: np.ndarray, labe
     norm = (LogNorm if scale.log else Normalize)(scale.low, scale.high)
     colours = ScalarMappable(norm, colour_map(scene, panel))
     text = None if scale.log else scale.text
-    bar = axes.figure.colorbar(colours, cax=place, format=text, extend=_passed_ends(panel))
+    bar = axes.figure.colorbar(colours, cax=place, format=text, extend=passed_ends(panel))
     if scale.log:
         log_ticks(place.yaxis, scale)
     else:

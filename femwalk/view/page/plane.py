@@ -37,13 +37,36 @@ def draw_map(
 ) -> None:
     """Put `image` on `axes`, with labels on the `left` and at the `bottom` if asked."""
     (west, south), (east, north) = scene.bounds
+    if scene.cells.shape[1] == 3:
+        axes.imshow(image, extent=(west, east, south, north), interpolation="hanning")
+    draw_marks(scene, panel, axes)
+    margin = MARGIN * (np.ptp(scene.bounds, axis=0) * scene.scales).max() / scene.scales
+    axes.set(xlim=(west - margin[0], east + margin[0]), ylim=(south - margin[1], north + margin[1]))
+    sides = (axes.xaxis, axes.yaxis), scene.axis_names, scene.extents, (bottom, left)
+    for axis, name, extent, shown in zip(*sides, strict=True):
+        most = max(1, round((5 if axis is axes.xaxis else 7) * extent * _room(axes)))
+        fewest = 1 + (extent > 0.1)
+        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=fewest))
+        axis.set_label_text(name * shown, fontsize=9, parse_math=False)
+    axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+    axes.tick_params(labelsize=8, labelleft=left, labelbottom=bottom, color="grey")
+    axes.spines[:].set_color("lightgrey")
+    axes.axis(scene.boxed)
+    draw_tags(axes, list(tags_of(scene)))
+
+
+def _room(axes: Axes) -> float:
+    return float(min(1, max(axes.bbox.size) / axes.figure.dpi / ROOMY))
+
+
+def draw_marks(scene: Scene, panel: Panel, axes: Axes) -> None:
+    """What lies over a map's colours: walls, paths, points and directions."""
 
     def lines(ends: np.ndarray, colour: Any, width: float, **look: Any) -> LineCollection:
         axes.add_collection(drawn := LineCollection(list(ends), colors=colour, lw=width, **look))
         return drawn
 
     if scene.cells.shape[1] == 3:
-        axes.imshow(image, extent=(west, east, south, north), interpolation="hanning")
         lines(scene.points[scene.walls], colours.INK, 0.6, snap=False)
         for number, facets in enumerate(scene.names.values()):
             lines(scene.points[facets], [colours.wall_colour(number)], 3, capstyle="round")
@@ -67,29 +90,15 @@ def draw_map(
     if scene.samples is not None and len(scene.samples):
         x, y = scene.samples.T
         axes.scatter(x, y, s=1.5, c=colours.SAMPLE_COLOUR, alpha=0.55, lw=0)
-    margin = MARGIN * (np.ptp(scene.bounds, axis=0) * scene.scales).max() / scene.scales
-    axes.set(xlim=(west - margin[0], east + margin[0]), ylim=(south - margin[1], north + margin[1]))
-    room = min(1, max(axes.bbox.size) / axes.figure.dpi / ROOMY)
     for layer in directions(scene, panel):
         corners = scene.unplaced(layer.points)[layer.cells, :2]
         if layer.cells.shape[1] == 2:
-            lines(corners, layer.colour, STREAMLINE * room, capstyle="round", snap=False)
+            lines(corners, layer.colour, STREAMLINE * _room(axes), capstyle="round", snap=False)
         else:
             axes.add_collection(PolyCollection(list(corners), fc=layer.colour, lw=0, zorder=2))
-    sides = (axes.xaxis, axes.yaxis), scene.axis_names, scene.extents, (bottom, left)
-    for axis, name, extent, shown in zip(*sides, strict=True):
-        most = max(1, round((5 if axis is axes.xaxis else 7) * extent * room))
-        fewest = 1 + (extent > 0.1)
-        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=fewest))
-        axis.set_label_text(name * shown, fontsize=9, parse_math=False)
-    axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
-    axes.tick_params(labelsize=8, labelleft=left, labelbottom=bottom, color="grey")
-    axes.spines[:].set_color("lightgrey")
-    axes.axis(scene.boxed)
-    draw_tags(axes, list(_tags(scene)))
 
 
-def _tags(scene: Scene) -> Iterator[Tag]:
+def tags_of(scene: Scene) -> Iterator[Tag]:
     """Walls are named at their middles, and regions where they are widest."""
     for number, (name, facets) in enumerate(scene.names.items()):
         yield Tag(name, scene.middle_of(facets), colours.wall_colour(number), True)
@@ -112,11 +121,9 @@ def _largest_first(scene: Scene) -> list[tuple[int, np.ndarray]]:
     return sorted(enumerate(scene.regions.values()), key=lambda each: -len(each[1]))
 
 
-def rasterise(scene: Scene, panel: Panel, size: tuple[int, int]) -> np.ndarray:
-    """The `size` pixels of the mesh's bounding box."""
-    figure = Figure(figsize=(size[0] / DPI, size[1] / DPI), dpi=DPI)
-    canvas, axes = FigureCanvasAgg(figure), figure.add_axes((0, 0, 1, 1))
-    points, cells = scene.placed_points[:, :2], scene.cells
+def paint(scene: Scene, panel: Panel, axes: Axes, points: np.ndarray) -> None:
+    """The colours of triangles whose nodes are drawn at `points`."""
+    cells = scene.cells
     values = None if panel.values is None else panel.scale.tones(panel.values)
     palette = colours.colour_map(scene, panel).with_extremes(bad=colours.NO_VALUE)
     if values is None:
@@ -134,6 +141,13 @@ def rasterise(scene: Scene, panel: Panel, size: tuple[int, int]) -> np.ndarray:
             points, cells, values = apart(points, cells, values)
         triangles = Triangulation(points[:, 0], points[:, 1], cells)
         axes.tripcolor(triangles, values, shading="gouraud", cmap=palette, clim=(0, 1))
+
+
+def rasterise(scene: Scene, panel: Panel, size: tuple[int, int]) -> np.ndarray:
+    """The `size` pixels of the mesh's bounding box."""
+    figure = Figure(figsize=(size[0] / DPI, size[1] / DPI), dpi=DPI)
+    canvas, axes = FigureCanvasAgg(figure), figure.add_axes((0, 0, 1, 1))
+    paint(scene, panel, axes, scene.placed_points[:, :2])
     (west, south), (east, north) = scene.placed(scene.bounds)[:, :2]
     axes.set(xlim=(west, max(east, west + 1e-9)), ylim=(south, max(north, south + 1e-9)))
     axes.set_axis_off()
