@@ -1,4 +1,4 @@
-"""From a GeoDataFrame and a DataArray to a table by district, and a NetCDF file on the same grid."""
+"""From a GeoDataFrame and a DataArray to a table by zone, and a NetCDF file on the same grid."""
 
 from pathlib import Path
 

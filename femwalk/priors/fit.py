@@ -151,9 +151,10 @@ class Fit:
         display = Display(levelled=self.seen is not None or name == "chance")
         return GridFunction(self.atlas.space, frozen(values), name, axes, display=display)
 
-    def maps(self) -> tuple[GridFunction, GridFunction]:
-        """The mean and its standard deviation."""
-        mean, std = self.kind.moments(*self._mapped[1:])
+    def maps(self, drawn: bool = False) -> tuple[GridFunction, GridFunction]:
+        """The mean and its standard deviation. If they are to be `drawn`, the cells do not show."""
+        rows, means, variances = self._mapped
+        mean, std = self.kind.moments(means, variances + (self.posterior.sags(rows) if drawn else 0))
         return self._map(mean.copy(), self.name), self._map(std, "std")
 
     def exceeding(self, level: float) -> GridFunction:

@@ -30,7 +30,7 @@ PICTURE, ESTIMATES = "fit.png", "estimates.csv"
 
 def fit_scene(fit: Fit, style: Style, called: str | None = None) -> Scene:
     """The mean, or what that is `called`, beside its standard deviation, with the data's places."""
-    (mean, std), mesh = fit.maps(), fit.atlas.space.mesh
+    (mean, std), mesh = fit.maps(drawn=True), fit.atlas.space.mesh
     label = called or mean.label
     panels = [
         panels_of(each, [()], style.log)[0]._replace(title=title, label=label)

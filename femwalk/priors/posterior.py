@@ -92,6 +92,11 @@ class Posterior:
         depths = self.level - rows.times(self.mean)
         return rows.pairs @ self.factor.inverse + loose_variances(rows, self.loose, depths)
 
+    def sags(self, rows: Rows) -> np.ndarray:
+        """How much less variance rows have than the nodes round them, as u is linear in a cell."""
+        every, inverse = np.arange(self.ground.space.size), self.factor.inverse
+        return rows.projector @ inverse[self.ground.pattern(RINGS).find(every, every)] - rows.pairs @ inverse
+
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Columns of u and then β."""
         found = self.mean[:, None] + self.loose @ rng.standard_normal((self.loose.shape[1], count))

@@ -16,7 +16,7 @@ from femwalk.view.scene import Overlay
 COMPONENT = "component"
 SYMBOLS = {"phi": "φ", "psi": "ψ"}
 # The fields that femwalk makes which are amounts for each unit of length, area or volume.
-PER_MEASURE = ("probability", "psi", "amount", "density")
+PER_MEASURE = ("probability", "psi", "amount", "density", "intensity")
 # The search for a peak closes in so many times, by this share.
 ZOOMS, SHRINKING = 18, 0.6
 

@@ -139,7 +139,7 @@ def labelled(field: GridFunction, resolution: float | None, like: Any) -> Any:
     if field.components:
         coordinates[COMPONENT] = list(field.components)
     about = {"long_name": field.name}
-    if field.name in (*PER_MEASURE, "intensity") and frame.unit:
+    if field.name in PER_MEASURE and frame.unit:
         about["units"] = f"{frame.unit}-{mesh.dim}"
     elif field.name == "hitting time" and field.time_unit:
         about["units"] = field.time_unit
