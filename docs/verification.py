@@ -130,13 +130,13 @@ CASES = {
 
 
 def compared(name):
-    """For each answer: its words, reference, value, difference, allowance and mesh error."""
+    """For each answer: its words, reference, value, difference, allowance and result."""
     case, references = CASES[name]
     result, *answers = case()
     for (what, exact, allowed), found in zip(references, answers, strict=True):
         worst = np.abs(np.subtract(found, exact)).argmax()
         exact, found = np.ravel(exact)[worst], np.ravel(found)[worst]
-        yield what, exact, found, abs(found - exact), allowed, result.mesh_error
+        yield what, exact, found, abs(found - exact), allowed, result
 
 
 def code_of(case):
@@ -149,8 +149,10 @@ def page():
     lines += ["| Case | Answer | Reference | femwalk | Difference | Allowed | Mesh's error |"]
     lines += ["|---" * 7 + "|"]
     for name in CASES:
-        for what, exact, found, gap, allowed, error in compared(name):
-            numbers = f"{exact:.6g} | {found:.6g} | {gap:.1g} | {allowed:g} | {error:.1g}"
+        for what, exact, found, gap, allowed, result in compared(name):
+            numbers = (
+                f"{exact:.6g} | {found:.6g} | {gap:.1g} | {allowed:g} | {result.mesh_error:.1g}"
+            )
             lines.append(f"| {name} | {what} | {numbers} |")
     lines += [
         "",

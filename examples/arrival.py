@@ -17,7 +17,6 @@ model.plot("out/intensity.png")
 print(model.summary_)
 
 start, shoal = [9.92, 46.01], fw.Domain.ball([10.07, 45.98], 1.0, geographic=True)
-mesh = lake.mesh(0.5, conform=shoal)
-times = [fw.Walk(mesh, draw).hitting_time(shoal)(start) for draw in model.sample(40, seed=0)]
+times = [fw.Walk(draw.mesh, draw).hitting_time(shoal)(start) for draw in model.sample(30, 0)]
 low, middle, high = np.quantile(times, [0.05, 0.5, 0.95])
 print(f"it arrives after {middle:.0f} on average; with 90% certainty, {low:.0f} to {high:.0f}")

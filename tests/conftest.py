@@ -69,6 +69,12 @@ def small(monkeypatch):
 
 
 @pytest.fixture
+def no_estimate(monkeypatch):
+    """The mesh's error is found only if it is asked for, which saves over half of the time."""
+    monkeypatch.setattr("femwalk.fem.accuracy.answers.MOST_NODES", {1: 0, 2: 0, 3: 0})
+
+
+@pytest.fixture
 def one_bandwidth(monkeypatch):
     """For tests of other things than the estimate: most of its time goes on adapting it."""
     monkeypatch.setattr("femwalk.density.bandwidth._best_pilot", lambda *given: (None, given[2]))

@@ -67,7 +67,7 @@ CHECKS = {check.__name__: check for check in (readme, tutorial, scale, learning,
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
 def test_the_code_of_each_page_gives_its_answer(
-    page, tmp_path, monkeypatch, capsys, small, no_pictures, one_bandwidth
+    page, tmp_path, monkeypatch, capsys, small, no_pictures, one_bandwidth, no_estimate
 ):
     (tmp_path / "meshes").symlink_to(ROOT / "meshes")
     monkeypatch.chdir(tmp_path)

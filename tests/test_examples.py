@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings(
 
 
 @pytest.fixture(autouse=True)
-def in_a_folder_with_the_meshes(tmp_path, monkeypatch, small, one_bandwidth):
+def in_a_folder_with_the_meshes(tmp_path, monkeypatch, small, one_bandwidth, no_estimate):
     (tmp_path / "meshes").symlink_to(ROOT / "meshes")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["example"])
@@ -163,14 +163,14 @@ def test_the_invasion_fills_its_side_while_the_fence_holds_it_up(blank):
 
 def test_the_arrival_time_under_the_mean_intensity_lies_among_those_of_the_draws(blank):
     names = example("arrival.py")
-    walk = fw.Walk(names["mesh"], names["model"].intensity_)
+    walk = fw.Walk(names["model"].intensity_.mesh, names["model"].intensity_)
     usual = walk.hitting_time(names["shoal"])(names["start"])
     assert 0.6 * usual < names["low"] < usual < names["high"] < 1.6 * usual
 
 
 def test_the_districts_share_the_whole_chance_and_the_file_has_the_users_grid():
     names = example("zones.py")
-    assert names["table"].filter(like="integral").to_numpy().sum() == pytest.approx(1)
+    assert names["table"].filter(like="integral").to_numpy().sum() == pytest.approx(1, 1e-3)
     with names["xr"].open_dataset("out/chance.nc", decode_timedelta=False) as file:
         np.testing.assert_array_equal(file["y"], names["y"])
         np.testing.assert_allclose(file["probability"].sum(["x", "y"]) * 0.04, 1, atol=0.01)

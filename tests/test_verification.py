@@ -11,7 +11,9 @@ SCRIPT = runpy.run_path(str(DOCS / "verification.py"))
 
 
 @pytest.mark.parametrize("name", SCRIPT["CASES"])
-def test_each_case_meets_its_reference_in_ten_lines_that_the_page_shows(name, monkeypatch):
+def test_each_case_meets_its_reference_in_ten_lines_that_the_page_shows(
+    name, monkeypatch, no_estimate
+):
     monkeypatch.setitem(DEFAULT_NODES, 1, 300)
     monkeypatch.setitem(DEFAULT_NODES, 2, 8000)
     for what, _, _, gap, allowed, _ in SCRIPT["compared"](name):

@@ -154,7 +154,9 @@ class Fit:
     def maps(self, drawn: bool = False) -> tuple[GridFunction, GridFunction]:
         """The mean and its standard deviation. If they are to be `drawn`, the cells do not show."""
         rows, means, variances = self._mapped
-        mean, std = self.kind.moments(means, variances + (self.posterior.sags(rows) if drawn else 0))
+        mean, std = self.kind.moments(
+            means, variances + (self.posterior.sags(rows) if drawn else 0)
+        )
         return self._map(mean.copy(), self.name), self._map(std, "std")
 
     def exceeding(self, level: float) -> GridFunction:

@@ -95,7 +95,10 @@ class Posterior:
     def sags(self, rows: Rows) -> np.ndarray:
         """How much less variance rows have than the nodes round them, as u is linear in a cell."""
         every, inverse = np.arange(self.ground.space.size), self.factor.inverse
-        return rows.projector @ inverse[self.ground.pattern(RINGS).find(every, every)] - rows.pairs @ inverse
+        return (
+            rows.projector @ inverse[self.ground.pattern(RINGS).find(every, every)]
+            - rows.pairs @ inverse
+        )
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Columns of u and then β."""

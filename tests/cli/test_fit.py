@@ -41,7 +41,8 @@ def test_counts_give_estimates_predictions_and_a_report(capsys, small):
     assert "gear[net]" in report and "<b>trap" not in report
 
 
-def test_a_pattern_on_a_map_gives_geotiffs_and_its_total(blank):
+def test_a_pattern_on_a_map_gives_geotiffs_and_its_total(blank, monkeypatch):
+    monkeypatch.setattr("femwalk.priors.atlas.ROUGH", 0.5)
     park, habitat = fw.Domain.read(MESHES / "park.geojson"), MESHES / "habitat.asc"
     x = np.random.default_rng(0).uniform(*park.bounds, (400, 2))
     pd.DataFrame(x := x[park.contains(x)], columns=["x", "y"]).to_csv("nests.csv", index=False)

@@ -29,7 +29,7 @@ def test_the_field_round_a_well_is_theis_s():
 
 
 @pytest.mark.parametrize("dim", [2, 3])
-def test_a_tiny_target_takes_long_to_find(dim):
+def test_a_tiny_target_takes_long_to_find(dim, no_estimate):
     size, r, centre = 2e-4, 0.6, [0] * dim
     time = fw.Walk(fw.Domain.ball(centre, 1)).hitting_time(fw.Domain.ball(centre, size))
     exact = np.log(r / size) / 2 - r**2 / 4 if dim == 2 else (1 / size - 1 / r) / 3 - r**2 / 6
@@ -46,7 +46,7 @@ def test_a_narrow_exit_holds_walkers_as_long_as_it_should(half):
 
 
 @pytest.mark.parametrize("slow", [1e-4, 1e-8])
-def test_a_slow_material_takes_up_only_what_its_skin_holds(slow):
+def test_a_slow_material_takes_up_only_what_its_skin_holds(slow, no_estimate):
     """Beside a held value of 1, that is 2 √(D t / π) for each unit of border."""
     right = fw.Domain.box([0.5, 0], [1, 1])
     conductivity = slow + fw.Region(fw.Domain.box([0, 0], [0.5, 1]), 100)

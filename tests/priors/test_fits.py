@@ -227,7 +227,8 @@ def test_a_pattern_on_a_sphere_finds_its_trend():
 
 
 @pytest.mark.parametrize("pattern", [False, True])
-def test_a_fit_is_saved_whole(pattern, tmp_path):
+def test_a_fit_is_saved_whole(pattern, tmp_path, monkeypatch):
+    monkeypatch.setattr("femwalk.priors.atlas.ROUGH", 0.5)
     mesh = fw.Mesh(PLANE.points * 1e3 + [5e5, 5e6], PLANE.cells, crs="EPSG:32632")
     rng = np.random.default_rng(0)
     x = rng.random((300, 2)) * 1e3 + [5e5, 5e6]
@@ -338,7 +339,7 @@ def test_points_that_repeat_warn():
 
 @pytest.mark.filterwarnings("ignore::femwalk.FemwalkWarning")
 def test_scikit_learns_checks_pass():
-    check_estimator(fw.SpatialGLM(max_nodes=30), on_skip=None)
+    check_estimator(fw.SpatialGLM(max_nodes=30, range=1.0, sigma=0.5), on_skip=None)
 
 
 @pytest.mark.parametrize("family", ["poisson", "binomial"])

@@ -69,7 +69,7 @@ def test_the_error_falls_with_the_order_under_a_drift(order):
 @pytest.mark.parametrize("where", [ROD, ROD.mesh(0.02), SQUARE, SQUARE.mesh(0.04)])
 @pytest.mark.parametrize("peclet", [1e3, 1e6])
 @pytest.mark.filterwarnings("ignore::femwalk.ResolutionWarning")
-def test_nothing_rings_however_strong_the_current(where, peclet):
+def test_nothing_rings_however_strong_the_current(where, peclet, no_estimate):
     walls, budget = {"xmin": fw.Fixed(400), "xmax": fw.Fixed(300)}, {}
     if isinstance(where, fw.Domain):
         budget["max_nodes"] = 1000 * where.dim**2
@@ -141,7 +141,7 @@ def test_every_way_to_give_a_current_is_the_same_current():
     np.testing.assert_allclose(others, [first] * len(ways), atol=2e-5)
 
 
-def test_groundwater_carries_its_plume():
+def test_groundwater_carries_its_plume(no_estimate):
     rock = 1 + fw.Region(fw.Domain.ball([0.5, 0.5], 0.2), 9)
     heads = {"xmin": fw.Fixed(1), "xmax": fw.Fixed(0)}
     water = build(SQUARE, conductivity=rock, boundary=heads, max_nodes=3000).evolve(0, np.inf)
@@ -204,12 +204,12 @@ def test_what_needs_symmetry_refuses_a_drift_by_name():
 
 @pytest.mark.parametrize("order", [1, 3])
 @pytest.mark.filterwarnings("ignore::femwalk.ResolutionWarning")
-def test_a_stored_walk_goes_on_with_its_current_and_its_tensor(order, tmp_path):
+def test_a_stored_walk_goes_on_with_its_current_and_its_tensor(order, tmp_path, no_estimate):
     def tensors(x):
         return np.array([[0.05, 0.02], [0.02, 0.03]]) * (1 + x[:, 0, None, None])
 
     walk = build(SQUARE, conductivity=tensors, drift=swirl, order=order, max_nodes=600)
-    (result := walk.transition([0.4, 0.6])).save(tmp_path / "a", picture=False)
+    (result := walk.transition([0.4, 0.6], [0.3, 1])).save(tmp_path / "a", picture=False)
     for again in (fw.load(tmp_path / "a"), pickle.loads(pickle.dumps(result))):
         found = again.walk.transition([0.4, 0.6], result.times[-1]).phi.values
         np.testing.assert_allclose(found, result.phi.values[-1], rtol=1e-4)

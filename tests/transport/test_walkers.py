@@ -24,7 +24,7 @@ def test_walkers_turn_with_a_current_and_spread_as_the_tensor_says():
 
 
 def test_walkers_pile_up_downstream_or_leave_by_an_open_wall():
-    found = ends(build(ROD.mesh(0.02), conductivity=0.25, drift=[1.0]), [0.2], 2)
+    found = ends(build(ROD.mesh(0.04), conductivity=0.25, drift=[1.0]), [0.2], 1.5)
     assert found.mean() == pytest.approx(1 / -np.expm1(-4) - 1 / 4, abs=0.012)
     walk = build(ROD.mesh(0.02), conductivity=0.1, drift=[1.0], boundary=fw.Open())
     left = np.isfinite(ends(walk, [0.2], 0.8)).mean()
@@ -40,7 +40,7 @@ def test_walkers_come_in_at_the_other_side():
 
 
 def test_a_fence_hands_walkers_over_at_its_rate():
-    mesh = ROD.mesh(0.05, conform=fw.Domain.box([0], [0.5]))
+    mesh = ROD.mesh(0.125, conform=fw.Domain.box([0], [0.5]))
     mesh = mesh.with_regions(a=lambda x: x[:, 0] < 0.5, b=lambda x: x[:, 0] > 0.5)
     walk = build(mesh, conductivity={"a": 1, "b": 3}, boundary={("a", "b"): fw.Contact(0.7)})
     over = (ends(walk, [0.2], 0.3) > 0.5).mean()

@@ -88,7 +88,7 @@ def test_the_spectrum_shows_each_mode_with_its_rate(square, tmp_path):
 
 @pytest.mark.parametrize("name", ["lake", "channel", "surface"])
 def test_each_demo_spreads_and_shows_its_source_in_four_panels(
-    name, tmp_path, small, one_bandwidth, monkeypatch
+    name, tmp_path, small, one_bandwidth, monkeypatch, no_estimate
 ):
     monkeypatch.setitem(DEFAULT_NODES, 3, 15_000)
     assert main(["demo", name, "-o", str(tmp_path / "out")]) == 0

@@ -98,7 +98,7 @@ class Grid:
             found[..., numbers] = np.nansum(values, -1) / np.where(
                 2 * inside >= len(within), inside, np.nan
             )
-        if np.isnan(found).all():
+        if np.isnan(found).all() and max(self.shape) >= FEWEST_PIXELS:
             warn("no pixel of the grid lies in the domain. Are both in the same coordinates?")
         return found.reshape(*leading, *self.shape)
 
