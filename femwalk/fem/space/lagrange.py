@@ -104,7 +104,7 @@ class LagrangeSpace(Space):
         # Facets lie in their cells in only a few ways, which share the polynomials' values.
         codes = (corners * self.order).round().reshape(len(cells), dim * (dim + 1))
         _, firsts, ways = np.unique(codes, True, True, axis=0)
-        flat = np.empty((dim, dim, *places.shape[:2]))
+        flat, ways = np.empty((dim, dim, *places.shape[:2])), ways.ravel()
         for way, first in enumerate(firsts):
             own = self.curved.flat(cells[ways == way], places[first])
             flat[:, :, ways == way] = own.reshape(dim, dim, -1, len(rule))
