@@ -135,7 +135,7 @@ def _shape_round(
         geographic = False if options.planar else (angular and crs is None) or None
         low, high = window_of(points)
         return Domain.box(low, high, geographic=geographic, crs=crs, unit=options.unit)
-    if angular or crs or options.crs or options.unit or options.size or len(names) > 2:
+    if are_angles(names) or crs or options.crs or options.unit or options.size or len(names) > 2:
         return inputs.domain_for(points, names, crs, options)
     return None
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gamma, gammaincinv, kv, ndtr
+from scipy.special import gamma, gammaincinv, kv, ndtr, stdtrit
 
 from femwalk.checks import frozen, show
 from femwalk.errors import InputError, warn
@@ -23,6 +23,7 @@ from femwalk.priors.posterior import Posterior, Rows
 Z, TAILS = 1.959964, (0.025, 0.975)
 # A total's interval is from so many draws, which leave its ends uncertain by 3% of their reach.
 DRAWS = 2000
+FEWEST_DEGREES = 3.0
 
 
 class Estimate(NamedTuple):
@@ -46,6 +47,7 @@ class Fit:
 
     It rests on values `seen` at `points`, or on the points alone. Its mesh is `boxed` round them if
     the user gave no shape. A pattern comes with the `known` atlas that it was integrated on.
+    `doubts` are the variances of the coefficients' log deviations, which those parameters leave.
     `told` is what its summary says besides: the estimator's parameters, and the warnings.
     """
 
@@ -60,6 +62,7 @@ class Fit:
     seen: np.ndarray | None
     boxed: bool
     known: Atlas | None
+    doubts: np.ndarray
     told: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -79,7 +82,9 @@ class Fit:
         change, size = self.design.to_users, self.prior.ground.space.size
         means = change @ self.posterior.mean[size:]
         spreads = np.linalg.norm(change @ self.posterior.root, axis=1)
-        rows = np.c_[means, spreads, means - Z * spreads, means + Z * spreads]
+        # A normal whose deviation is unsure is Student's t, as in Satterthwaite's rule.
+        reach = spreads * stdtrit(np.maximum(0.5 / (self.doubts + 1e-12), FEWEST_DEGREES), TAILS[1])
+        rows = np.c_[means, spreads, means - reach, means + reach]
         rows[1:][~self.design.kept] = np.nan
         for row in 1 + np.flatnonzero(self.design.unbounded):
             rows[row, 2 + (means[row] > 0)] = np.copysign(np.inf, means[row])

@@ -44,7 +44,7 @@ def write_fit(fit: Fit, draft: Path) -> dict[str, Any]:
         "level": posterior.level,
     }
     arrays |= {"centres": design.centres, "scales": design.scales, "kept": design.kept}
-    arrays["unbounded"] = design.unbounded
+    arrays |= {"unbounded": design.unbounded, "doubts": fit.doubts}
     arrays |= {} if fit.seen is None else {"seen": fit.seen}
     precision = ground.pattern(RINGS).matrix(posterior.values)
     for name, matrix in (("stiffness", ground.stiffness), ("precision", precision)):
@@ -120,6 +120,7 @@ def read_fit(folder: Path, summary: dict[str, Any]) -> Fit:
         Design(covariates, *(arrays[key] for key in ("centres", "scales", "kept", "unbounded"))),
         Densities(given, space, tabulated), parameters, summary["log_marginal_likelihood"],
         arrays["points"], arrays.get("seen"), plain["boxed"], atlas,
+        arrays.get("doubts", np.zeros(())),
         {key: summary[key] for key in ("estimator", "warnings")},
     )  # fmt: skip
 

@@ -74,3 +74,10 @@ def test_a_pattern_on_a_map_gives_geotiffs_and_its_total(blank, monkeypatch):
 def test_bad_input_is_named_and_leaves_nothing(words, message, capsys):
     assert main(["fit", "survey.csv", *words.split(), "-o", "out"]) == 2
     assert message in capsys.readouterr().err and not Path("out").exists()
+
+
+def test_planar_takes_columns_named_as_angles_for_plain_numbers(blank):
+    pd.read_csv("survey.csv").rename(columns={"x": "lon", "y": "lat"}).to_csv("a.csv", index=False)
+    words = "fit a.csv --columns lon,lat --value depth --planar --range 1 --sigma 1 --max-nodes 300"
+    assert main([*words.split(), "-o", "out"]) == 0
+    assert not fw.load("out").field_.mesh.geographic

@@ -396,3 +396,15 @@ def test_tables_are_taken_as_they_were_meant_or_warned_of():
         fw.SpatialGLM(range=5, sigma=1, max_nodes=300).fit(
             frame[["x"]].rename(columns={"x": "d"}).join(places), Y
         )
+
+
+def test_with_no_field_a_slope_has_students_interval():
+    rng = np.random.default_rng(0)
+    X = rng.random((12, 3))
+    y = 2 * X[:, 2] + rng.normal(size=12)
+    found = fw.SpatialGLM(range=1, sigma=1e-3).fit(X, y).summary_.iloc[1]
+    line, degrees = stats.linregress(X[:, 2], y), 12 - 3  # a flat prior on the noise takes one
+    reach = line.stderr * (10 / degrees) ** 0.5 * stats.t.ppf(0.975, degrees)
+    assert [found.low, found.high] == pytest.approx(
+        line.slope + reach * np.r_[-1, 1], abs=0.02 * reach
+    )

@@ -168,6 +168,12 @@ class Laplace:
         scales = np.where(self._ridge > 0, self._ridge, 2 * np.pi)
         return float(value + np.log(scales).sum() / 2), self.place
 
+    @property
+    def root(self) -> np.ndarray:
+        """That of the coefficients' covariance, at the last mode."""
+        assert self._curvature is not None
+        return self._curvature.loose[self._size :]
+
     def posterior(
         self, length: float, sigma: float, family: Family, unsure: np.ndarray
     ) -> Posterior:

@@ -59,7 +59,8 @@ def fitted(data: Data, where: Where | np.ndarray, asked: Asked, max_nodes: int |
     data.check_places(placed, list(settings.free))
     try:
         evidence = laplace.evidence(length, sigma, family)[0]
-        posterior = laplace.posterior(length, sigma, family, peak.slopes.T @ peak.root)
+        unsure, scatter = np.split(peak.slopes.T @ peak.root, [len(laplace.place)])
+        posterior = laplace.posterior(length, sigma, family, unsure)
     except SingularError:
         raise _stuck(length, sigma) from None
     estimates = _estimates(settings, peak)
@@ -80,6 +81,7 @@ def fitted(data: Data, where: Where | np.ndarray, asked: Asked, max_nodes: int |
     return Fit(
         type(family), prior, posterior, design, placed.densities, estimates,
         evidence, *seen, isinstance(where, np.ndarray), placed.atlas,
+        np.square(scatter).sum(axis=1),
     )  # fmt: skip
 
 
@@ -126,9 +128,12 @@ def _stage(
         Laplace(placed.rows, placed.offset, ridge, first),
         settings.bounds(),
     )
-    peak = Summit(guess, np.zeros((0, 0)), np.zeros((0, len(laplace.place))), low > high, True)
+    width = len(laplace.place) + len(placed.design.to_users)
+    peak = Summit(guess, np.zeros((0, 0)), np.zeros((0, width)), low > high, True)
     if settings.free:
-        peak = summit(partial(_objective, laplace, settings), guess, low, high, like)
+        peak = summit(
+            partial(_objective, laplace, settings, placed.design.to_users), guess, low, high, like
+        )
     return Stage(placed, settings, laplace, peak)
 
 
@@ -168,20 +173,28 @@ def _has_field(stage: Stage, evidence: float) -> bool:
         settings.fixed | {"range": values["range"], "sigma": values["sigma"] / 100},
         free,
     )
-    objective = partial(_objective, laplace, bare)
+    objective = partial(_objective, laplace, bare, placed.design.to_users)
     place = peak.place[[name in free for name in settings.free]]
     place = summit(objective, place, *bare.bounds()[1:]).place if free else place
     return 2 * (evidence - objective(place, None)[0]) > CLEAR
 
 
 def _objective(
-    laplace: Laplace, settings: Settings, place: np.ndarray, guess: np.ndarray | None
+    laplace: Laplace,
+    settings: Settings,
+    change: np.ndarray,
+    place: np.ndarray,
+    guess: np.ndarray | None,
 ) -> tuple[float, np.ndarray]:
+    """The log posterior; the mode, and the log deviations of the coefficients after a `change`."""
     try:
-        evidence, mode = laplace.evidence(*settings.at(place), guess)
+        evidence, mode = laplace.evidence(
+            *settings.at(place), None if guess is None else guess[: -len(change)]
+        )
     except SingularError:
-        return -np.inf, laplace.place
-    return evidence + settings.log_prior(place), mode
+        return -np.inf, np.r_[laplace.place, np.zeros(len(change))]
+    spreads = np.linalg.norm(change @ laplace.root, axis=1)
+    return evidence + settings.log_prior(place), np.r_[mode, np.log(spreads + (spreads == 0))]
 
 
 def _stuck(length: float, sigma: float) -> InputError:
