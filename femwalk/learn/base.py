@@ -1,16 +1,15 @@
 """What the estimators share."""
 
 from dataclasses import dataclass
-from inspect import cleandoc
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from femwalk.checks import as_positive
 from femwalk.errors import InputError
 from femwalk.formats.geoframes import is_geo
+from femwalk.learn.estimator import Estimator
 from femwalk.learn.placement import Placement, place_rows
 from femwalk.priors.ground import frame_for, width_of
 
@@ -43,7 +42,7 @@ HIDDEN = (
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class WalkEstimator(BaseEstimator):
+class WalkEstimator(Estimator):
     """An estimator that builds a walk on its rows, and keeps it as `walk_`."""
 
     domain: Any = None
@@ -54,15 +53,8 @@ class WalkEstimator(BaseEstimator):
     neighbors: int | str | None = "auto"
     max_nodes: int | None = None
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__doc__:  # whose margin only some versions of Python keep
-            cls.__doc__ = cleandoc(cls.__doc__).replace("(shared parameters)", cleandoc(SHARED))
-
-    def _forget(self) -> None:
-        """Drop all that an earlier fit found, whether or not this one ends well."""
-        for name in [name for name in vars(self) if name.endswith("_") or name in HIDDEN]:
-            delattr(self, name)
+    _shared: ClassVar[dict[str, str]] = {"parameters": SHARED}
+    _hidden: ClassVar[tuple[str, ...]] = HIDDEN
 
     def _rows(self, X: Any, *, fitting: bool = False, fewest: int = 1) -> np.ndarray:
         if not fitting:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_numbers, frozen
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError, muted, warn
 from femwalk.fem.fields.arithmetic import applied, gradient, moved
 from femwalk.fem.fields.contours import as_share, contour
 from femwalk.fem.fields.files import contour_frame, read_function, save_function
@@ -20,7 +20,7 @@ from femwalk.fem.fields.grids import labelled
 from femwalk.fem.fields.pictures import field_scene
 from femwalk.fem.fields.zonal import zonal
 from femwalk.fem.space.space import CellSpace, Space
-from femwalk.fem.space.zones import corner_weights
+from femwalk.fem.space.zones import zone_weights
 from femwalk.files import PathLike
 from femwalk.formats import geoframes
 from femwalk.front import inner_of
@@ -145,23 +145,17 @@ class Field(Arithmetic):
 
         A zone is a `Domain`, a polygon, a region's name, or a function that picks points.
         """
-        space, values = self._inner.space, self._inner.values
-        if over is None:
-            return _weighed(values, space.weights)
-        weights = corner_weights(space.mesh, over)
-        if not weights.any():
-            warn("the zone holds nothing of the mesh. Is it in the mesh's coordinates, or tiny?")
-        return _weighed(values, space.assemble(weights))
+        return _weighed(self._inner.values, zone_weights(self._inner.space, over))
 
     def mean(self, over: Any = None, **numpy: Any) -> Any:
         """The integral over the mesh or a zone, over its measure; shaped as the leading axes."""
         if numpy:  # `np.mean` of a field is that of its array
             return self.values.mean(**numpy)
-        space = self._inner.space.unweighted
-        weights = (
-            space.weights if over is None else space.assemble(corner_weights(space.mesh, over))
-        )
-        return self.integral(over) / (weights.sum() or np.nan)
+        space = self._inner.space
+        weights = zone_weights(space, over)
+        with muted():
+            plain = weights if space.unweighted is space else zone_weights(space.unweighted, over)
+        return _weighed(self._inner.values, weights) / (plain.sum() or np.nan)
 
     def max(self, **numpy: Any) -> Any:
         """The greatest value, which may lie between nodes; shaped as the leading axes."""

@@ -8,8 +8,9 @@ import numpy as np
 import shapely
 
 from femwalk.checks import call_on_points
-from femwalk.errors import InputError
+from femwalk.errors import InputError, warn
 from femwalk.fem.space.quadrature import Projection, Quadrature
+from femwalk.fem.space.space import Space
 from femwalk.front import unwrap
 from femwalk.geometry.cells.simplices import barycentric
 from femwalk.geometry.domain import Domain
@@ -56,3 +57,12 @@ def _clipped(mesh: Triangulation, zone: shapely.Geometry) -> np.ndarray:
     weights = barycentric(mesh.points[mesh.cells[cut]], centres)
     shares[cut] = weights * (shapely.area(parts) / shapely.area(triangles[cut]))[:, None]
     return shares * mesh.volumes[:, None]
+
+
+def zone_weights(space: Space, zone: Any) -> np.ndarray:
+    """∫ N_i over `zone`, or over all if that is None, with a warning if it holds nothing."""
+    if zone is None:
+        return space.weights
+    if not (weights := corner_weights(space.mesh, zone)).any():
+        warn("the zone holds nothing of the mesh. Is it in the mesh's coordinates, or tiny?")
+    return space.assemble(weights)

@@ -2,21 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from inspect import cleandoc
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from femwalk.checks import as_count, as_finite, as_random
 from femwalk.density.base import as_expression
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError
 from femwalk.fem.fields.field import Field, field_of
-from femwalk.fem.space.zones import corner_weights
+from femwalk.fem.space.zones import zone_weights
 from femwalk.files import PathLike
 from femwalk.formats.tables.frames import named_rows
 from femwalk.formats.tables.names import listed
+from femwalk.learn.estimator import Estimator
 from femwalk.priors.covariates import Columns, check_names
 from femwalk.priors.fit import Fit, Total
 from femwalk.priors.folders import fit_scene, save_fit
@@ -46,7 +45,7 @@ FOUND = "_found"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SpatialEstimator(BaseEstimator):
+class SpatialEstimator(Estimator):
     """An estimator of  link(mean) = intercept + covariates + a Matérn field."""
 
     covariates: Mapping[str, Any] | None = None
@@ -57,16 +56,8 @@ class SpatialEstimator(BaseEstimator):
     sigma_prior: tuple[float, float] | str | None = "auto"
     max_nodes: int | None = None
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__doc__:  # whose margin only some versions of Python keep
-            text = cleandoc(cls.__doc__).replace("(shared parameters)", cleandoc(PARAMETERS))
-            cls.__doc__ = text.replace("(shared attributes)", cleandoc(ATTRIBUTES))
-
-    def _forget(self) -> None:
-        """Drop all that an earlier fit found, whether or not this one ends well."""
-        for name in [name for name in vars(self) if name.endswith("_") or name == FOUND]:
-            delattr(self, name)
+    _shared: ClassVar[dict[str, str]] = {"parameters": PARAMETERS, "attributes": ATTRIBUTES}
+    _hidden: ClassVar[tuple[str, ...]] = (FOUND,)
 
     def _named(self, columns: Sequence[str]) -> dict[str, Any]:
         """The checked `densities` and `classes`, for a table with these `columns` of covariates."""
@@ -123,13 +114,7 @@ class SpatialEstimator(BaseEstimator):
         return (mean, std) if return_std else mean
 
     def _integral(self, over: Any) -> Total:
-        space = self._inner.atlas.space
-        weights = (
-            space.weights if over is None else space.assemble(corner_weights(space.mesh, over))
-        )
-        if not weights.any():
-            warn("the zone holds nothing of the mesh. Is it in the mesh's coordinates, or tiny?")
-        return self._inner.integral(weights)
+        return self._inner.integral(zone_weights(self._inner.atlas.space, over))
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Field:
         """`n` draws `(n, nodes)` of the map. Each can be the density of a `Walk`."""
