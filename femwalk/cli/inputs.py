@@ -35,7 +35,7 @@ def read_shape(options: Namespace) -> Domain | Mesh:
     frame |= {"crs": options.crs, "unit": options.unit}
     exact = Path(path).suffix.lower() in outlines.SUFFIXES + cad.SUFFIXES
     shape: Domain | Mesh
-    if exact or options.fill or options.layer:
+    if exact or rasters.is_grid(Path(path)) or options.fill or options.layer:
         shape = Domain.read(path, layer=options.layer, **frame)
     else:
         shape = Mesh.read(path, **frame)
@@ -188,7 +188,7 @@ def read_value(text: str | None, shape: Domain | Mesh | None, options: Namespace
         location, values = unwrap(shape).arrays[name]
         values = values if table is None else by_class(values, table, text)
         return Field(shape, values, location=location)
-    if Path(text).suffix.lower() in rasters.SUFFIXES:
+    if rasters.is_grid(Path(text)):
         return Raster.read(text) if table is None else Raster.read(text).map(table)
     if table is not None:
         raise InputError("--classes goes with a raster or field:NAME, or stands alone for regions.")

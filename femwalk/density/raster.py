@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from femwalk.checks import as_finite, as_numbers, frozen
 from femwalk.density.base import Density
 from femwalk.density.placed_raster import PlacedRaster
-from femwalk.errors import InputError, note
+from femwalk.errors import InputError, note, warn
 from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.tabulated import held_to
 from femwalk.fem.space.space import Space
@@ -20,6 +20,7 @@ from femwalk.files import PathLike, existing
 from femwalk.formats.crs import describe_crs
 from femwalk.formats.labelled import is_labelled, labelled_pixels
 from femwalk.formats.rasters import Band, Pixels, read_grid
+from femwalk.formats.scans import spaced
 from femwalk.geometry.frame import Frame
 
 Interpolation = Literal["nearest", "linear"]
@@ -42,6 +43,8 @@ class Raster(Density):
         If it is not the mesh's, points are reprojected.
     interpolation : "nearest" or "linear"
         By default each pixel is constant.
+    spacing : float, or one for each axis of `values` in their order, optional
+        The size of a pixel, in place of `bounds`. The grid's lower corner is then the origin.
     """
 
     def __init__(
@@ -52,9 +55,12 @@ class Raster(Density):
         origin: Literal["upper", "lower"] = "upper",
         crs: object = None,
         interpolation: Interpolation = "nearest",
+        spacing: ArrayLike | None = None,
     ) -> None:
+        if bounds is not None and spacing is not None:
+            raise InputError("give a raster bounds or a spacing, and not both.")
         if is_labelled(values):
-            values = labelled_pixels(values, bounds is None)
+            values = labelled_pixels(values, bounds is None and spacing is None)
         elif not isinstance(values, Pixels):
             values = Pixels(as_numbers(values, "a raster's values"))
         self._grid = grid = values.values
@@ -70,15 +76,18 @@ class Raster(Density):
         crs = values.crs if crs is None else crs
         self.crs: str | None = None if crs is None else describe_crs(crs).name
         self._origin, self._interpolation, self._name = origin, interpolation, values.name
+        own = (
+            values.transform if spacing is None else spaced(grid.shape, spacing, origin == "upper")
+        )
+        self._transform = own if bounds is None else self._spanning(bounds)
         self._height = values.height
-        self._transform = values.transform if bounds is None else self._spanning(bounds)
+        self._unit = values.unit if self._transform is values.transform else None
 
     @property
     def values(self) -> np.ndarray:
         """The pixels, NaN where there are none."""
         if isinstance(self._grid, Band):
-            counts = np.array(self._grid.shape[::-1])
-            self._grid = frozen(self._grid.read(0 * counts, counts, counts))
+            self._grid = frozen(self._grid.whole())
         return self._grid
 
     @values.setter
@@ -94,25 +103,26 @@ class Raster(Density):
         bounds: ArrayLike | None = None,
         crs: object = None,
         interpolation: Interpolation = "nearest",
+        spacing: ArrayLike | None = None,
     ) -> "Raster":
-        """A GeoTIFF, ESRI ASCII grid, `.npy` array, or an image's brightness from 0 to 1.
+        """A TIFF, NIfTI scan, ESRI grid, `.npy` array, or an image's brightness from 0 to 1.
 
-        `bounds` and `crs` override what the file, its world file or its `.prj` says. The pages of
+        `bounds`, `spacing` and `crs` override the file, its world file and its `.prj`. The pages of
         a TIFF are the layers of a volume, unless `band` takes one. Of a very large GeoTIFF, only
         what a mesh needs is read.
         """
         path = existing(path)
-        pixels = read_grid(path, band, bounds is None)._replace(name=str(path))
+        pixels = read_grid(path, band, bounds is None and spacing is None)._replace(name=str(path))
         if not isinstance(pixels.values, Band):
             pixels = pixels._replace(values=as_numbers(pixels.values, str(path)))
-        return cls(pixels, bounds, crs=crs or None, interpolation=interpolation)
+        return cls(pixels, bounds, crs=crs or None, interpolation=interpolation, spacing=spacing)
 
     def map(self, values: Mapping[float, float]) -> "Raster":
         """The raster of the value of each pixel's class. Every class must have one."""
         change = partial(by_class, table=values, name=self._name)
         unread = isinstance(self._grid, Band) and self._grid.classes is None
         grid = replace(self._grid, classes=change) if unread else change(self.values)
-        pixels = Pixels(grid, self._transform, None, self._name, self._height)
+        pixels = self._pixels._replace(values=grid)
         return Raster(pixels, origin=self._origin, crs=self.crs, interpolation=self._interpolation)
 
     def _spanning(self, bounds: ArrayLike) -> np.ndarray:
@@ -132,7 +142,19 @@ class Raster(Density):
 
     @property
     def _pixels(self) -> Pixels:
-        return Pixels(self._grid, self._transform, self.crs, self._name, self._height)
+        return Pixels(self._grid, self._transform, self.crs, self._name, self._height, self._unit)
+
+    def __gt__(self, other: Any) -> Density:
+        return self._applied(np.greater, self, other)
+
+    def __ge__(self, other: Any) -> Density:
+        return self._applied(np.greater_equal, self, other)
+
+    def __lt__(self, other: Any) -> Density:
+        return self._applied(np.less, self, other)
+
+    def __le__(self, other: Any) -> Density:
+        return self._applied(np.less_equal, self, other)
 
     def _called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
         if self._transform is None:
@@ -174,7 +196,11 @@ class Raster(Density):
         if dim > mesh.width:
             raise InputError(f"{self._name} has {dim} axes, but the mesh has {mesh.width}.")
         if transform is None:
-            note(f"{self._name} has no place of its own, so it is stretched over the domain")
+            said = f"{self._name} has no place of its own, so it is stretched over the domain"
+            if mesh.shape is not None and mesh.shape.scans():
+                warn(f"{said}, which may be only a part of its scan. Give it spacing=.")
+            else:
+                note(said)
             transform = self._spanning(mesh.bounds[:, :dim])
         if self._height and mesh.frame.crs:
             transform = transform * [[1], [1], [self._height / (mesh.frame.height or 1)]]

@@ -15,11 +15,12 @@ import numpy as np
 
 from femwalk.errors import InputError, warn
 from femwalk.files import read_text
+from femwalk.formats import scans
 from femwalk.limits import require_memory
 
 IMAGES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".gif": "GIF"}
 DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".asc": "AAIGrid", **IMAGES}
-SUFFIXES = (*DRIVERS, ".npy")
+SUFFIXES = (*DRIVERS, ".npy", *scans.NIFTI)
 # A GeoTIFF of more pixels is read only where, and as finely as, a mesh needs it.
 WHOLE = 1 << 25
 # Averaging more pixels than this takes over a quarter of a minute. So many are read at once.
@@ -40,6 +41,10 @@ class Band:
     shape: tuple[int, int]
     classes: Callable[[np.ndarray], np.ndarray] | None = None
     ndim = 2
+
+    def whole(self) -> np.ndarray:
+        counts = np.array(self.shape[::-1])
+        return self.read(0 * counts, counts, counts)
 
     def read(self, lo: np.ndarray, hi: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The means from one corner to another, in so many columns and rows."""
@@ -74,7 +79,8 @@ class Pixels(NamedTuple):
     """Values, NaN where there are none, with x along the last axis.
 
     `transform`, `(D, D + 1)`, takes (column, row, …, 1), counted from a corner, to coordinates.
-    It is None if the file does not say where it lies. `height` is the metres in a unit of its z.
+    It is None if the file does not say where it lies. `height` is the metres in a unit of its z,
+    and `unit` that of a scan's coordinates.
     """
 
     values: Any
@@ -82,11 +88,20 @@ class Pixels(NamedTuple):
     crs: str | None = None
     name: str = "the raster"
     height: float | None = None
+    unit: str | None = None
+
+
+def is_grid(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES)
 
 
 def read_grid(path: Path, band: int | None, placed: bool = True) -> Pixels:
-    """A TIFF, an ESRI ASCII grid, an image or a NumPy array; if `placed`, with its own place."""
+    """A TIFF, NIfTI, ESRI grid, image or NumPy array; if `placed`, with its own place."""
     suffix = path.suffix.lower()
+    if scans.is_nifti(path):
+        with _reading(path):
+            volume, placing, unit = scans.read_nifti(path, band, PIXEL_BYTES)
+        return Pixels(volume, placing if placed else None, unit=unit)
     if suffix not in SUFFIXES:
         raise InputError(f"cannot read a raster from {path}. Use one of: {', '.join(SUFFIXES)}.")
     if DRIVERS.get(suffix) != "GTiff" and band not in (None, 1):
@@ -105,6 +120,9 @@ def read_grid(path: Path, band: int | None, placed: bool = True) -> Pixels:
         else:
             values = _tiff(file, path, band, transform is not None)
         crs = file.crs or file.gcps[1]
+        if placed and values.ndim == 3 and (told := scans.stack_spacing(file.tags())):
+            assert isinstance(values, np.ndarray)
+            return Pixels(values, scans.spaced(values.shape, told[0], True), unit=told[1])
     wkt = crs.to_wkt(version="WKT2_2019") if crs else _projection(path.with_suffix(".prj"))
     return Pixels(values, transform, wkt)
 

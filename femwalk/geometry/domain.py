@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from femwalk.checks import as_point, as_points, as_positive, frozen, show
 from femwalk.errors import InputError
 from femwalk.files import PathLike, existing
-from femwalk.formats import cad, outlines
+from femwalk.formats import cad, outlines, rasters
 from femwalk.formats.geoframes import are_polygons
 from femwalk.front import unwrap
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.frame import Frame, Framed, fits_the_globe, plain_points
+from femwalk.geometry.masks import masked, pixels_of
 from femwalk.geometry.mesh.groups import as_named
 from femwalk.geometry.mesh.intake import read_valid
 from femwalk.geometry.mesh.mesh import Mesh, Part, mesh_of
@@ -143,6 +144,24 @@ class Domain(Framed):
         return cls(shape_around(points, frame, margin), frame)
 
     @classmethod
+    def mask(
+        cls,
+        labels: ArrayLike | PathLike,
+        *,
+        spacing: ArrayLike | None = None,
+        regions: Mapping[str, ArrayLike] | None = None,
+        geographic: bool | None = None,
+        crs: object = None,
+        unit: str | None = None,
+    ) -> "Domain":
+        """The pixels or voxels of a mask, or of an image of labels, within a smooth wall.
+
+        At the grid's edge its walls are `xmin`, `xmax` and so on. The rest is `wall`.
+        """
+        own = masked(pixels_of(labels, spacing), regions, geographic, crs, unit)
+        return cls(own.shape, own.frame, own.sides, own.names)
+
+    @classmethod
     def read(
         cls,
         path: PathLike,
@@ -157,11 +176,14 @@ class Domain(Framed):
         Outlines are GeoJSON, WKT, shapefiles and GeoPackages (one `layer`); their polygons are
         united. GeoJSON with no CRS is geographic if its numbers could be degrees. Solids are STEP.
         Surfaces are STL, OBJ, PLY, or whatever else `Mesh.read` reads.
+        A scan or a raster is read as by `mask`.
         """
         path = existing(path)
         suffix = path.suffix.lower()
         if layer is not None and suffix != ".gpkg":
             raise InputError(f"only a GeoPackage has layers, and {path} is none.")
+        if rasters.is_grid(path):
+            return cls.mask(path, geographic=geographic, crs=crs, unit=unit)
         if suffix in cad.SUFFIXES:
             step, native = cad.read_step(path)
             solid = Cad(step, native, str(path))

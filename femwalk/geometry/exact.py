@@ -1,6 +1,6 @@
 """An exact shape with the meaning of its coordinates, as the stages see it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -20,6 +20,7 @@ from femwalk.geometry.naming.places import Ground
 from femwalk.geometry.shapes.intervals import Intervals
 from femwalk.geometry.shapes.outline import Outline
 from femwalk.geometry.shapes.reprojection import reprojected
+from femwalk.geometry.shapes.scanned import Scanned
 from femwalk.geometry.shapes.shape import ON_THE_WALL, Operation, Shape, Side, box_sides
 from femwalk.geometry.shapes.shell import cad_in
 from femwalk.geometry.shapes.solids import Prism
@@ -114,6 +115,8 @@ class Geometry:
 
     def can_follow(self, shape: Shape) -> bool:
         """Whether the mesher can be told of the border of `shape`."""
+        if self.shape.scans():
+            return isinstance(shape, Scanned) and shape.voxels.filled
         curve = self.dim < min(2, len(self.shape.extents))
         return not curve and max(self.shape.faces, shape.faces) <= MOST_BORDER_FACES
 
@@ -190,11 +193,17 @@ class Geometry:
         )
 
     def _ground(
-        self, size: Size | None, others: Iterable[Shape], nodes: float | None, following: Following
+        self,
+        size: Size | None,
+        others: Collection[Shape],
+        nodes: float | None,
+        following: Following,
     ) -> Ground:
         """Cells that follow the `others` and the names: by the mesher, or else by being cut."""
-        cut = tuple(shape for shape in self.named_shapes() if not self.can_follow(shape))
-        every = dict.fromkeys([*others, *(s for s in self.named_shapes() if s not in cut)])
+        asked = [s for s in others if not (s.scans() or self.shape.scans())]
+        every = dict.fromkeys([*others, *self.named_shapes()])
+        cut = tuple(s for s in every if not (s in asked or self._fills(s) or self.can_follow(s)))
+        every = dict.fromkeys(s for s in every if s not in cut)
         chart, inner = Chart.of(self.bounds, self.frame), [s for s in every if not self._fills(s)]
         points, cells, bends, pieces = mesh_shape(self.shape, chart, size, inner, nodes, following)
         rules = dict.fromkeys(pick for pick in self.names.leaves() if isinstance(pick, Rule))

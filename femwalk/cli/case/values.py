@@ -115,7 +115,7 @@ class Values:
             raise InputError(f"there is no file {path}. Give {WANTED}.")
         if path.suffix.lower() in TABLES:
             raise InputError(f"name the record's column, as in {entry.value}:COLUMN.")
-        return (Raster if path.suffix.lower() in rasters.SUFFIXES else Field).read(self.guard(path))
+        return (Raster if rasters.is_grid(path) else Field).read(self.guard(path))
 
     def _field(self, name: str) -> Field:
         mesh = unwrap(self.shape) if isinstance(self.shape, Mesh) else None

@@ -107,8 +107,7 @@ def answered(first: DiscreteProblem, question: Question, estimate: bool | None =
         return _verdict(discrete, own.reference, answer, question).errors
 
     error = MeshError(None if estimate is False else find)
-    affordable = discrete.space.size <= MOST_NODES[discrete.mesh.dim] / AIM
-    if estimate or (estimate is None and first.chosen and affordable):
+    if estimate or (estimate is None and first.chosen and _affordable(discrete)):
         try:
             error = MeshError(known=(errors := find()))
         except InputError as fault:
@@ -122,6 +121,14 @@ def answered(first: DiscreteProblem, question: Question, estimate: bool | None =
                 ResolutionWarning,
             )
     return Answered(discrete, answer, error)
+
+
+def _affordable(discrete: DiscreteProblem) -> bool:
+    """Whether the error is worth finding unasked. A rough scan is meshed anew for that."""
+    order, size, mesh = discrete.space.order, discrete.space.size, discrete.mesh
+    scanned = mesh.shape is not None and mesh.shape.scans() and discrete.layout.cells.rough
+    more = (1 + 1 / order) ** mesh.dim * 2 if scanned else 1
+    return bool(size * more <= MOST_NODES[mesh.dim] / AIM)
 
 
 def suited(first: DiscreteProblem, features: Features) -> DiscreteProblem:

@@ -24,6 +24,8 @@ from femwalk.geometry.frame import Chart
 from femwalk.geometry.mesh.mapped import MappedCells
 from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.meshing.borders import count_corners
+from femwalk.geometry.meshing.carving import detail_of
+from femwalk.geometry.meshing.generate import DETAILED
 from femwalk.geometry.meshing.sizing import DEFAULT_NODES, Following, check_nodes
 
 # Meshes aim at this share of the budget, as walls and borders add nodes that are hard to foresee.
@@ -138,6 +140,11 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
     coarse = accuracy is not None and not any(isinstance(p, Deferred) or p.grainy for p in parts)
     if accuracy is not None:
         nodes, budget = min(nodes, COARSE_NODES[dim] if coarse else usual), given or MOST_NODES[dim]
+    if detail := detail_of(domain.shape, _following(dim, order, accuracy)):
+        room = AIM * (given or MOST_NODES[dim])
+        order = fixed or (order if detail * order**dim <= room else 1)
+        nodes = max(nodes, min(detail * order**dim / DETAILED, room))
+        budget = given or max(budget, nodes / AIM)
     mesher = _mesher(problem, domain, nodes, order, _following(dim, order, accuracy))
     corners = PER_CORNER[dim] * _corners(mesher)
     while (

@@ -98,7 +98,11 @@ class Pieces:
         return self._with(*map(np.concatenate, zip(*done, strict=True)))
 
     def halved(self, chosen: np.ndarray, lengths: np.ndarray) -> Self:
-        """With the `chosen` edges halved, and the longest of any cell that has one.
+        """With the `chosen` edges halved, and those that go with them."""
+        return self.split(self.closed(chosen, lengths))
+
+    def closed(self, chosen: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """The `chosen` edges, and the longest of any cell that has one.
 
         Longest edges go first, which keeps the cells well shaped.
         """
@@ -107,7 +111,7 @@ class Pieces:
         longest = order[ranks[of].min(axis=1)]
         while not chosen[needed := longest[chosen[of].any(axis=1)]].all():
             chosen[needed] = True
-        return self.split(order[chosen[order]])
+        return np.asarray(order[chosen[order]])
 
     def layered(self, depths: np.ndarray, ratios: np.ndarray, far: np.ndarray) -> Self:
         """With each edge from a corner that has one of `depths` to a `far` one cut so many times.

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from femwalk.errors import progress
+from femwalk.errors import muted, progress
 from femwalk.geometry.cells.bends import Bends
 from femwalk.geometry.cells.repair import inverted_cells
 from femwalk.geometry.cells.simplices import determinants, edge_vectors, lay_flat, volumes
@@ -16,6 +16,7 @@ from femwalk.geometry.cells.topology import split_pinches
 from femwalk.geometry.frame import Chart
 from femwalk.geometry.mesher.process import GRID, MesherError, piece_numbers, rounded, run_mesher
 from femwalk.geometry.meshing.borders import Traced, even_steps, rings_of, sample_sizes, traced_in
+from femwalk.geometry.meshing.carving import carve, detail_of
 from femwalk.geometry.meshing.sizing import (
     DEFAULT_NODES,
     Following,
@@ -35,6 +36,8 @@ from femwalk.numerics.lagrange import lattice
 SURFACE_SURVEY = {1: 1e-3, 2: 0.02}
 # Cells beside an outline's short sides are this many times as long, and heed so many such sides.
 BESIDE_SHORT, NEAREST_SEEDS = 1.5, 8
+# A scan's detail may take this share of the nodes, and raise their default to so many.
+DETAILED, SCAN_NODES = 0.8, 100_000
 
 
 class Cells(NamedTuple):
@@ -67,16 +70,24 @@ def mesh_shape(
         measure = shape.measure / shape.extents.max() ** shape.dim
         if size is None or callable(size):
             survey = Sizes(SURFACE_SURVEY[shape.dim] * chart.length, shape, chart, measure, None)
-            seeds, cells, *_ = _surface(shape, chart, survey, (), Following())
+            surveyor: Any = partial(carve, most=0) if shape.scans() else _surface
+            with muted():
+                seeds, cells, *_ = surveyor(shape, chart, survey, (), Following())
+            seeds, cells = split_pinches(seeds, cells) if shape.scans() else (seeds, cells)
             measure = volumes(lay_flat(edge_vectors(seeds, cells))).sum()
+    detail, usual = detail_of(shape, following), DEFAULT_NODES[shape.dim]
+    budget = nodes or max(usual, min(detail, SCAN_NODES))
     if size is None:
-        size = size_for(nodes or DEFAULT_NODES[shape.dim], measure, shape.dim) * chart.length
+        even = budget - min(detail, DETAILED * budget)
+        size = size_for(even, measure, shape.dim) * chart.length
     sizes = Sizes(size, shape, chart, measure, seeds)
     if isinstance(shape, Intervals):
         points, cells = _segments(shape, chart, sizes, inner)
         return Cells(points, cells, None, np.arange(len(cells)))
     mesher: Any = _surface if isinstance(shape, Surface) else mesh_solid
     mesher = _triangles if isinstance(shape, Outline) else mesher
+    if shape.scans():
+        mesher = partial(carve, most=sizes.nodes + min(detail, DETAILED * budget))
     points, cells, bends, pieces = mesher(shape, chart, sizes, inner, following)
     flipped = inverted_cells(points, cells)
     cells[flipped, :2] = cells[flipped, 1::-1]

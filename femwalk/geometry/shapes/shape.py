@@ -82,6 +82,10 @@ class Shape(ABC):
         """The plane shapes that it is made from."""
         return []
 
+    def scans(self) -> list[Any]:
+        """The voxels that it is made from."""
+        return []
+
     @cached_property
     def extents(self) -> np.ndarray:
         """The sides of `bounds`."""

@@ -169,6 +169,9 @@ class Combined(Solid):
     def outlines(self) -> list[Outline]:
         return self.left.outlines() + self.right.outlines()
 
+    def scans(self) -> list[Any]:
+        return self.left.scans() + self.right.scans()
+
     def recipe(self, chart: Chart, trace: Tracer) -> Recipe:
         parts = [self.left.recipe(chart, trace), self.right.recipe(chart, trace)]
         return {"kind": self.operation, "parts": parts}

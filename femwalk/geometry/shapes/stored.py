@@ -10,9 +10,11 @@ import shapely
 from femwalk.errors import InputError
 from femwalk.geometry.shapes.intervals import Intervals
 from femwalk.geometry.shapes.outline import Outline
+from femwalk.geometry.shapes.scanned import Scanned
 from femwalk.geometry.shapes.shell import Shell
 from femwalk.geometry.shapes.solids import Ball, Box, Combined, Prism
 from femwalk.geometry.shapes.surface import Surface
+from femwalk.geometry.shapes.voxels import Voxels
 
 
 def restore_shape(state: dict[str, Any]) -> Any:
@@ -33,6 +35,8 @@ def restore_shape(state: dict[str, Any]) -> Any:
         case "shell":
             triangles = _unpacked(state["triangles"], "<i4").astype(np.int64)
             return Shell(_unpacked(state["points"], "<f8"), triangles, state["slack"])
+        case "scan":
+            return Scanned(Voxels.restored(state), state["label"])
         case "skin":
             cuts = tuple((operation, restore_shape(solid)) for operation, solid in state["cuts"])
             return Surface(restore_shape(state["body"]), cuts)

@@ -31,6 +31,9 @@ class Surface(Shape):
     def outlines(self) -> list[Outline]:
         return self.body.outlines()
 
+    def scans(self) -> list[Any]:
+        return self.body.scans()
+
     def seeds(self) -> np.ndarray:
         return self.body.seeds()
 
@@ -60,6 +63,8 @@ class Surface(Shape):
                 "a surface can only be cut by a solid, with & or -. "
                 "Combine the shapes first, and then take the surface."
             )
+        if self.scans() or other.scans():
+            raise InputError("a surface and a scan cannot cut each other. Cut the solid first.")
         return Surface(self.body, (*self.cuts, (operation, other)))
 
     def state(self) -> dict[str, Any]:
