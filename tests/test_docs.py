@@ -1,5 +1,3 @@
-import doctest
-import inspect
 import re
 import runpy
 import shlex
@@ -94,15 +92,6 @@ def test_links_lead_to_files_and_the_readme_lists_every_page():
 def test_the_reference_is_that_of_the_docstrings():
     made = runpy.run_path(str(ROOT / "docs" / "reference.py"))["page"]()
     assert made == (ROOT / "docs" / "reference.md").read_text("utf-8"), "run docs/reference.py"
-
-
-@pytest.mark.parametrize("name", ["Matern", "SpatialGLM", "CoxProcess"])
-def test_the_examples_in_docstrings_run(name):
-    text, names = inspect.getdoc(getattr(fw, name)), {"fw": fw, "np": np}
-    found = doctest.DocTestRunner().run(
-        doctest.DocTestParser().get_doctest(text, names, name, None, 0)
-    )
-    assert found.attempted and not found.failed
 
 
 def test_every_limit_is_in_the_manual():

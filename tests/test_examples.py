@@ -180,3 +180,8 @@ def test_the_figure_is_a_small_pdf_with_two_panels():
     names = example("figure.py")
     assert names["left"].get_xlim()[0] < 9.92 < names["left"].get_xlim()[1] < 11
     assert 10_000 < Path("out/figure.pdf").stat().st_size < 500_000
+
+
+def test_the_porous_sample_has_rayleighs_diffusivity(blank):
+    names = example("porous.py")
+    assert names["found"] == pytest.approx(names["known"], rel=0.005)

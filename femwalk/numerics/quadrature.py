@@ -57,13 +57,13 @@ def subdivision(dim: int, splits: int) -> np.ndarray:
     The simplex is the part 1 ≥ x₁ ≥ … ≥ x_d ≥ 0 of a cube. Each cell of a grid on that cube
     falls into the d! simplices that climb along its edges; those inside are kept.
     """
-    climbs = [
-        np.cumsum(np.vstack([corner, np.eye(dim)[list(axes)]]), axis=0)
-        for corner in product(range(splits), repeat=dim)
-        for axes in permutations(range(dim))
-    ]
+    steps = np.cumsum(
+        [np.eye(dim + 1, dim, -1)[:, np.argsort(axes)] for axes in permutations(range(dim))], axis=1
+    )
+    starts = np.array(list(product(range(splits), repeat=dim))).reshape(splits**dim, 1, 1, dim)
+    climbs = (starts + steps).reshape(len(starts) * len(steps), dim + 1, dim)
     padding = ((0, 0), (0, 0), (1, 1))
-    edges = np.pad(np.array(climbs) / splits, padding, constant_values=((0, 0), (0, 0), (1, 0)))
+    edges = np.pad(climbs / splits, padding, constant_values=((0, 0), (0, 0), (1, 0)))
     corners = -np.diff(edges, axis=2)
     return corners[(corners >= 0).all(axis=(1, 2))]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,6 +15,22 @@ MOST_PANELS = 12
 def evenly_spaced(count: int, most: int = MOST_PANELS) -> np.ndarray:
     """At most `most` of `count` indices, evenly spaced from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+class Patch(NamedTuple):
+    """Tetrahedra, and the triangles of the `walls`, with `values` at their `points`."""
+
+    points: np.ndarray
+    cells: np.ndarray
+    walls: np.ndarray
+    values: np.ndarray
+
+
+class Finer(Protocol):
+    """A field in a solid that has more detail than its values at the nodes show."""
+
+    def where(self, heights: np.ndarray, above: bool = False) -> Patch:
+        """Round where some `heights` at the nodes are 0, with the walls `above`; or all of that."""
 
 
 class Panel(NamedTuple):
@@ -36,6 +52,7 @@ class Panel(NamedTuple):
     # In space, a bare mesh's triangles to pick out by name; the rest is a ghost if it is `sheer`.
     names: dict[str, np.ndarray] | None = None
     sheer: bool = False
+    finer: Finer | None = None
     # These two are chosen by `with_defaults`.
     scale: Scale = Scale()
     through: np.ndarray | None = None

@@ -47,6 +47,7 @@ def staged(scene: Scene) -> Scene:
 
 def frame(scene: Scene, panel: Panel, arrays: dict[str, Any]) -> dict[str, Any]:
     """A panel. Its arrays go into `arrays` by their hash, so that frames share them."""
+    panel = panel._replace(finer=None)  # which would make each frame ten times as large
     layers = [layer for layer in (*body(scene, panel), *markers(scene, panel)) if len(layer.cells)]
     camera, colours = aim(scene, panel, np.inf), colour_map(scene, panel)
     if len(scene.extents) == 1:

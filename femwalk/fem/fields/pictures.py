@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from femwalk.fem.fields.closeup import Closeup
 from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.fem.space.space import Weighted
 from femwalk.geometry.mesh.pictures import scene_on, shown_paths
 from femwalk.view.scale import ABOVE_DIPS
@@ -32,7 +34,7 @@ def field_scene(field: GridFunction, paths: Any, style: Style, every: bool = Fal
     panels = [panel._replace(paths=lines) for panel in panels_of(field, shown, style.log)]
     if len(vector.components) > 1:
         panels = [
-            panel._replace(vectors=_as_drawn(vector, index), label=f"|{vector.label}|")
+            panel._replace(vectors=_as_drawn(vector, index), label=f"|{vector.label}|", finer=None)
             for panel, index in zip(panels, shown, strict=True)
         ]
     scene = scene_on(mesh, panels=panels, fields=len(indices), on_cells=on_cells, style=style)
@@ -47,9 +49,9 @@ def panels_of(field: GridFunction, indices: Iterable[tuple[int, ...]], log: bool
     panels = []
     for index in indices:
         source = None if sources is None else field.space.mesh.wrapped(sources[index][None])
-        values = _drawn(field, field.values[index], log)
+        values, finer = _drawn(field, field.values[index], log)
         panel = Panel(values, field.caption(index), source, levels=levels, label=field.label)
-        panels.append(panel._replace(singular=bool(field.display.component)))
+        panels.append(panel._replace(singular=bool(field.display.component), finer=finer))
     return panels
 
 
@@ -79,13 +81,16 @@ def _as_drawn(field: GridFunction, index: tuple[int, ...]) -> np.ndarray:
     return drawn * (true / np.where(stretched > 0, stretched, 1))
 
 
-def _drawn(field: GridFunction, values: np.ndarray, log: bool) -> np.ndarray:
-    """The values to draw. Where the density jumps, they are at each cell's own corners."""
+def _drawn(field: GridFunction, values: np.ndarray, log: bool) -> tuple[np.ndarray, Closeup | None]:
+    """The values to draw, and any finer ones. Where the density jumps, each cell has its own."""
     space, tol, overlay = field.space, field.display.tol, field.display.overlay
+    shown, floor, jumps = values, -np.inf, isinstance(space, Weighted) and overlay and overlay.jumps
     if log and tol is not None:
         phi = values / space.node_weight if isinstance(space, Weighted) else values
-        noise = max(NOISE * tol * phi.max(), -ABOVE_DIPS * phi.min())
-        values = np.where(phi > min(noise, phi.max() / 10), values, 0)
-    if isinstance(space, Weighted) and space.mesh.dim < 3 and overlay and overlay.jumps:
-        return space.at_corners(values)
-    return values
+        floor = min(max(NOISE * tol * phi.max(), -ABOVE_DIPS * phi.min()), phi.max() / 10)
+        shown = np.where(phi > floor, values, 0)
+    if space.mesh.dim < 3:
+        return space.at_corners(shown) if jumps else shown, None
+    if isinstance(space, LagrangeSpace) and not jumps and np.isfinite(values).all():
+        return shown, Closeup(space, values, floor)
+    return shown, None

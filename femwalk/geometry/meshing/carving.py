@@ -204,7 +204,10 @@ def _refined(
             room, count = most - nodes, int((harm > harm.max() / 4).sum())
             if room < 0.05 * most or not count:
                 return lattice
-            while len(edges := pieces.closed(np.isin(every, order[:count]), lengths)) > room and count > 1:
+            while (
+                len(edges := pieces.closed(np.isin(every, order[:count]), lengths)) > room
+                and count > 1
+            ):
                 count //= 2
         lattice = lattice.split(pieces, edges, np.full(len(edges), 0.5))[0]
 

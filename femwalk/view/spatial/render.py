@@ -14,6 +14,7 @@ from femwalk.view.colours import INK, NO_VALUE, SOURCE_COLOUR, colour_map
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.camera import Camera, aim
 from femwalk.view.spatial.contents import body, markers
+from femwalk.view.spatial.glass import SHARP, glass, is_glass
 from femwalk.view.spatial.grid import to_grid
 from femwalk.view.spatial.layers import Layer
 from femwalk.view.spatial.opengl import opengl
@@ -23,6 +24,7 @@ from femwalk.view.spatial.solids import named_faces, voxels
 VOXELS = 96
 # Widths of lines and dots are in pixels of an image this high.
 NOMINAL_HEIGHT = 700
+GLOSS: dict[str, Any] = {"specular": 0.5, "specular_power": 30}
 # VTK's font has no Greek letters.
 SPELLED = str.maketrans({"φ": "phi", "ψ": "psi", "λ": "rate", "ρ": "density"})
 
@@ -44,8 +46,16 @@ def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
             for panel in scene.panels:
                 plotter.clear_actors()
                 layers = [*body(scene, panel), *(() if plane else markers(scene, panel))]
-                _add(plotter, scene, panel, layers, np.array, max(size) / NOMINAL_HEIGHT)
                 camera = aim(scene, panel, size[0] / size[1], scene.boxed)
+                opaque = [layer for layer in layers if not is_glass(layer)]
+                _add(plotter, scene, panel, opaque, np.array, max(size) / NOMINAL_HEIGHT)
+                if sheer := list(filter(is_glass, layers)):
+                    plotter.renderer.SetUseOIT(False)  # which would average them in any order
+                    plotter.add_mesh(
+                        glass(sheer, camera.axes[2]), scalars="colours", rgb=True, ambient=0.35,
+                        diffuse=0.7, interpolation="phong", reset_camera=False, render=False,
+                        **GLOSS,
+                    )  # fmt: skip
                 if plane:
                     camera = camera._replace(reach=max(scene.extents[1], 1e-3) / 2)
                 _look(plotter, camera)
@@ -64,6 +74,7 @@ def open_window(scene: Scene) -> None:
         plotter = pv.Plotter(shape=(rows, columns), border=False, title="femwalk")
         for number, panel in enumerate(scene.panels):
             plotter.subplot(*divmod(number, columns))
+            plotter.enable_depth_peeling(8)
             _add_annotated(plotter, scene, panel, np.array)
             _look(plotter, aim(scene, panel, plotter.renderer.GetTiledAspectRatio()))
         plotter.link_views()
@@ -142,7 +153,7 @@ def _add(
         smooth = layer.lit and not layer.edges
         actor = plotter.add_mesh(
             data, opacity=layer.opacity, lighting=layer.lit, smooth_shading=smooth,
-            split_sharp_edges=smooth, feature_angle=50, ambient=layer.ambient * layer.lit,
+            split_sharp_edges=smooth, feature_angle=SHARP, ambient=layer.ambient * layer.lit,
             diffuse=1.05 - layer.ambient if layer.lit else 1,
             show_edges=layer.edges, edge_color=INK,
             edge_opacity=0.4 if layer.lit else 1, point_size=layer.width * thickness,

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pyvista as pv
 
-from femwalk.view.colours import MESH_COLOUR, SHELLS, colour_map, wall_colour
-from femwalk.view.scene import Panel, Scene
+from femwalk.view.colours import MESH_COLOUR, wall_colour
+from femwalk.view.scene import Panel, Patch, Scene
 from femwalk.view.spatial.arrows import Flow, arrows_on
 from femwalk.view.spatial.camera import eye
-from femwalk.view.spatial.grid import surface_above, to_grid
+from femwalk.view.spatial.grid import to_grid
 from femwalk.view.spatial.layers import Layer, apart, line_layer
+from femwalk.view.spatial.shells import WELD, shells
 
 GHOST, CREASE = "#9aa7b4", "#606a74"
 # Faces that meet at more than this many degrees have a line between them.
 CREASE_ANGLE = 40
-# The shells let paths show through, at no more than this opacity.
-OPACITY_WITH_PATHS = 0.4
+# A cloud is clear where its tones are this near to none.
+CLEAR = 0.01
 # The opacity of named parts that may hold others.
 SHEER = 0.5
 # A cut is moved so far into the solid, as one that lies in a wall would be empty.
@@ -32,7 +33,7 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
     if panel.values is None and mode == "skin":
         yield from named_skin(scene, panel)
     elif mode == "shells":
-        yield from _shells(scene, panel)
+        yield from shells(scene, panel)
     elif mode == "skin":
         yield from _faces(scene, panel, _grid(scene, panel, slice(None)), solid=True)
     elif mode in ("slices", "clip"):
@@ -49,6 +50,8 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
             if not kept.any():
                 continue
             part = _grid(scene, panel, kept)
+            if mode == "slices" and panel.finer:
+                part = _finer(scene, panel.finer.where((points - spot) @ normal))
             if mode == "slices":
                 part = part.slice(normal, origin=spot, generate_triangles=True)
             elif panel.values is not None:  # a bare mesh keeps whole cells
@@ -56,7 +59,7 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
             if part.n_cells:
                 yield from _faces(scene, panel, part, solid=mode == "clip")
             if part.n_cells and mode == "slices":  # flat colours alone give no depth
-                yield from _creases(part.clean(), boundary_edges=True)
+                yield from _creases(part.clean(tolerance=WELD, absolute=True), boundary_edges=True)
 
 
 def named_skin(scene: Scene, panel: Panel) -> Iterator[Layer]:
@@ -87,20 +90,17 @@ def named_faces(scene: Scene, panel: Panel) -> list[tuple[int, np.ndarray]]:
     return [(int(n), facets[first[numbers[first] == n]]) for n in np.unique(numbers[first])]
 
 
-def shell_levels(values: np.ndarray, volumes: np.ndarray) -> list[float]:
-    """The levels above which lie the shares of the positive `values` that `SHELLS` lists."""
-    order = np.argsort(-values)
-    held = np.cumsum(np.maximum(values, 0)[order] * volumes[order])
-    return [float(values[order[np.searchsorted(held, share * held[-1])]]) for share, _, _ in SHELLS]
-
-
 def voxels(scene: Scene, panel: Panel, side: int) -> pv.ImageData:
     """The panel's `tones` on a grid with `side` steps along the longest side; −1 outside."""
     counts = np.maximum(np.ceil(side * scene.extents), 8).astype(int)
     corners = scene.placed(scene.bounds)
     spacing = np.ptp(corners, axis=0) / counts
     box = pv.ImageData(dimensions=counts + 2, spacing=spacing, origin=corners.min(0) - spacing / 2)
-    found = box.sample(_grid(scene, panel, slice(None)))
+    grid = _grid(scene, panel, slice(None))
+    if panel.finer and panel.values is not None and not panel.scale.signed:
+        seen = np.nan_to_num(panel.scale.tones(panel.values)) - CLEAR
+        grid = _finer(scene, panel.finer.where(seen, above=True)) if seen.max() > 0 else grid
+    found = box.sample(grid)
     tones = np.nan_to_num(panel.scale.tones(np.array(found["values"])), nan=-1)
     box.point_data["tones"] = np.where(found["vtkValidPointMask"], tones, -1)
     return box
@@ -114,6 +114,12 @@ def _grid(scene: Scene, panel: Panel, kept: Any) -> pv.UnstructuredGrid:
         grid.point_data["values"] = np.array(panel.values)
     if panel.vectors is not None:
         grid.point_data["vectors"] = scene.placed_vectors(panel.vectors)
+    return grid
+
+
+def _finer(scene: Scene, patch: Patch) -> pv.UnstructuredGrid:
+    grid = to_grid(scene.placed(patch.points), patch.cells)
+    grid.point_data["values"] = patch.values
     return grid
 
 
@@ -141,7 +147,7 @@ def _painted(surface: Any, panel: Panel, lit: bool) -> Layer:
 def _ghost(scene: Scene) -> Iterator[Layer]:
     used, faces = np.unique(scene.walls, return_inverse=True)
     points, faces = scene.placed_points[used], faces.reshape(-1, 3)
-    yield Layer(points, faces, colour=GHOST, opacity=0.12, lit=True)
+    yield Layer(points, faces, colour=GHOST, opacity=0.07, lit=True)
     surface = pv.PolyData.from_regular_faces(points, faces).compute_normals(cell_normals=False)
     yield from _creases(surface, boundary_edges=False)
 
@@ -153,26 +159,3 @@ def _creases(surface: Any, boundary_edges: bool) -> Iterator[Layer]:
     )  # fmt: skip
     if creases.n_cells:
         yield line_layer(creases.points[creases.lines.reshape(-1, 3)[:, 1:]], colour=CREASE)
-
-
-def _shells(scene: Scene, panel: Panel) -> Iterator[Layer]:
-    if panel.values is None:
-        return
-    values = np.nan_to_num(panel.values, posinf=0, neginf=0)
-    if scene.on_cells:
-        corners = scene.cells.ravel()
-        values = np.bincount(corners, values.repeat(4)) / np.bincount(corners)
-    signed = panel.scale.signed
-    for sign in (1, -1) if signed else (1,):
-        if (sign * values).max() <= 0:
-            continue
-        scaled = sign * values / np.abs(values).max()
-        levels = shell_levels(scaled, scene.volumes)
-        for level, (_, tone, opacity) in zip(levels, SHELLS, strict=True):
-            heights = scaled / (level * (1 - 1e-4))
-            inside = surface_above(scene.placed_points, scene.cells, heights, False)
-            if inside.n_cells:
-                colour = colour_map(scene, panel)((1 + sign * tone) / 2 if signed else tone)[:3]
-                shown = opacity if panel.paths is None else min(opacity, OPACITY_WITH_PATHS)
-                faces = np.array(inside.points), np.array(inside.regular_faces)
-                yield Layer(*faces, colour=colour, opacity=shown, lit=True)
