@@ -53,7 +53,8 @@ class Chain(ABC):
         if len(rates) < min(count, self.size):
             progress("Finding modes")
             rates, vectors = self._find_modes(min(count, self.size))
-            self._known = frozen(rates), frozen(vectors)
+            found = frozen(rates), frozen(vectors)
+            self._known = found if self.system.may_keep(vectors.nbytes) else self._known
         return rates[:count], vectors[:count]
 
     def propagate(self, loads: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -20,7 +20,8 @@ logger = logging.getLogger(__name__)
 
 # A sound factor leaves a residual near 1e-16 of the terms of each row.
 BACKWARD_ERROR_LIMIT = 1e-10
-BYTES_PER_ENTRY = 12
+# For each entry of a factor: its bytes, those while it is made, and seconds in a solve.
+BYTES_PER_ENTRY, PEAK_BYTES, SOLVE = 12, 22, 1.8e-9
 # The values solved for at once stay in the cache, unless that would leave very few rows.
 SLAB, NARROWEST = 1 << 21, 8
 # In a fork, rslab hangs if its number of threads is set.
@@ -62,6 +63,26 @@ class _OneBlasThread:
 one_blas_thread = _OneBlasThread()
 
 
+def check_finite(matrix: sp.csr_array) -> None:
+    """The solvers would accept what is not."""
+    if not np.isfinite(matrix.data).all():
+        raise InputError(
+            "the equations overflow: the time, rate or density is too extreme for floating "
+            "point. Rescale it."
+        )
+
+
+def factor_size(size: int, dim: int, width: float | None = None) -> tuple[float, float]:
+    """A factor's entries, and its seconds on two cores. A solid may be `width` nodes across."""
+    if dim < 3:
+        entries = size * (2 if dim == 1 else 6 * size**0.19)
+        return entries, 6e-8 * entries
+    # The cube is the worst shape. A plate or a rod has less across it.
+    width = min(width or np.inf, 1.6 * size ** (2 / 3))
+    entries = size * 0.38 * width**0.36 * size**0.37
+    return entries, 8e-6 * size + 1.5e-10 * entries**2 / size
+
+
 class Analysis:
     """rslab's ordering of one pattern, which is half the work of a factor, for many factors."""
 
@@ -95,11 +116,7 @@ class Factor:
         symmetric: bool = True,
         analysis: Analysis | None = None,
     ) -> None:
-        if not np.isfinite(matrix.data).all():  # rslab would accept it
-            raise InputError(
-                "the equations overflow: the time, rate or density is too extreme for floating "
-                "point. Rescale it."
-            )
+        check_finite(matrix)
         columns = matrix.T if symmetric else sp.csc_array(matrix)  # the format that both want
         for attempt in (_by_rslab, _by_superlu):
             try:

@@ -23,7 +23,7 @@ class Mass:
 
     def apply(self, states: np.ndarray) -> np.ndarray:
         """M u: the loads of some states."""
-        return (states.reshape(-1, states.shape[-1]) @ self.matrix).reshape(states.shape)
+        return (self.matrix @ states.reshape(-1, states.shape[-1]).T).T.reshape(states.shape)
 
     def solve(self, loads: np.ndarray) -> np.ndarray:
         """M⁻¹ loads, which no solver needs but for the state at the time 0."""

@@ -6,12 +6,15 @@ import numpy as np
 
 from femwalk.errors import InputError
 from femwalk.numerics.linear.factor import SingularError
-from femwalk.numerics.linear.system import Resolvent, System
+from femwalk.numerics.linear.sizes import check_factor
+from femwalk.numerics.linear.system import MANY, Resolvent, System
 
 # In units of 1 / system.rate: the longest backward-Euler step that still solves accurately.
 LONGEST_STEP = 1e10
 # Each backward-Euler step towards the steady state gains a factor of 1 + step × λ₁.
 STEADY_STEPS, KEPT = 60, 0.05
+# It seldom takes more solves.
+STEADY_SOLVES = 5
 # Under a drift, a steady state is given up if rounding leaves more than this share of it open.
 FLOOR = 1e-6
 
@@ -24,10 +27,11 @@ def steady(system: System, loads: np.ndarray, tol: float) -> np.ndarray:
     states, last = np.zeros_like(loads), np.full(len(loads), np.inf)
     if not loads.any():
         return states
-    resolvent, leaky = long_step(system), ~system.closed[system.piece]
+    solves = STEADY_SOLVES * len(loads)
+    resolvent, leaky = long_step(system, None, solves), ~system.closed[system.piece]
     # A slow leak needs a longer step: one that takes away most of an even state.
     while resolvent.solve(system, system.mass.totals[None] * leaky).max() > KEPT:
-        resolvent, shorter = long_step(system, 100 * resolvent.step), resolvent.step
+        resolvent, shorter = long_step(system, 100 * resolvent.step, solves), resolvent.step
         if resolvent.step <= shorter:
             raise too_stiff()
     for number in range(STEADY_STEPS):
@@ -38,7 +42,7 @@ def steady(system: System, loads: np.ndarray, tol: float) -> np.ndarray:
         if number and (size <= np.where(size < last / 2, tol, 1e-14) * peak).all():
             return states
         if number % 8 == 7:  # a narrow neck in a closed piece
-            resolvent = long_step(system, 1e3 * resolvent.step)
+            resolvent = long_step(system, 1e3 * resolvent.step, solves)
         last = size
     raise too_stiff()
 
@@ -68,15 +72,18 @@ def carried(system: System, starts: np.ndarray, loads: np.ndarray, tol: float) -
     )
 
 
-def long_step(system: System, step: float | None = None) -> Resolvent:
+def long_step(system: System, step: float | None = None, solves: float = MANY) -> Resolvent:
     """A backward-Euler step so long that it acts as K⁻¹M."""
     # n² / rate is about the mixing time of a chain of n nodes, the slowest shape there is. The rate
     # is a typical node's, so that a few stiff cells do not shorten the step more than they must.
     typical = min(float(np.median(system.node_rates)), system.rate)
     step = step or min(system.size**2, LONGEST_STEP) / (typical or system.rate)
+    check_factor(system)
     for shortening in (1, 1e2, 1e4, 1e6):
         with suppress(SingularError):
-            return system.resolvent(min(step, 1e4 * LONGEST_STEP / system.rate) / shortening)
+            return system.resolvent(
+                min(step, 1e4 * LONGEST_STEP / system.rate) / shortening, solves
+            )
     raise too_stiff()
 
 

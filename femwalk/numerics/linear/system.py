@@ -14,12 +14,20 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from femwalk.errors import InputError
-from femwalk.numerics.linear.factor import Factor, SingularError
+from femwalk.limits import capacity
+from femwalk.numerics.linear import multigrid
+from femwalk.numerics.linear.factor import PEAK_BYTES, SOLVE, Factor, SingularError, factor_size
 from femwalk.numerics.linear.mass import DiagonalMass, Mass
 
-# Factors kept between calls. The newest stays whatever its size.
+# Factors and modes kept between calls. The newest factor stays whatever its size.
 CACHE_BYTES = 1 << 30
 CACHE_ENTRIES = 8
+# A factor may take this share of the memory. Under the second number of bytes, it is always made.
+CROWDING, LARGE = 0.6, 1.5e9
+# Multigrid takes so many times longer on cells of high order.
+HIGH_ORDER = 3.0
+# The solves of whoever cannot say.
+MANY = 1000.0
 # Iterative refinement gains this factor a step at worst. A solve less exact is of no use.
 ROUNDING_LIMIT = 1e-2
 # The error seen on the constant vector has been up to ten times smaller than that on others.
@@ -61,7 +69,7 @@ class System:
         self.mass, self.stiffness, self.leak, self.dim = mass, stiffness, leak, dim
         self.size, self.symmetric, self._spent = len(leak), symmetric, 0.0
         self._resolvents: dict[float, Resolvent] = {}
-        self._lock = threading.Lock()
+        self._lock, self._modes_bytes = threading.Lock(), 0
 
     def __reduce__(self) -> tuple[Any, ...]:  # without its factors
         return System, (self.mass, self.stiffness, self.leak, *self.kind)
@@ -232,19 +240,53 @@ class System:
         with self._lock:
             return list(self._resolvents)
 
-    def resolvent(self, step: float) -> "Resolvent":
-        """(M + step K)⁻¹, from the cache where possible.
+    @property
+    def iterable(self) -> bool:
+        """Whether multigrid can stand in for its factor."""
+        return self.dim == 3 and self.symmetric and multigrid.is_installed()
+
+    def multigrid_cost(self, solves: float) -> float:
+        """The seconds for so many solves, if they are better done without a factor; else ∞.
+
+        That is so if the factor would crowd the memory, or if it is large and would take longer.
+        """
+        if not self.iterable or PEAK_BYTES * factor_size(self.size, 3)[0] < min(
+            LARGE, CROWDING * capacity()
+        ):
+            return np.inf
+        entries, making = factor_size(self.size, 3, self.width)
+        cost = self.stiffness.nnz * (multigrid.SETTING_UP + solves * multigrid.SOLVING)
+        cost *= 1 if isinstance(self.mass, DiagonalMass) else HIGH_ORDER
+        sooner = PEAK_BYTES * entries > LARGE and cost < making + solves * SOLVE * entries
+        return cost if sooner or PEAK_BYTES * entries > CROWDING * capacity() else np.inf
+
+    def resolvent(self, step: float, solves: float = MANY) -> "Resolvent":
+        """(M + step K)⁻¹, for about so many `solves`; from the cache where possible.
 
         Raises `SingularError` if the step is so long that rounding in K drowns M.
         """
+        iterative = self.multigrid_cost(solves) < np.inf
         with self._lock:
-            kept = self._resolvents
-            found = kept[step] = kept.pop(step) if step in kept else Resolvent(self, step)
-            for oldest in list(kept)[:-1]:
-                held = sum(each.factor.nbytes for each in kept.values())
-                if len(kept) > CACHE_ENTRIES or held > CACHE_BYTES:
-                    del kept[oldest]
+            found = self._resolvents.pop(step, None)
+            if found is None or found.iterative > iterative:
+                found = Resolvent(self, step, iterative)
+            self._resolvents[step] = found
+            self._make_room()
             return found
+
+    def may_keep(self, nbytes: int) -> bool:
+        """Whether modes of this size fit in the cache. Factors then give way to them."""
+        with self._lock:
+            self._modes_bytes = nbytes if nbytes <= CACHE_BYTES else self._modes_bytes
+            self._make_room()
+        return nbytes <= CACHE_BYTES
+
+    def _make_room(self) -> None:
+        kept = self._resolvents
+        for oldest in list(kept)[:-1]:
+            held = self._modes_bytes + sum(each.factor.nbytes for each in kept.values())
+            if len(kept) > CACHE_ENTRIES or held > CACHE_BYTES:
+                del kept[oldest]
 
 
 class Resolvent:
@@ -253,14 +295,20 @@ class Resolvent:
     It holds no reference to its system, so that dropping a system frees its factors at once.
     """
 
-    def __init__(self, system: System, step: float) -> None:
-        self.step = step
+    def __init__(self, system: System, step: float, iterative: bool = False) -> None:
+        self.step, self.iterative = step, iterative
         with np.errstate(over="ignore"):  # Factor names the cause
             matrix = sp.csr_array(step * system.stiffness + system.mass.matrix)
         # The exact solution is 1 everywhere, so this measures what rounding does to slow modes.
         trial = system.mass.totals + step * system.leak if system.symmetric else matrix.sum(axis=1)
-        self.factor = Factor(matrix, trial, system.bulky, system.symmetric)
-        self.rounding = float(np.abs(self.factor.trial_solution - 1).max())
+        self.factor = (
+            multigrid.Multigrid(matrix, trial)
+            if iterative
+            else Factor(matrix, trial, system.bulky, system.symmetric)
+        )
+        self.rounding = max(
+            float(np.abs(self.factor.trial_solution - 1).max()), iterative * multigrid.ACCURACY
+        )
         if not self.rounding < ROUNDING_LIMIT:
             raise SingularError
 

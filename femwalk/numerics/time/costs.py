@@ -11,17 +11,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.limits import capacity
-from femwalk.numerics.linear.sizes import PEAK_BYTES, check_factor, factor_size, modes_below
+from femwalk.numerics.linear.factor import PEAK_BYTES, SOLVE, factor_size
+from femwalk.numerics.linear.sizes import check_factor, modes_below
 from femwalk.numerics.linear.system import System
 from femwalk.numerics.time import krylov, patches, products
-from femwalk.numerics.time.series import choose_step
+from femwalk.numerics.time.series import choose_step, usual_solves
 
 # On fewer nodes, everything is quick. Below this `tol`, only the series keeps rounding in hand.
 FEWEST_NODES, FINEST_TOL = 5000, 1e-10
 # A product: for each entry, and for the call. In a block, a column costs this share.
 ENTRY, CALL, BLOCK_PRODUCT = 1.1e-9, 2e-5, 0.6
-# A solve, for each entry of the factor, and the share of that for a column in a block.
-SOLVE, BLOCK_SOLVE = 1.8e-9, 0.27
+# The same share for a solve.
+BLOCK_SOLVE = 0.27
 # Finding and cutting out a patch: for each node of the mesh, and for the calls.
 PATCH_NODE, PATCH_CALLS = 1e-8, 4e-3
 # Block Lanczos iteration needs this many sources, and no more slow modes than so many for each.
@@ -43,11 +44,13 @@ def products_cost(system: System, count: int, times: np.ndarray, tol: float, bou
 
 def whole_method(system: System, count: int, times: np.ndarray, tol: float) -> tuple[str, float]:
     """The method for `count` sources on all the nodes, and its cost."""
-    solves = 4 - 2.7 * np.log10(tol) + 9 * np.log10(times[-1] / times[0])
+    solves = usual_solves(times, tol)
     ready = choose_step(system, times, tol, count) in system.cached_steps()
 
     def by_factor(width: float | None) -> float:
-        entries, making = factor_size(system, width)
+        if np.isfinite(iterating := system.multigrid_cost(count * solves)):
+            return iterating
+        entries, making = factor_size(system.size, system.dim, width)
         if PEAK_BYTES * entries > capacity() and not ready:
             return np.inf
         # Whoever has already spent the price of a factor on products is likely to go on.
@@ -60,8 +63,7 @@ def whole_method(system: System, count: int, times: np.ndarray, tol: float) -> t
         cost = by_factor(system.width)
         if (without := by_products(system.fastest)) < cost:
             return "products", without
-    if np.isinf(cost):
-        check_factor(system)
+    check_factor(system)
     shared = min(count, sharing_width(system, len(times)))
     modes = modes_below(system, SLOW / times[0])
     if shared >= FEWEST_SHARING and modes <= MODES_EACH * shared and _may_run(krylov, system, tol):

@@ -11,7 +11,7 @@ from femwalk.numerics.linear.system import System
 from femwalk.numerics.time.arnoldi import Course, course
 from femwalk.numerics.time.integrator import SMALLEST_TOL
 from femwalk.numerics.time.propagate import LONGEST_STEP, propagate, spans
-from femwalk.numerics.time.series import both_norms, choose_step, sum_series
+from femwalk.numerics.time.series import both_norms, choose_step, sum_series, usual_solves
 
 # A supply and a sink balance if they differ by less than this share: about quadrature's error.
 BALANCED = 1e-6
@@ -100,7 +100,9 @@ def _response(system: System, force: np.ndarray, times: np.ndarray, tol: float) 
     force = force / scale
     if times[-1] < LONGEST_STEP / system.rate:
         with suppress(SingularError):
-            resolvent = system.resolvent(choose_step(system, times, tol, 1))
+            resolvent = system.resolvent(
+                choose_step(system, times, tol, 1), usual_solves(times, tol)
+            )
             refinements = resolvent.refinements(tol * resolvent.step / times[-1])
             first, rest = resolvent.solve(system, force, refinements), np.zeros((1, 1))
             states = sum_series(system, resolvent, first, rest, times, tol, refinements, True)

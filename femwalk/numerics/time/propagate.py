@@ -5,7 +5,7 @@ import numpy as np
 from femwalk.errors import InputError
 from femwalk.numerics.linear.factor import SingularError
 from femwalk.numerics.linear.system import Resolvent, System
-from femwalk.numerics.time.series import MAX_LOSS, choose_step, sum_series
+from femwalk.numerics.time.series import MAX_LOSS, choose_step, sum_series, usual_solves
 
 # One factor serves times this far apart. Wider spans cost more solves than a second factor.
 SPAN = 100 * (1 + 1e-9)
@@ -52,7 +52,8 @@ def propagate(system: System, loads: np.ndarray, times: np.ndarray, tol: float) 
         steps = ahead[:count] if count else np.array([horizon])
         share = tol if count == len(times) and now == 0 else tol * STEP_SHARE
         try:
-            resolvent = system.resolvent(choose_step(system, steps, share, len(loads)))
+            step = choose_step(system, steps, share, len(loads))
+            resolvent = system.resolvent(step, len(loads) * usual_solves(steps, share))
         except SingularError:
             longest = horizon = steps[-1] / SPAN
             continue

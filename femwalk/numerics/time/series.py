@@ -65,6 +65,11 @@ def _expected_solves(first: float, last: float, tol: float) -> float:
     return float((coefficients(ratios)[1] * excess <= tol).argmax(axis=1).max() + 1)
 
 
+def usual_solves(times: np.ndarray, tol: float) -> float:
+    """About how many solves take one state to ascending `times`."""
+    return float(4 - 2.7 * np.log10(tol) + 9 * np.log10(times[-1] / times[0]))
+
+
 def choose_step(system: System, times: np.ndarray, tol: float, count: int) -> float:
     """The γ that gets `count` states to `times` soonest. A cached factor has a head start."""
     solve_cost = 1 + (count - 1) / BLOCK_SAVING
