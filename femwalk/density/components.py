@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from femwalk.checks import as_numbers, show
-from femwalk.density.base import Density, as_expression
+from femwalk.density.base import Density, DensityLike, as_expression
 from femwalk.errors import InputError
 from femwalk.fem.expressions.base import Constant, Expression, Function
 from femwalk.fem.expressions.changing import Changing
@@ -19,6 +19,9 @@ from femwalk.fem.fields.field import Field
 SKEW = 1e-6
 
 Parts = tuple[Expression, ...]
+# A velocity: a vector, what gives vectors, or a density for each axis.
+# A checker takes a mixed list for one of objects, so its items are left open.
+Drift = DensityLike | list[Any] | tuple[DensityLike, ...]
 
 
 class _Once:

@@ -7,7 +7,7 @@ over a thousand in a solid of order 4, so the matrices of curved cells are batch
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -44,7 +44,10 @@ def _storage(u: Any, v: Any, given: Any) -> Any:
     return given.coefficient * u * v
 
 
-def linear_basis(mesh: Triangulation) -> skfem.CellBasis:
+Basis: TypeAlias = skfem.CellBasis
+
+
+def linear_basis(mesh: Triangulation) -> Basis:
     """scikit-fem's, on the mesh's own coordinates."""
     if mesh.dim != mesh.width:
         raise InputError(

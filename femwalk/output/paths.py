@@ -1,7 +1,7 @@
 """Paths as files."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -15,15 +15,32 @@ from femwalk.formats.geoframes import GEOPACKAGE, frame_of, write_geopackage
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.polylines import as_paths, segments
 
+if TYPE_CHECKING:
+    from femwalk.formats.hints import GeoDataFrame
+
 SUFFIXES = (".vtu", ".vtk", ".xdmf", ".msh", GEOPACKAGE)
 
 
 def save_paths(file: PathLike, paths: ArrayLike, t: float = 1.0, *, crs: object = None) -> None:
-    """Write one path `(m, D)`, or paths `(n, m, D)` that run from 0 to `t`, as lines.
+    """Write paths to a file, as lines.
 
-    The file, such as a `.vtu`, has each point's `time` and each segment's `path`.
-    A `.gpkg` has the rows of `Walk.to_geopandas`, in this `crs`.
-    An absorbed walker's path ends with its last point.
+    Parameters
+    ----------
+    file : str or path
+        A .vtu, .vtk, .xdmf or .msh file has each point's `time` and each segment's `path`. A .gpkg
+        has the rows of `Walk.to_geopandas`.
+    paths : (m, D) or (n, m, D) array
+        One path or `n`. An absorbed walker's path ends with its last point that is not NaN.
+    t : float
+        The paths run from 0 to this time.
+    crs : str, int or a CRS object, optional
+        The coordinate system of a .gpkg, such as "EPSG:32632". Other files ignore it.
+
+    Examples
+    --------
+    >>> fw.save_paths("path.vtu", [[0, 0], [3, 0], [3, 4]], t=2.0)
+    >>> fw.Mesh.read("path.vtu").cells.shape  # two segments
+    (2, 2)
     """
     from femwalk.formats.meshes.writer import write_mesh  # meshio is slow to import
 
@@ -43,7 +60,7 @@ def save_paths(file: PathLike, paths: ArrayLike, t: float = 1.0, *, crs: object 
     write_mesh(file, MeshRecord(points, cells, node_data=times, cell_data=numbers))
 
 
-def path_frame(paths: ArrayLike, t: float, crs: str | None) -> Any:
+def path_frame(paths: ArrayLike, t: float, crs: str | None) -> "GeoDataFrame":
     """A GeoDataFrame with a line for each path that has two points, its number and its duration."""
     lines = as_paths(paths, None)
     if lines.shape[2] not in (2, 3):

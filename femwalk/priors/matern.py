@@ -43,8 +43,10 @@ class Matern:
 
     Examples
     --------
-    >>> prior = fw.Matern(fw.Domain.box([0, 0], [4, 3]), range=2.0, sigma=0.5)
-    >>> prior.sample(3, seed=0)([[1, 1], [2, 1]]).shape
+    >>> prior = fw.Matern(fw.Domain.box([0], [10]), range=2.0, sigma=0.5)
+    >>> prior.covariance([[4.0]]).round(2)  # sigma²
+    array([[0.25]])
+    >>> prior.sample(3, seed=0)([[1.0], [2.0]]).shape
     (3, 2)
     """
 
@@ -100,11 +102,45 @@ class Matern:
         return matrix
 
     def projector(self, points: ArrayLike) -> sp.csr_array:
-        """The sparse A for which A @ values is the field at `(m, D)` points."""
+        """The sparse A for which A @ values is the field at some points.
+
+        Parameters
+        ----------
+        points : (m, D) array
+            They must lie in the mesh.
+
+        Returns
+        -------
+        sparse (m, N) array
+            N is the size of `precision`: the number of nodes, times the number of its blocks.
+
+        Examples
+        --------
+        >>> prior = fw.Matern(fw.Domain.box([0], [10]), range=2.0)
+        >>> A = prior.projector([[2.5], [7.0]])
+        >>> (A @ prior.mesh.points[:, 0]).round(2)  # it interpolates between nodes
+        array([2.5, 7. ])
+        """
         return sp.csr_array(sp.hstack([self._rows(points, "points")] * len(self._inner.terms)))
 
     def covariance(self, X: ArrayLike, Y: ArrayLike | None = None) -> np.ndarray:
-        """The covariance `(len(X), len(Y))` of the field at two sets of points, or within one."""
+        """The covariance of the field at two sets of points, or within one.
+
+        Parameters
+        ----------
+        X, Y : (m, D) and (n, D) arrays
+            Points in the mesh. `Y` is `X` by default.
+
+        Returns
+        -------
+        (m, n) array
+
+        Examples
+        --------
+        >>> prior = fw.Matern(fw.Domain.box([0], [10]), range=2.0)
+        >>> prior.covariance([[4.0]], [[4.0], [6.0]]).round(2)  # 0.14 at the range
+        array([[1.  , 0.14]])
+        """
         first = self._rows(X, "X")
         second = first if Y is None else self._rows(Y, "Y")
         shape = first.shape[0], second.shape[0]
@@ -120,7 +156,27 @@ class Matern:
         return field_of(GridFunction(space, frozen(np.full(space.size, self.sigma)), "std"))
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Field:
-        """`n` draws of the field, `(n, nodes)`."""
+        """Draw the field at random.
+
+        Parameters
+        ----------
+        n : int
+            The number of draws.
+        seed : int or numpy.random.Generator, optional
+            The same number gives the same draws.
+
+        Returns
+        -------
+        Field
+            Its values are `(n, nodes)`.
+
+        Examples
+        --------
+        >>> prior = fw.Matern(fw.Domain.box([0], [10]), range=2.0, sigma=0.5)
+        >>> draws = prior.sample(500, seed=0)
+        >>> print(draws.values.std().round(1))
+        0.5
+        """
         space, count = self._inner.ground.space, as_count(n, "n")
         require_memory(8.0 * count * space.size, f"{count:,} draws", "Take fewer at a time.")
         values, display = self._inner.draws(count, as_random(seed)), Display(levelled=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Generic
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,10 @@ from femwalk.output.reports import Destination, Extras
 from femwalk.results.evolution import EvolutionResult, MassBalance
 from femwalk.walk.transition import WalkType
 
+if TYPE_CHECKING:
+    from femwalk.density.raster import Raster
+    from femwalk.formats.hints import DataArray
+
 FILES = (".vtu", ".msh", ".xdmf", ".vtk", ".tif", ".tiff", ".geojson", ".json", ".gpkg", ".nc")
 
 
@@ -28,6 +32,22 @@ class Evolution(Field, Generic[WalkType]):
     Each entry of the books has the shape of `times`, and
     `total` − (the total at the start) = `supplied` − `decayed` − `outflow["boundary"]`.
     Sums over an infinite time are NaN.
+
+    Attributes
+    ----------
+    times : float or (T,) array
+        The times since the start, shaped as given.
+    walk : Walk
+        The walk behind the result. With an `accuracy`, it has the mesh that reached that.
+    warnings : tuple of str
+        The warnings given on the way to this result.
+
+    Examples
+    --------
+    >>> walk = fw.Walk(fw.Domain.box([0], [1]), boundary="absorbing")
+    >>> steady = walk.evolve(0.0, np.inf, supply=8.0)
+    >>> print(steady.peak.round(2), steady.flow["boundary"].round(2))  # φ = 4 x (1 − x)
+    1.0 8.0
     """
 
     times: np.ndarray
@@ -115,13 +135,31 @@ class Evolution(Field, Generic[WalkType]):
         *,
         resolution: float | None = None,
         mass: ArrayLike | None = None,
-        like: Any = None,
+        like: "DataArray | Raster | PathLike | None" = None,
         format: str = "vtu",
         picture: bool = True,
     ) -> None:
         """Write a result folder with the time series, as `Transition.save` does.
 
-        A path with the suffix of a file gets that file, as from `Field.save`.
+        Parameters
+        ----------
+        path : str or path
+            The folder. A path with the suffix of a file gets that file, as from `Field.save`.
+        resolution : float, optional
+            The width of a GeoTIFF's or a NetCDF file's pixels, in the mesh's unit.
+        mass, like : optional
+            As for `Field.save`. They go with a file, and not with a folder.
+        format : "vtu", "xdmf" or "tif"
+            For a folder, "xdmf" adds the series in that format too, and "tif" adds a GeoTIFF.
+        picture : bool
+            Whether a folder gets the picture and the report.
+
+        Examples
+        --------
+        >>> result = fw.Walk(fw.Domain.box([0], [1]).mesh(0.1)).evolve(0.0, [1, 2], supply=3.0)
+        >>> result.save("heating", picture=False)
+        >>> fw.load("heating").total.round(2)
+        array([3., 6.])
         """
         from femwalk.output.folders import save_evolution  # meshio is slow to import
 

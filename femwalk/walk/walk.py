@@ -1,9 +1,9 @@
 """The continuous random walk."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property, partial
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from femwalk.checks import as_count, as_numbers, as_positive
 from femwalk.density.base import Density, DensityLike, as_expression
-from femwalk.density.components import as_drift, as_tensor
+from femwalk.density.components import Drift, as_drift, as_tensor
 from femwalk.errors import InputError
 from femwalk.fem.assembly import DiscreteProblem, discretise
 from femwalk.fem.expressions.base import Expression
@@ -19,7 +19,7 @@ from femwalk.fem.expressions.composite import padded
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import GridFunction
-from femwalk.fem.forms import linear_basis
+from femwalk.fem.forms import Basis, linear_basis
 from femwalk.fem.problem.conditions import Boundary, Condition, as_conditions
 from femwalk.fem.problem.medium import (
     DensityMedium,
@@ -31,7 +31,7 @@ from femwalk.fem.problem.medium import (
     diffusing,
 )
 from femwalk.fem.problem.problem import Problem, as_shape, bounds_of, probes_in
-from femwalk.fem.problem.targets import Target
+from femwalk.fem.problem.targets import Target, TargetLike
 from femwalk.files import PathLike
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.frame import is_one_point
@@ -58,6 +58,14 @@ from femwalk.results.evolution import EvolutionResult
 from femwalk.walk.evolution import Evolution
 from femwalk.walk.spectrum import Spectrum
 from femwalk.walk.transition import Transition
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from femwalk.formats.hints import GeoDataFrame
+
+# Where walkers start: points, or a density to draw them from.
+Start = ArrayLike | Density | Field | Callable[[np.ndarray], ArrayLike]
 
 
 class Walk:
@@ -100,6 +108,14 @@ class Walk:
         The parts of a vector may be densities, such as two rasters.
     axisymmetric : bool
         Whether the shape is turned about x = 0. Totals and flows are then those of the whole body.
+
+    Examples
+    --------
+    >>> line = fw.Domain.box([0], [1])
+    >>> walk = fw.Walk(line, lambda x: 1 + x[:, 0])
+    >>> late = walk.transition([0.2], t=10.0)
+    >>> late.probability([[0.0], [1.0]]).round(2)  # walkers gather in proportion to ρ²
+    array([0.43, 1.71])
     """
 
     def __init__(
@@ -117,7 +133,7 @@ class Walk:
         time_unit: str | None = None,
         order: int | str = "auto",
         accuracy: float | None = None,
-        drift: Any = None,
+        drift: Drift | None = None,
         axisymmetric: bool = False,
     ) -> None:
         if not isinstance(where, Problem | DiscreteProblem):
@@ -141,14 +157,32 @@ class Walk:
         time_unit: str | None = None,
         order: int | str = "auto",
         accuracy: float | None = None,
-        drift: Any = None,
+        drift: Drift | None = None,
         axisymmetric: bool = False,
     ) -> "Walk":
         """A walk with the diffusivity `D`, in the mesh's unit squared for each unit of time.
 
-        "yeang-szummer" is ecological diffusion, ∂p/∂t = ∇²(D p), under which walkers gather where
-        they are slow. Under "fick", ∂p/∂t = ∇·(D ∇p), they spread evenly. `D` is anything that a
-        conductivity can be; see `from_coefficients`. The other arguments are those of `Walk`.
+        Parameters
+        ----------
+        where : Mesh or Domain
+            As for `Walk`.
+        D : anything that a conductivity can be
+            For example a number, or a function of `(m, D)` points. See `from_coefficients`.
+        model : "yeang-szummer" or "fick"
+            "yeang-szummer" is ecological diffusion, ∂p/∂t = ∇²(D p), under which walkers gather
+            where they are slow. Under "fick", ∂p/∂t = ∇·(D ∇p), they spread evenly.
+        boundary, metric, focus, max_nodes, time_unit, order, accuracy, drift, axisymmetric
+            As for `Walk`.
+
+        Returns
+        -------
+        Walk
+
+        Examples
+        --------
+        >>> walk = fw.Walk.from_diffusivity(fw.Domain.box([0], [10]), 0.5, boundary="absorbing")
+        >>> walk.hitting_time("boundary")([[5.0]]).round(1)  # x (10 − x) / 2D
+        array([25.])
         """
         if not (isinstance(model, str) and model in ("yeang-szummer", "fick")):
             raise InputError(f"a diffusivity's model is 'yeang-szummer' or 'fick'; got {model!r}.")
@@ -171,14 +205,33 @@ class Walk:
         time_unit: str | None = None,
         order: int | str = "auto",
         accuracy: float | None = None,
-        drift: Any = None,
+        drift: Drift | None = None,
         axisymmetric: bool = False,
     ) -> "Walk":
         """The walk of  w ∂φ/∂t = ∇·(κ ∇φ), in physical units.
 
-        `conductivity` is κ, and `capacity` is w, for each unit of volume. Each is anything that a
-        density can be, or `Varying`. κ may also be a `(D, D)` matrix, a function that gives
-        `(m, D, D)`, or a dict of numbers and matrices. The other arguments are those of `Walk`.
+        Parameters
+        ----------
+        where : Mesh or Domain
+            As for `Walk`.
+        conductivity : anything that a density can be, Varying, or a tensor
+            This is κ. A tensor is a `(D, D)` matrix, a function that gives `(m, D, D)`, or a dict
+            of numbers and matrices by region.
+        capacity : anything that a density can be, or Varying
+            This is w, for each unit of volume.
+        boundary, metric, focus, max_nodes, time_unit, order, accuracy, drift, axisymmetric
+            As for `Walk`.
+
+        Returns
+        -------
+        Walk
+
+        Examples
+        --------
+        >>> rod = fw.Domain.box([0], [1])
+        >>> walk = fw.Walk.from_coefficients(rod, conductivity=2.0, boundary=fw.Fixed(20.0))
+        >>> walk.evolve(20.0, np.inf, supply=80.0)([[0.5]]).round(1)  # 20 + supply / 8κ
+        array([25.])
         """
         w = Given(as_expression(capacity), "capacity")
         probes = cache(partial(probes_in, as_shape(where)))
@@ -259,23 +312,41 @@ class Walk:
         return self._discrete.free.copy()
 
     @property
-    def basis(self) -> Any:
+    def basis(self) -> Basis:
         """A linear `skfem.Basis` on `mesh`, in its coordinates, whose unknowns are its nodes.
 
         So `basis.interpolate(field.values)` goes into your own forms. A surface has none.
         """
         return linear_basis(self._discrete.mesh)
 
-    def to_geopandas(self, paths: ArrayLike, t: float = 1.0) -> Any:
-        """A GeoDataFrame of `paths` `(n, m, D)` that run from 0 to `t`, in the mesh's CRS.
+    def to_geopandas(self, paths: ArrayLike, t: float = 1.0) -> "GeoDataFrame":
+        """Paths as a GeoDataFrame of lines, in the mesh's CRS.
 
-        Each has a line, its number as `path`, and its `duration`, which absorption cuts short.
+        Parameters
+        ----------
+        paths : (n, m, D) array
+            Paths such as `sample_paths` gives. D is 2 or 3.
+        t : float
+            The paths run from 0 to this time.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            Each row has a line, the path's number as `path`, and its `duration`, which absorption
+            cuts short. A path with fewer than two points has no row.
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Mesh([[0, 0], [1, 0], [0, 1]], [[0, 1, 2]]))
+        >>> frame = walk.to_geopandas([[[0, 0], [0.3, 0.4]]], t=2.0)
+        >>> frame.length.tolist(), frame["duration"].tolist()
+        ([0.5], [2.0])
         """
         return path_frame(paths, t, self.mesh.crs)
 
     def transition(
         self,
-        source: ArrayLike | Density | Field,
+        source: Start,
         t: ArrayLike | None = None,
         *,
         tol: float = 1e-6,
@@ -283,21 +354,24 @@ class Walk:
         time_steps: int | None = None,
         estimate_error: bool | None = None,
         store: PathLike | None = None,
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> Transition["Walk"]:
         """Where a walker that starts at `source` is after time `t`.
 
         Parameters
         ----------
         source : a point (D,), points (S, D), or a density to draw the start from
-        t : one time or several
+            A density is a `Density`, a `Field` or a function of points.
+        t : float or (T,) array, optional
             By default, six times from just resolved by the mesh to nearly mixed.
         tol : float
             Bounds the error of the time integration for each source and time, relative to the
             result, in the M norm and the max norm. Values under `tol` × the peak are noise.
         solver : "auto", "chebyshev", "products", "backward-euler" or "bdf2"
             "auto" takes the cheapest method, which the result's `settings` name. "products" needs
-            no factor. The last two take `time_steps` equal steps to each time, and ignore `tol`.
+            no factor. The last two ignore `tol`.
+        time_steps : int, optional
+            "backward-euler" and "bdf2" take this many equal steps to each time.
         estimate_error : bool, optional
             Whether to find the result's `mesh_error` now, or never. By default it is found now on
             a domain, where over 1% warns, and on a user's mesh when it is first asked for.
@@ -305,6 +379,18 @@ class Walk:
             φ `(S, T, nodes)` goes there as it is found, and the result reads it from there.
         client : dask.distributed.Client, optional
             Its workers share the sources out.
+
+        Returns
+        -------
+        Transition
+            Its fields, such as `probability`, have values `([S,] [T,] nodes)`. An axis is there
+            when the argument had it.
+
+        Examples
+        --------
+        >>> result = fw.Walk(fw.Domain.box([0], [1])).transition([0.5], t=0.01)
+        >>> result.probability([[0.5]]).round(2)  # 1 / √(4πt)
+        array([2.82])
         """
         integrator = Integrator(solver, tol, time_steps, client)
         times, start = None if t is None else as_times(t), self._source(source)
@@ -327,17 +413,28 @@ class Walk:
         ----------
         initial : anything that a density can be, of either sign
             Of an earlier result, the latest time is taken, and the clock of a `Varying` goes on.
-        t : one time or several
-            Since the start: 0 is the start, and `inf` the steady state.
-        supply : the same, or Varying
+        t : float or (T,) array
+            The times since the start: 0 is the start, and `inf` the steady state.
+        supply : anything that a density can be, of either sign, or Varying
             What is added for each unit of time and of volume; `Points` for releases.
-        decay : the same, but not negative
+        decay : as `supply`, but not negative
             The share lost for each unit of time.
         amounts : bool
             Whether `initial` and the result are w φ (a concentration) and not φ (a temperature).
             The values of walls are always of φ.
         tol : float
             As for `transition`.
+
+        Returns
+        -------
+        Evolution
+            A `Field` with values `([T,] nodes)`, which also has the totals and the flows.
+
+        Examples
+        --------
+        >>> result = fw.Walk(fw.Domain.box([0], [1]).mesh(0.1)).evolve(1.0, [0, 1, 2], decay=1.0)
+        >>> result.total.round(3)  # exp(−t)
+        array([1.   , 0.368, 0.135])
         """
         tol, times = float(Integrator(tol=tol).tol), as_times(t, closed=True)
         if isinstance(initial, Field) and initial.axes == ("time",) and initial.times is not None:
@@ -355,14 +452,35 @@ class Walk:
         t: float,
         tol: float = 1e-6,
         solver: str = "auto",
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> np.ndarray:
-        """The heat kernel k_t(x, y), `(len(X), len(Y))`: symmetric and positive semidefinite.
+        """The heat kernel k_t(x, y), which is symmetric and positive semidefinite.
 
-        `tol` is relative to the peak of the field from each row of the shorter of `X` and `Y`.
-        The solver "chebyshev" takes a solve for each such row, and holds only a block of fields
-        at once. "spectrum" sums the slow modes, if they can meet `tol`. "auto" takes the cheapest
-        of all methods. The workers of a Dask `client` share the solves out.
+        Parameters
+        ----------
+        X, Y : (m, D) and (n, D) arrays
+            The points. `Y` is `X` by default.
+        t : float
+            The time.
+        tol : float
+            The error that is allowed, relative to the peak of the field from each row of the
+            shorter of `X` and `Y`.
+        solver : str
+            "chebyshev" takes a solve for each such row, and holds only a block of fields at once.
+            "spectrum" sums the slow modes, if they can meet `tol`. "auto" takes the cheapest of all
+            methods.
+        client : dask.distributed.Client, optional
+            Its workers share the solves out.
+
+        Returns
+        -------
+        (m, n) array
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Domain.box([0], [1]))
+        >>> walk.kernel([[0.5]], [[0.5], [0.7]], t=0.01).round(2)  # exp(−r² / 4t) / √(4πt)
+        array([[2.82, 1.04]])
         """
         self._discrete.require_symmetry("the kernel")
         chain, first, second = self._located(X, Y, t)
@@ -375,12 +493,32 @@ class Walk:
         *,
         t: float,
         tol: float = 1e-9,
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> np.ndarray:
-        """The diffusion distance, `(len(X), len(Y))`: how unlike the walks from two points are.
+        """The diffusion distance: how unlike the walks from two points are.
 
-        It is the distance in the map √Z exp(−λ t) v(x) over all modes, where Z = ∫ w. `tol` bounds
-        the error of its square, relative to the squared size of the map.
+        It is the distance in the map √Z exp(−λ t) v(x) over all modes, where Z = ∫ w.
+
+        Parameters
+        ----------
+        X, Y : (m, D) and (n, D) arrays
+            The points. `Y` is `X` by default.
+        t : float
+            The time.
+        tol : float
+            Bounds the error of the distance's square, relative to the squared size of the map.
+        client : dask.distributed.Client, optional
+            Its workers share the solves out.
+
+        Returns
+        -------
+        (m, n) array
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Domain.box([0], [1]))
+        >>> walk.distance([[0.0]], [[1.0]], t=0.1).round(2)  # about √8 exp(−π² t)
+        array([[1.05]])
         """
         self._discrete.require_symmetry("the diffusion distance")
         chain, first, second = self._located(X, Y, t, both=True)
@@ -394,12 +532,34 @@ class Walk:
         t: float,
         prior: ArrayLike | None = None,
         tol: float = 1e-8,
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> np.ndarray:
         """The chance that a walker seen at each of `Y` came from each of `starts`.
 
-        The result is `(len(starts), len(Y))`, and its columns sum to 1. `prior` weighs the starts,
-        equally by default. A point that no start reaches gets the prior, with a warning.
+        Parameters
+        ----------
+        starts : (m, D) array
+            The points where the walker may have started.
+        Y : (n, D) array
+            The points where it is seen.
+        t : float
+            The time between the start and the sighting.
+        prior : (m,) array, optional
+            The weights of the starts, equal by default.
+        tol, client
+            As for `kernel`.
+
+        Returns
+        -------
+        (m, n) array
+            Its columns sum to 1. A point that no start reaches gets the prior, with a warning.
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Domain.box([0], [1]))
+        >>> walk.posterior([[0.4], [0.6]], [[0.5], [0.6]], t=0.01).round(2)
+        array([[0.5 , 0.27],
+               [0.5 , 0.73]])
         """
         space = self._discrete.linear.space
         first, second = Located.of(space, starts, "starts"), Located.of(space, Y, "Y")
@@ -407,10 +567,26 @@ class Walk:
         block = Kernels(self._linear, t, tol, client=client).block(first, second)
         return backward(block.values, tol * block.peaks, prior)
 
-    def spectrum(self, k: int, *, tol: float = ACCURACY) -> Spectrum:
+    def spectrum(self, k: int, *, tol: float = ACCURACY) -> Spectrum[Field]:
         """The `k` slowest modes, repeated eigenvalues included. Signs and order are repeatable.
 
-        `tol` bounds each mode's relative residual. A rate's error is about its square.
+        Parameters
+        ----------
+        k : int
+            The number of modes.
+        tol : float
+            Bounds each mode's relative residual. A rate's error is about its square.
+
+        Returns
+        -------
+        Spectrum
+            Its `eigenvalues` are `(k,)`, and its `functions` are a `Field` of `(k, nodes)` values.
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Domain.box([0], [np.pi]), boundary="absorbing")
+        >>> walk.spectrum(3).eigenvalues.round(2)
+        array([1., 4., 9.])
         """
         self._discrete.require_symmetry("the spectrum")
         discrete, (values, _, rates), error = modes(self._inner, k, float(Integrator(tol=tol).tol))
@@ -423,6 +599,23 @@ class Walk:
 
         Given points `X` and their `labels`, it is the time at which walks from them best predict
         each other's labels and part the density most cleanly. One label a class is enough.
+
+        Parameters
+        ----------
+        X : (m, D) array, optional
+            The labelled points.
+        labels : (m,) array, optional
+            The class of each. None, NaN and -1 mean that it is not known.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> short, long = fw.Walk(fw.Domain.box([0], [1])), fw.Walk(fw.Domain.box([0], [3]))
+        >>> round(long.suggest_time() / short.suggest_time())  # time goes as length squared
+        9
         """
         self._discrete.require_symmetry("suggest_time")
         if X is None and labels is None:
@@ -433,7 +626,7 @@ class Walk:
 
     def sample_paths(
         self,
-        source: ArrayLike | Density | Field,
+        source: Start,
         t: float,
         n: int,
         *,
@@ -441,28 +634,61 @@ class Walk:
         steps: int = 100,
         seed: int | np.random.Generator | None = None,
     ) -> np.ndarray:
-        """`n` random paths, `(n, steps + 1, D)`, at equal times from 0 to `t`; NaN once absorbed.
+        """Draw `n` random paths.
 
         Parameters
         ----------
-        source : a point, a point for each path, or a density to draw the starts from
-        end : a point, optional
+        source : a point (D,), a point for each path (n, D), or a density to draw the starts from
+        t : float
+            The paths run from 0 to this time.
+        n : int
+            The number of paths.
+        end : a point (D,), optional
             The paths are then bridges: those of the walkers that are there at `t`.
         steps : int
             The resolution of the output, and not the accuracy. Walkers go round an island even
             where a straight line between two outputs crosses it.
+        seed : int or numpy.random.Generator, optional
+            The same number gives the same paths.
+
+        Returns
+        -------
+        (n, steps + 1, D) array
+            The positions at equal times from 0 to `t`. They are NaN once a walker is absorbed.
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Domain.box([-5], [5]).mesh(0.5))
+        >>> paths = walk.sample_paths([0.0], t=0.5, n=200, steps=4, seed=0)
+        >>> paths.shape, round(paths[:, -1].var())  # the variance is 2t
+        ((200, 5, 1), 1)
         """
         time, count, steps = as_positive(t, "t"), as_count(n, "n"), as_count(steps, "steps")
         start = self._source(source)
         start = start if isinstance(start, np.ndarray) else start.pinned(self._discrete.space)
         return sample_paths(self._discrete.linear, start, time, count, end, steps, seed)
 
-    def action(self, path: ArrayLike, t: float) -> Any:
-        """S = ∫ |ẋ|² / 4D dt along `(m, D)` points, evenly spaced from 0 to `t` (eq. 23, 28).
+    def action(self, path: ArrayLike, t: float) -> float | np.ndarray:
+        """The action S = ∫ |ẋ|² / 4D dt of a path (eq. 23, 28). The path has the weight exp(−S).
 
-        The path has the weight exp(−S). Paths `(n, m, D)` give `n` values: NaN for one that ends
-        in NaN, and infinity, with a warning, for one whose straight steps cross a hole. For a
-        sampled path, take more `steps`.
+        Parameters
+        ----------
+        path : (m, D) or (n, m, D) array
+            The points of one path or of `n`, evenly spaced in time.
+        t : float
+            Each path runs from 0 to this time.
+
+        Returns
+        -------
+        float or (n,) array
+            It is NaN for a path that ends in NaN. It is infinite, with a warning, for one whose
+            straight steps cross a hole. For a sampled path, take more `steps`.
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Domain.box([0], [1]))
+        >>> print(np.round(walk.action([[0.0], [0.5], [1.0]], t=0.5), 3))  # length² / 4t
+        0.5
         """
         self._discrete.require_symmetry("the action")
         paths = as_paths(as_numbers(path, "path"), self._discrete.mesh.width, "path")
@@ -473,27 +699,76 @@ class Walk:
     def least_action_path(
         self, start: ArrayLike, end: ArrayLike, *, steps: int = 200
     ) -> np.ndarray:
-        """The path with the least action, as `(steps + 1, D)` points at equal times.
+        """The path with the least action between two points.
 
         It is the geodesic of the metric over D, whatever the time, and so keeps to where walkers
         are fast. It knows nothing of the drift that a varying κ gives.
+
+        Parameters
+        ----------
+        start, end : (D,) arrays
+            The two points.
+        steps : int
+            The number of steps in the result.
+
+        Returns
+        -------
+        (steps + 1, D) array
+            The positions at equal times.
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Domain.box([0], [1]).mesh(0.1))
+        >>> walk.least_action_path([0.1], [0.9], steps=4)[:, 0].round(2)
+        array([0.1, 0.3, 0.5, 0.7, 0.9])
         """
         self._discrete.require_symmetry("the path of least action")
         return least_action_path(self._discrete.linear, start, end, as_count(steps, "steps"))
 
-    def hitting_time(self, target: Any) -> Field:
+    def hitting_time(self, target: "TargetLike") -> Field:
         """From each point, the mean time until a walker reaches `target` or a wall absorbs it.
 
-        A target is the name of a wall or a region, "boundary" for every wall, a `Domain`, a rule
-        on points, or a list of those. The time is infinite where neither can happen.
+        Parameters
+        ----------
+        target : str, Domain, function, or a list of those
+            The name of a wall or a region, "boundary" for every wall, a `Domain`, or a rule that
+            says which of `(m, D)` points are in the target.
+
+        Returns
+        -------
+        Field
+            Its values are `(nodes,)`. The time is infinite where neither can happen.
+
+        Examples
+        --------
+        >>> time = fw.Walk(fw.Domain.box([0], [1])).hitting_time("boundary")
+        >>> time([[0.2], [0.5]]).round(3)  # x (1 − x) / 2
+        array([0.08 , 0.125])
         """
         targets = [Target.of(target, "the target", self._discrete.mesh)]
         return field_of(hitting(self._discrete, targets, False))
 
-    def hitting_probability(self, target: Any, avoid: Any = None) -> Field:
+    def hitting_probability(self, target: "TargetLike", avoid: "TargetLike | None" = None) -> Field:
         """From each point, the chance of reaching `target` before `avoid` or absorption.
 
-        To avoid "boundary" is to avoid the walls that are not in the target.
+        Parameters
+        ----------
+        target : str, Domain, function, or a list of those
+            As for `hitting_time`.
+        avoid : the same, optional
+            To avoid "boundary" is to avoid the walls that are not in the target.
+
+        Returns
+        -------
+        Field
+            Its values are `(nodes,)`.
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Domain.box([0], [1]))
+        >>> chance = walk.hitting_probability(fw.Domain.box([0.8], [1]), avoid="boundary")
+        >>> chance([[0.2], [0.4]]).round(2)  # x / 0.8
+        array([0.25, 0.5 ])
         """
         targets = [Target.of(target, "the target", self._discrete.mesh)]
         if avoid is not None:
@@ -502,21 +777,61 @@ class Walk:
 
     def survival(
         self,
-        source: ArrayLike | Density | Field,
+        source: Start,
         t: ArrayLike,
         *,
-        target: Any = None,
+        target: "TargetLike | None" = None,
         tol: float = 1e-6,
     ) -> np.ndarray:
-        """The chance `([S,] [T])` that by `t` a walker is neither absorbed nor has met `target`."""
+        """The chance that by `t` a walker is neither absorbed nor has met `target`.
+
+        Parameters
+        ----------
+        source : a point (D,), points (S, D), or a density to draw the start from
+        t : float or (T,) array
+            The times, which may include 0 and `inf`.
+        target : str, Domain, function, or a list of those, optional
+            As for `hitting_time`.
+        tol : float
+            The tolerance of the time integration.
+
+        Returns
+        -------
+        ([S,] [T]) array
+            An axis is there when the argument had it.
+
+        Examples
+        --------
+        >>> walk = fw.Walk(fw.Domain.box([0], [np.pi]), boundary="absorbing")
+        >>> walk.survival([np.pi / 2], [1, 2]).round(2)  # about (4 / π) exp(−t)
+        array([0.47, 0.17])
+        """
         return survival(self._discrete, self._source(source), as_times(t, closed=True), target, tol)
 
     def absorbed(
-        self, source: ArrayLike | Density | Field, t: ArrayLike = np.inf, *, tol: float = 1e-6
+        self, source: Start, t: ArrayLike = np.inf, *, tol: float = 1e-6
     ) -> dict[str, np.ndarray]:
-        """The share `([S,] [T])` of walkers that each named wall has taken by `t`.
+        """The share of walkers that each named wall has taken by `t`.
 
-        "boundary" is all walls together. Walls that reflect are left out.
+        Parameters
+        ----------
+        source : a point (D,), points (S, D), or a density to draw the start from
+        t : float or (T,) array
+            The times. By default the walk goes on for ever.
+        tol : float
+            The tolerance of the time integration.
+
+        Returns
+        -------
+        dict of ([S,] [T]) arrays, by the name of the wall
+            "boundary" is all walls together. Walls that reflect are left out.
+
+        Examples
+        --------
+        >>> line = fw.Domain.box([0], [1]).with_boundaries(far=lambda x: x[:, 0] > 0.5)
+        >>> shares = fw.Walk(line, boundary="absorbing").absorbed([0.3])
+        >>> print(shares["far"].round(2), shares["boundary"].round(2))
+        0.3 1.0
         """
         return absorbed(self._discrete, self._source(source), as_times(t, closed=True), tol)
 
@@ -551,7 +866,7 @@ def _problem(
     medium: Medium,
     walls: Mapping[str, Condition],
     rest: Any,
-    drift: Any,
+    drift: Drift | None,
     tensor: tuple[Expression, ...] | None,
     axisymmetric: bool,
 ) -> Problem:

@@ -114,7 +114,8 @@ class Joint(Contact):
 
 Active = Robin | Fixed | Flux | Open | Periodic | Contact
 Condition = str | Active | tuple[Robin | Flux | Open, ...]
-Boundary = Condition | list[Any] | Mapping[Any, Condition | list[Any]]
+# A checker takes a mixed list or dict for one of objects, so their items are left open.
+Boundary = Condition | list[Any] | Mapping[Any, object]
 
 
 def as_conditions(boundary: Boundary) -> dict[str, Condition]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from femwalk.checks import call_on_points
 from femwalk.errors import InputError
@@ -15,7 +16,16 @@ from femwalk.geometry.domain import Domain, as_domain
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.mesh.triangulation import Triangulation
 
+if TYPE_CHECKING:
+    from shapely import MultiPolygon, Polygon
+
+    from femwalk.formats.hints import GeoDataFrame, GeoSeries
+
 Test = Callable[[np.ndarray], np.ndarray]
+Polygons: TypeAlias = "Polygon | MultiPolygon | GeoSeries | GeoDataFrame"
+Place: TypeAlias = "str | int | np.integer | Domain | Polygons | Callable[[np.ndarray], ArrayLike]"
+# A checker takes a list of names and domains for one of objects, so its items are left open.
+TargetLike: TypeAlias = "Place | list[Any] | tuple[Place, ...] | set[Any]"
 
 
 class Target(NamedTuple):
