@@ -28,8 +28,15 @@ from femwalk.operators import Arithmetic
 class Density(Arithmetic):
     """The base of the densities.
 
+    Make one with `Samples`, `Gaussians`, `Curves`, `Points`, `Raster`, `Region` or `Varying`.
     They take + − * / ** and NumPy's functions, with each other, fields, numbers and functions of
     points. A negative value is refused only where a density is needed.
+
+    Examples
+    --------
+    >>> density = 1 + 4 * fw.Region(fw.Domain.box([0], [1]))
+    >>> density([[0.5], [2]]).tolist()
+    [5.0, 1.0]
     """
 
     def __init__(self, expression: Expression) -> None:
@@ -40,16 +47,48 @@ class Density(Arithmetic):
         return self._expression
 
     def on(self, mesh: Mesh) -> Field:
-        """The density on `mesh`, with the same integral: at nodes, or in cells if it has jumps."""
+        """The density on a mesh, with the same integral.
+
+        Parameters
+        ----------
+        mesh : Mesh
+            The mesh to put it on.
+
+        Returns
+        -------
+        Field
+            Its values are `(nodes,)`, or `(cells,)` if the density has jumps.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> fw.Region(fw.Domain.box([0], [0.5]), 3).on(mesh).values.round(6).tolist()
+        [3.0, 3.0, 0.0, 0.0]
+        """
         if not isinstance(mesh, Mesh):
             raise InputError(f"on() needs a Mesh, like domain.mesh(); got {type(mesh).__name__}.")
         return field_of(tabulated(self._inner.bind(Space(mesh)), Space(mesh), True))
 
     def __call__(self, points: ArrayLike) -> np.ndarray:
-        """The values `(m,)` at `(m, D)` points, in open space; NaN where a raster has none.
+        """The values at points, in open space.
 
         Samples and curves are then spread as if there were no walls. What needs a mesh, such as a
         dict by region, is called as `density.on(mesh)(points)`.
+
+        Parameters
+        ----------
+        points : (m, D) array, or one point (D,)
+            Where to take the values.
+
+        Returns
+        -------
+        (m,) array, or a float for one point
+            It is NaN where a raster has no value.
+
+        Examples
+        --------
+        >>> fw.Gaussians([[0]], 1)([[0], [1]]).round(4).tolist()
+        [0.3989, 0.242]
         """
         rows, frame = plain_points(points, "points")
         width = next((n for part in self._inner.parts() if (n := part.coordinates)), None)

@@ -1,6 +1,7 @@
 """Observations that are curves: tracks, or the sets that an invariance makes of points."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import shapely
@@ -20,19 +21,49 @@ from femwalk.formats.geoframes import column_of, geometries, is_frame
 from femwalk.geometry.cells.topology import ragged
 from femwalk.geometry.frame import Frame
 
+if TYPE_CHECKING:
+    from femwalk.formats.hints import GeoDataFrame, GeoSeries
+
 # Curves are cut into about this many points at most, beyond their own vertices.
 MOST_POINTS = 2_000_000
+
+Line: TypeAlias = ArrayLike | shapely.Geometry
 
 
 class Curves(Density):
     """Polylines, each with its weight spread evenly along the part of it inside the domain.
 
-    `polylines` is a list of `(k, D)` arrays or shapely lines, or one of them. `width` is the
-    standard deviation across a curve, in the mesh's unit. The spreading is by diffusion, so no
-    mass crosses a wall, and a curve narrower than a cell keeps its mass.
+    The spreading is by diffusion, so no mass crosses a wall, and a curve narrower than a cell keeps
+    its mass.
+
+    Parameters
+    ----------
+    polylines : list of (k, D) arrays or of shapely lines, one of those, or a GeoDataFrame
+        The `m` curves.
+    width : float
+        The standard deviation across a curve, in the mesh's unit.
+    weights : float, (m,) array or str, optional
+        What each curve integrates to: 1 by default. It may name a column of a GeoDataFrame.
+
+    Attributes
+    ----------
+    polylines : list of (k, D) arrays
+    width : float
+    weights : (m,) array
+
+    Examples
+    --------
+    >>> track = fw.Curves([[[0.2, 0.2], [0.8, 0.5]]], width=0.1, weights=[3])
+    >>> print(track.on(fw.Domain.box([0, 0], [1, 1]).mesh(0.2)).integral().round(3))
+    3.0
     """
 
-    def __init__(self, polylines: Any, width: float, weights: ArrayLike | None = None) -> None:
+    def __init__(
+        self,
+        polylines: "Line | Sequence[Line] | GeoDataFrame | GeoSeries",
+        width: float,
+        weights: ArrayLike | None = None,
+    ) -> None:
         weights, self._frame = column_of(polylines, weights), Frame.stated_by(polylines)
         self.polylines: list[np.ndarray] = _as_polylines(polylines)
         self.width: float = as_positive(width, "width")

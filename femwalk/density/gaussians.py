@@ -34,11 +34,32 @@ SKETCHED = 0.4
 
 
 class Gaussians(Density):
-    """A normal distribution for each of the `(m, D)` `means`, which integrates to its weight.
+    """A normal distribution for each mean, which integrates to its weight.
 
-    `covariances` is `(m, D, D)`, one `(D, D)` matrix, `m` variances or one variance, in the square
-    of the mesh's unit (km² for longitude and latitude). What would fall outside the domain is
-    given to the part inside. One that is narrower than a cell keeps its mass.
+    What would fall outside the domain is given to the part inside. One that is narrower than a cell
+    keeps its mass.
+
+    Parameters
+    ----------
+    means : (m, D) array or GeoDataFrame
+        The centres.
+    covariances : (m, D, D), (D, D) or (m,) array, float or str
+        A matrix for each, one matrix, `m` variances or one variance, in the square of the mesh's
+        unit (km² for longitude and latitude). It may name a column of a GeoDataFrame.
+    weights : float, (m,) array or str, optional
+        What each integrates to: 1 by default. It may name a column of a GeoDataFrame.
+
+    Attributes
+    ----------
+    means : (m, D) array
+    covariances : (m, D, D) array
+    weights : (m,) array
+
+    Examples
+    --------
+    >>> bump = fw.Gaussians([[0, 0]], covariances=1)
+    >>> print(bump([0, 0]).round(4))  # 1 / 2π
+    0.1592
     """
 
     def __init__(

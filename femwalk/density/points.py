@@ -14,10 +14,26 @@ from femwalk.geometry.frame import plain_points
 
 
 class Points(Density):
-    """An amount at each of `(m, D)` points, with no spread: releases, as a start or a supply.
+    """An amount at each point, with no spread: releases, as a start or a supply.
 
-    As a supply the amounts are rates, and a negative one is a sink. Every point must be inside.
-    With a GeoDataFrame, `amounts` may name one of its columns.
+    Parameters
+    ----------
+    points : (m, D) array or GeoDataFrame
+        Every point must be inside the domain.
+    amounts : float, (m,) array or str
+        As a supply the amounts are rates, and a negative one is a sink. With a GeoDataFrame, it may
+        name one of its columns.
+
+    Attributes
+    ----------
+    points, amounts : array
+        As they were given, but as read-only numbers.
+
+    Examples
+    --------
+    >>> walk = fw.Walk.from_coefficients(fw.Domain.box([0], [1]).mesh(0.05))
+    >>> print(walk.evolve(fw.Points([[0.2], [0.7]], amounts=[1, 2]), 0.5).total.round(3))
+    3.0
     """
 
     def __init__(self, points: ArrayLike, amounts: ArrayLike | str = 1.0) -> None:

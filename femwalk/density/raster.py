@@ -45,6 +45,17 @@ class Raster(Density):
         By default each pixel is constant.
     spacing : float, or one for each axis of `values` in their order, optional
         The size of a pixel, in place of `bounds`. The grid's lower corner is then the origin.
+
+    Attributes
+    ----------
+    crs : str or None
+        The name of its coordinate reference system.
+
+    Examples
+    --------
+    >>> raster = fw.Raster([[1, 2], [3, 4]], bounds=([0, 0], [2, 2]))
+    >>> raster([[0.5, 1.5], [1.5, 0.5]]).tolist()
+    [1.0, 4.0]
     """
 
     def __init__(
@@ -105,11 +116,31 @@ class Raster(Density):
         interpolation: Interpolation = "nearest",
         spacing: ArrayLike | None = None,
     ) -> "Raster":
-        """A TIFF, NIfTI scan, ESRI grid, `.npy` array, or an image's brightness from 0 to 1.
+        """Read a TIFF, NIfTI scan, ESRI grid, `.npy` array, or an image's brightness from 0 to 1.
 
-        `bounds`, `spacing` and `crs` override the file, its world file and its `.prj`. The pages of
-        a TIFF are the layers of a volume, unless `band` takes one. Of a very large GeoTIFF, only
-        what a mesh needs is read.
+        Of a very large GeoTIFF, only what a mesh needs is read.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
+        band : int, optional
+            The band to take, counted from 1. The pages of a TIFF are the layers of a volume, unless
+            this takes one.
+        bounds, crs, spacing
+            See `Raster`. They override the file, its world file and its `.prj`.
+        interpolation : "nearest" or "linear"
+            See `Raster`.
+
+        Returns
+        -------
+        Raster
+
+        Examples
+        --------
+        >>> np.save("depth.npy", [[1, 2], [3, 4]])
+        >>> print(fw.Raster.read("depth.npy", spacing=10)([15, 5]))
+        4.0
         """
         path = existing(path)
         pixels = read_grid(path, band, bounds is None and spacing is None)._replace(name=str(path))
@@ -118,7 +149,23 @@ class Raster(Density):
         return cls(pixels, bounds, crs=crs or None, interpolation=interpolation, spacing=spacing)
 
     def map(self, values: Mapping[float, float]) -> "Raster":
-        """The raster of the value of each pixel's class. Every class must have one."""
+        """Give each pixel the value of its class, as for a map of land cover.
+
+        Parameters
+        ----------
+        values : dict from number to float
+            The value of each class. Every class in the raster must have one.
+
+        Returns
+        -------
+        Raster
+            It has the same pixels, and the same gaps.
+
+        Examples
+        --------
+        >>> fw.Raster([[1, 2], [2, 1]]).map({1: 0.5, 2: 8}).values.tolist()
+        [[0.5, 8.0], [8.0, 0.5]]
+        """
         change = partial(by_class, table=values, name=self._name)
         unread = isinstance(self._grid, Band) and self._grid.classes is None
         grid = replace(self._grid, classes=change) if unread else change(self.values)

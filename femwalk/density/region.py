@@ -1,7 +1,7 @@
 """A known density in a region."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
@@ -19,7 +19,7 @@ from femwalk.fem.space.zones import corner_weights
 from femwalk.formats.geoframes import column_of, is_frame
 from femwalk.front import unwrap
 from femwalk.geometry.cells.topology import facet_corners
-from femwalk.geometry.domain import Domain, as_domain
+from femwalk.geometry.domain import Domain, GeoInterface, as_domain
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.frame import Frame
 from femwalk.geometry.mesh.triangulation import Triangulation
@@ -27,19 +27,39 @@ from femwalk.geometry.shapes.intervals import Intervals
 from femwalk.geometry.shapes.outline import Outline
 from femwalk.geometry.shapes.shell import Shell
 
+Areas: TypeAlias = shapely.Geometry | Sequence[shapely.Geometry] | GeoInterface
+
 
 class Region(Density):
     """`value` inside `domain` and 0 outside. Add a number for a background.
 
-    `domain` is a `Domain`, polygons, or a rule: a function that says which of `(m, D)` points are
-    inside. With a GeoDataFrame, `value` may name a column, which gives each polygon its own.
-    Where polygons of two values overlap, those add up.
     A `Walk` that meshes its own domain follows the border of a `Domain` or a half-space. Any cell
     that a border cuts gets its share by quadrature.
+
+    Parameters
+    ----------
+    domain : Domain, shapely polygons, GeoDataFrame or function
+        A function is a rule that says which of `(m, D)` points are inside.
+    value : float or str
+        With a GeoDataFrame it may name a column, which gives each polygon its own. Where polygons
+        of two values overlap, those add up.
+
+    Attributes
+    ----------
+    domain : Domain or function
+        Polygons have become one `Domain`.
+    value : float
+        It is 1 if a column gave the values.
+
+    Examples
+    --------
+    >>> density = fw.Region(fw.Domain.ball([0, 0], 1), 9) + 1
+    >>> density([[0, 0], [2, 0]]).tolist()
+    [10.0, 1.0]
     """
 
     def __init__(
-        self, domain: Domain | Callable[[np.ndarray], Any], value: float | str = 1.0
+        self, domain: Domain | Areas | Callable[[np.ndarray], ArrayLike], value: float | str = 1.0
     ) -> None:
         self._levels: list[Region] = []
         if isinstance(value, str) and is_frame(domain):
@@ -47,17 +67,36 @@ class Region(Density):
             rows: Any = domain
             self._levels = [Region(rows[values == each], float(each)) for each in np.unique(values)]
             value = 1.0
-        domain = as_domain(domain)
-        if not (isinstance(domain, Domain) or callable(domain)):
-            raise InputError(f"a Region needs a Domain or a function; got {type(domain).__name__}.")
-        if isinstance(domain, Domain) and domain.dim < domain.bounds.shape[1]:
+        zone = as_domain(domain)
+        if not (isinstance(zone, Domain) or callable(zone)):
+            raise InputError(f"a Region needs a Domain or a function; got {type(zone).__name__}.")
+        if isinstance(zone, Domain) and zone.dim < zone.bounds.shape[1]:
             raise InputError("a Region needs the solid, and not its surface.")
-        self.domain: Domain | Callable[[np.ndarray], np.ndarray] = domain
+        self.domain: Domain | Callable[[np.ndarray], np.ndarray] = zone
         self.value: float = as_finite(value, "a Region's value")
 
     @classmethod
     def half_space(cls, normal: ArrayLike, offset: float = 0.0, value: float = 1.0) -> "Region":
-        """`value` where `normal` · x ≥ `offset`: the side that the normal points to."""
+        """`value` where `normal` · x ≥ `offset`, and 0 elsewhere.
+
+        Parameters
+        ----------
+        normal : (D,) array
+            It points to the side that has the value.
+        offset : float
+            The value of `normal` · x on the border.
+        value : float
+            The density on that side.
+
+        Returns
+        -------
+        Region
+
+        Examples
+        --------
+        >>> fw.Region.half_space([1, 0], offset=2, value=5)([[1, 0], [3, 0]]).tolist()
+        [0.0, 5.0]
+        """
         return cls(HalfSpace(as_point(normal, "normal"), as_finite(offset, "offset")), value)
 
     @property

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_positive
@@ -24,33 +25,62 @@ from femwalk.formats.geoframes import column_of
 from femwalk.geometry.frame import Frame, plain_points
 from femwalk.geometry.mesh.triangulation import Triangulation
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from femwalk.formats.hints import DataFrame
+
 
 class Samples(Density):
-    """Points `(m, D)`, spread by diffusion on the mesh, so that no mass crosses a wall.
+    """Points, spread by diffusion on the mesh, so that no mass crosses a wall.
 
-    The density integrates to the sum of `weights`, 1 for each point by default. A number for
-    `bandwidth` is the standard deviation of the spread along each axis, in the mesh's unit. "auto"
-    chooses the spread by cross-validation and, if `adaptive`, smooths dense places less. Points
-    outside the domain are left out with a warning, unless most are.
+    Points outside the domain are left out with a warning, unless most are.
 
-    A GeoDataFrame is reprojected to the mesh's CRS, and `weights` may name one of its columns.
-    `points` may be a Dask table of coordinates, with `weights` the name of a further column. It is
-    never gathered: `.points` then has a share of the rows. A Dask `client` places the partitions.
+    Parameters
+    ----------
+    points : (m, D) array, DataFrame, GeoDataFrame or Dask table of coordinates
+        A GeoDataFrame is reprojected to the mesh's CRS. A Dask table is never gathered.
+    weights : (m,) array or str, optional
+        The density integrates to their sum: 1 for each point by default. It may name a column of a
+        GeoDataFrame, or a further column of a Dask table.
+    bandwidth : float or "auto"
+        A number is the standard deviation of the spread along each axis, in the mesh's unit. "auto"
+        chooses the spread by cross-validation.
+    adaptive : bool
+        Whether "auto" smooths dense places less.
+    client : distributed.Client, optional
+        A Dask client, which places the partitions.
+
+    Attributes
+    ----------
+    points : (m, D) array
+        Of a Dask table it has only a share of the rows.
+    weights : (m,) array
+        Those of `points`.
+    bandwidth, adaptive
+        As above.
+
+    Examples
+    --------
+    >>> samples = fw.Samples([[0.1], [0.2], [0.7]], bandwidth=0.1)
+    >>> print(samples.on(fw.Domain.box([0], [1]).mesh(0.05)).integral().round(3))
+    3.0
     """
 
     def __init__(
         self,
-        points: Any,
+        points: "ArrayLike | DataFrame | shapely.Geometry | Sequence[shapely.Geometry]",
         weights: ArrayLike | None = None,
         *,
         bandwidth: float | str = "auto",
         adaptive: bool = True,
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> None:
         read = isinstance(points, tuple) and hasattr(points, "taken")  # what `read` has found
-        self._file, self._client = points if read else None, client
-        if read:
-            points, weights = points.complete()
+        file = cast(Any, points) if read else None
+        self._file, self._client = file, client
+        if file is not None:
+            points, weights = file.complete()
         weights = column_of(points, weights)
         points, self._frame = plain_points(points, "the samples")
         self._rows = Partitions(points, weights, client)
@@ -71,13 +101,38 @@ class Samples(Density):
         decimal: Literal[".", ","] | None = None,
         bandwidth: float | str = "auto",
         adaptive: bool = True,
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> "Samples":
-        """The points of a table: text, xlsx, Parquet, `.npy`, GeoJSON or a shapefile.
+        """Read the points of a table.
 
-        They are its `columns`, or those with the usual names. A file that states a CRS is
-        reprojected to that of the mesh, and on a plane any heights are left out. A large
-        file is read in chunks. `sheet` and `decimal` settle what a file leaves in doubt.
+        A file that states a CRS is reprojected to that of the mesh, and on a plane any heights are
+        left out. A large file is read in chunks.
+
+        Parameters
+        ----------
+        path : str or path
+            Text, xlsx, Parquet, `.npy`, GeoJSON or a shapefile.
+        columns : list of str, optional
+            The columns of the coordinates. By default they are those with the usual names, such as
+            `x, y` or `lon, lat`.
+        weights : str, optional
+            The column of the weights.
+        sheet : str, optional
+            The sheet of a workbook, if the file leaves that in doubt.
+        decimal : "." or ",", optional
+            The decimal mark, if the file leaves that in doubt.
+        bandwidth, adaptive, client
+            See `Samples`.
+
+        Returns
+        -------
+        Samples
+
+        Examples
+        --------
+        >>> np.savetxt("nests.csv", [[1, 2], [3, 4]], delimiter=",", header="x,y", comments="")
+        >>> fw.Samples.read("nests.csv").points.tolist()
+        [[1.0, 2.0], [3.0, 4.0]]
         """
         from femwalk.formats.tables.points import Wanted, read_points  # pandas is slow to import
         from femwalk.formats.tables.reading import Reading

@@ -21,11 +21,21 @@ ARGUMENTS = ("x", "t", "u")
 class Varying(Density):
     """A supply, decay, wall's value, `Robin` h, coefficient or drift that varies.
 
-    `function` takes any of `x` (points, `(m, D)`), `t` (one time) and `u` (φ at those points), by
-    those names, and gives one value or one for each point: `Varying(lambda u: u * (1 - u))`. What
-    it does not name, it does not depend on. It adds to and multiplies densities.
+    It adds to and multiplies densities. Steps follow a function of `t` only as far as they see it.
+    For a short pulse use `table`.
 
-    Steps follow a function of `t` only as far as they see it. For a short pulse use `table`.
+    Parameters
+    ----------
+    function : function
+        It takes any of `x` (points, `(m, D)`), `t` (one time) and `u` (φ at those points, `(m,)`),
+        by those names, and gives one value or one for each point: `Varying(lambda u: u * (1 - u))`.
+        What it does not name, it does not depend on.
+
+    Examples
+    --------
+    >>> walk = fw.Walk.from_coefficients(fw.Domain.box([0], [1]).mesh(0.25))
+    >>> print(walk.evolve(0, 3, supply=fw.Varying(lambda t: 2 * t)).total.round(2))  # t²
+    9.0
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -49,10 +59,30 @@ class Varying(Density):
 
     @classmethod
     def table(cls, times: ArrayLike, values: ArrayLike, *, steps: bool = False) -> "Varying":
-        """A record: `values` at `times`, joined by lines, or with `steps` each held to the next.
+        """A record of values in time.
 
-        The first value holds before it, and the last after it. A time that comes twice is a jump.
-        For a drift the values are vectors. No step of the solver passes over an entry.
+        The first value holds before it, and the last after it. No step of the solver passes over an
+        entry.
+
+        Parameters
+        ----------
+        times : (n,) array
+            They must ascend. A time that comes twice is a jump.
+        values : (n,) array, or (n, D) for a drift
+            The value, or the vector, at each time.
+        steps : bool
+            Whether each value is held until the next. By default they are joined by lines.
+
+        Returns
+        -------
+        Varying
+
+        Examples
+        --------
+        >>> pulse = fw.Varying.table([0, 2], [5, 0], steps=True)
+        >>> walk = fw.Walk.from_coefficients(fw.Domain.box([0], [1]).mesh(0.25))
+        >>> print(walk.evolve(0, 3, supply=pulse).total.round(2))
+        10.0
         """
         when, what = as_numbers(times, "the times"), as_numbers(values, "the values")
         if when.ndim != 1 or not len(when) or what.shape[:1] != when.shape or what.ndim > 2:
@@ -73,9 +103,30 @@ class Varying(Density):
     def read(
         cls, path: PathLike, column: str, *, time: str | None = None, steps: bool = False
     ) -> "Varying":
-        """A `table` from a `column` of a file.
+        """Read a `table` from a column of a file.
 
-        The times are numbers, in the column `time`: by default the one so named, or else the first.
+        Parameters
+        ----------
+        path : str or path
+            A file with named columns, such as a CSV.
+        column : str
+            The column of the values.
+        time : str, optional
+            The column of the times, which are numbers: by default the one so named, or else the
+            first.
+        steps : bool
+            See `table`.
+
+        Returns
+        -------
+        Varying
+
+        Examples
+        --------
+        >>> np.savetxt("rain.csv", [[0, 0], [2, 4]], delimiter=",", header="time,rain", comments="")
+        >>> walk = fw.Walk.from_coefficients(fw.Domain.box([0], [1]).mesh(0.25))
+        >>> print(walk.evolve(0, 2, supply=fw.Varying.read("rain.csv", "rain")).total.round(2))
+        4.0
         """
         from femwalk.formats.tables.records import read_record  # pandas is slow to import
 

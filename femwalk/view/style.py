@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.errors import InputError
+
+if TYPE_CHECKING:
+    from femwalk.view.hints import Axes
 
 MODES = ("shells", "slices", "clip", "volume", "skin", "streamlines")
 NOT_FOR_SHELLS = {"through", "normal", "limits"}
@@ -36,7 +39,7 @@ class Options(TypedDict, total=False):
     captions: Sequence[str] | None
     label: str | None
     axis_labels: Sequence[str] | None
-    ax: Any
+    ax: "Axes | Sequence[Axes] | Sequence[Sequence[Axes]] | np.ndarray | None"
     colorbar: bool
 
 

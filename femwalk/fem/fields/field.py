@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_numbers, frozen
@@ -20,10 +21,11 @@ from femwalk.fem.fields.grids import labelled
 from femwalk.fem.fields.pictures import field_scene
 from femwalk.fem.fields.zonal import zonal
 from femwalk.fem.space.space import CellSpace, Space
-from femwalk.fem.space.zones import zone_weights
+from femwalk.fem.space.zones import Zone, zone_weights
 from femwalk.files import PathLike
 from femwalk.formats import geoframes
-from femwalk.front import inner_of
+from femwalk.front import Front, inner_of
+from femwalk.geometry.domain import Polygons
 from femwalk.geometry.frame import is_one_point
 from femwalk.geometry.mesh.mesh import Mesh, location_of
 from femwalk.operators import Arithmetic
@@ -32,21 +34,52 @@ from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Options, Style
 from femwalk.view.summary import summary_html
 
+if TYPE_CHECKING:
+    from femwalk.formats.hints import DataArray, DataFrame, GeoDataFrame
+    from femwalk.view.hints import Axes, Plotter, PolyData, UnstructuredGrid
+
 # What users may change on a field.
 LABELS = ("name", "axes", "times", "time_unit")
 
 
 class Field(Arithmetic):
-    """Values `(..., nodes)` that vary linearly in each cell, or `(..., cells)` that are constant.
+    """Values on a mesh, which vary linearly in each cell or are constant in it.
 
     Calls, integrals and files of a walk's result use its own curved cells and their order.
-    `axes` names the leading axes, such as `("source", "time")`. `name` labels files and pictures,
-    as do `times`, one or those along the axis "time", and their `time_unit`. In a vector field the
-    last leading axis is "component", with an entry for each coordinate: east and north on a map.
 
     Fields take + − * / ** with each other and with numbers, at the nodes of the finer mesh, and
     match their leading axes by name. What NumPy's functions and arrays make of a field is an array,
     as ever, that is a field too.
+
+    Parameters
+    ----------
+    mesh : Mesh
+        Where the values lie.
+    values : (..., nodes) or (..., cells) array
+        Any leading axes hold several fields at once. Indexing a field indexes those.
+    location : "node" or "cell"
+        Values at nodes vary linearly in each cell. Values in cells are constant there.
+    axes : list of str, optional
+        The names of the leading axes, such as `("source", "time")`. In a vector field the last is
+        "component", with an entry for each coordinate: east and north on a map.
+    name : str
+        A label for files and pictures.
+    times : float or (T,) array, optional
+        One time, or those along the axis "time". They label files and pictures.
+    time_unit : str, optional
+        A label for the times, such as "days".
+
+    Attributes
+    ----------
+    mesh, values, location, axes, name, times, time_unit
+        As above. `values` is a read-only array, and `axes` a tuple.
+
+    Examples
+    --------
+    >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+    >>> field = fw.Field(mesh, mesh.points[:, 0])
+    >>> print((2 * field + 1)([0.3]).round(6))
+    1.6
     """
 
     def __init__(
@@ -81,17 +114,35 @@ class Field(Arithmetic):
         return replace(function, space=space, values=self.values, **labels, **own)
 
     @property
-    def mesh_error(self) -> Any:
+    def mesh_error(self) -> np.ndarray | None:
         """Of a whole result, the relative L2 error that its cells leave, for each leading index.
 
         See `Transition.mesh_error`. Any other field has None.
         """
         error = self._inner.error
-        return error and error.shaped(self.values.shape[:-1])
+        return None if error is None else error.shaped(self.values.shape[:-1])
 
     @classmethod
     def read(cls, path: PathLike, name: str | None = None) -> "Field":
-        """What `save` or `femwalk density` wrote, or the scalar or vector `name` of a mesh file."""
+        """Read what `save` or `femwalk density` wrote, or a scalar or vector of a mesh file.
+
+        Parameters
+        ----------
+        path : str or path
+            A mesh file, or the folder that `femwalk density` wrote.
+        name : str, optional
+            Which of the file's arrays to take. It is needed only if there is a choice.
+
+        Returns
+        -------
+        Field
+
+        Examples
+        --------
+        >>> fw.Field(fw.Mesh([[0], [1]], [[0, 1]]), [3, 5]).save("heat.vtu")
+        >>> fw.Field.read("heat.vtu").values.tolist()
+        [3.0, 5.0]
+        """
         return field_of(read_function(path, name))
 
     def __repr__(self) -> str:
@@ -135,69 +186,221 @@ class Field(Arithmetic):
         return (self[index] for index in range(len(self.values)))
 
     def __call__(self, points: ArrayLike) -> np.ndarray:
-        """The values `(..., m)` at `(m, D)` points, or `(...)` at one point `(D,)`. NaN outside."""
+        """The values at any points. They are NaN outside the mesh.
+
+        Parameters
+        ----------
+        points : (m, D) array, or one point (D,)
+            Where to take the values.
+
+        Returns
+        -------
+        (..., m) array, or (...) for one point
+            The field's leading axes come first.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> field = fw.Field(mesh, mesh.points[:, 0])
+        >>> field([[0.3], [2]]).round(6).tolist()
+        [0.3, nan]
+        """
         rows = self._inner.space.mesh.as_points(points, "points", finite=False)
         result = self._inner.at(rows)
         return result[..., 0][()] if is_one_point(points) and len(rows) == 1 else result
 
-    def integral(self, over: Any = None) -> np.ndarray:
-        """The integral over the mesh, or a zone of it, with the shape of the leading axes.
+    def integral(self, over: Zone | None = None) -> np.ndarray:
+        """The integral over the mesh, or over a zone of it.
 
-        A zone is a `Domain`, a polygon, a region's name, or a function that picks points.
+        Parameters
+        ----------
+        over : Domain, polygon, str or function, optional
+            The zone: a shape, a region's name, or a function that says which of `(m, D)` points are
+            in it. By default it is the whole mesh.
+
+        Returns
+        -------
+        (...) array, or a float
+            It has the shape of the leading axes, and is a float if there are none.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> field = fw.Field(mesh, mesh.points[:, 0])
+        >>> print(field.integral().round(6), field.integral(fw.Domain.box([0], [0.5])).round(6))
+        0.5 0.125
         """
         return _weighed(self._inner.values, zone_weights(self._inner.space, over))
 
-    def mean(self, over: Any = None, **numpy: Any) -> Any:
-        """The integral over the mesh or a zone, over its measure; shaped as the leading axes."""
+    def mean(self, over: Zone | None = None, **numpy: object) -> np.ndarray:
+        """The integral over the mesh or a zone, divided by its length, area or volume.
+
+        Parameters
+        ----------
+        over : Domain, polygon, str or function, optional
+            The zone; see `integral`.
+        numpy
+            NumPy's keywords, as `np.mean(field)` passes them. With any of them, the result is the
+            plain mean of the array `values`, and `over` is ignored.
+
+        Returns
+        -------
+        (...) array, or a float
+            It has the shape of the leading axes, and is a float if there are none.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> field = fw.Field(mesh, mesh.points[:, 0])
+        >>> print(field.mean(lambda p: p[:, 0] > 0.5).round(6))
+        0.75
+        """
         if numpy:  # `np.mean` of a field is that of its array
-            return self.values.mean(**numpy)
+            return self.values.mean(**cast(Any, numpy))
         space = self._inner.space
         weights = zone_weights(space, over)
         with muted():
             plain = weights if space.unweighted is space else zone_weights(space.unweighted, over)
         return _weighed(self._inner.values, weights) / (plain.sum() or np.nan)
 
-    def max(self, **numpy: Any) -> Any:
-        """The greatest value, which may lie between nodes; shaped as the leading axes."""
-        return self.values.max(**numpy) if numpy else self._inner.peak()[0][()]
+    def max(self, **numpy: object) -> np.ndarray:
+        """The greatest value, which may lie between nodes.
 
-    def min(self, **numpy: Any) -> Any:
-        """The least value, as `max` gives the greatest."""
+        Parameters
+        ----------
+        numpy
+            NumPy's keywords, as `np.max(field)` passes them. With any of them, the result is that
+            of the array `values`.
+
+        Returns
+        -------
+        (...) array, or a float
+            It has the shape of the leading axes, and is a float if there are none.
+
+        Examples
+        --------
+        >>> field = fw.Field(fw.Mesh([[0], [1]], [[0, 1]]), [[3, 5], [2, 1]], axes=["time"])
+        >>> field.max().tolist()
+        [5.0, 2.0]
+        """
+        return self.values.max(**cast(Any, numpy)) if numpy else self._inner.peak()[0][()]
+
+    def min(self, **numpy: object) -> np.ndarray:
+        """The least value, which may lie between nodes.
+
+        Parameters
+        ----------
+        numpy
+            See `max`.
+
+        Returns
+        -------
+        (...) array, or a float
+            It has the shape of the leading axes, and is a float if there are none.
+
+        Examples
+        --------
+        >>> field = fw.Field(fw.Mesh([[0], [1]], [[0, 1]]), [[3, 5], [2, 1]], axes=["time"])
+        >>> field.min().tolist()
+        [3.0, 1.0]
+        """
         own = self._inner
         return (
-            self.values.min(**numpy) if numpy else -replace(own, values=-own.values).peak()[0][()]
+            self.values.min(**cast(Any, numpy))
+            if numpy
+            else -replace(own, values=-own.values).peak()[0][()]
         )
 
     def gradient(self) -> "Field":
-        """The vector field of its slopes, for each unit of the mesh: east and north on a map."""
+        """The vector field of its slopes, for each unit of the mesh: east and north on a map.
+
+        Returns
+        -------
+        Field
+            It has one more leading axis, "component", with an entry for each coordinate.
+
+        Examples
+        --------
+        >>> mesh = fw.Mesh([[0, 0], [1, 0], [0, 1]], [[0, 1, 2]])
+        >>> fw.Field(mesh, mesh.points @ [2, 3]).gradient()([0.2, 0.2]).round(6).tolist()
+        [2.0, 3.0]
+        """
         return field_of(gradient(self._inner))
 
     def on(self, mesh: Mesh) -> "Field":
         """The field on another mesh of its shape, with the same integral, or on a part of it.
 
         Each node, or each cell, gets the mean round it.
+
+        Parameters
+        ----------
+        mesh : Mesh
+            The mesh to move to.
+
+        Returns
+        -------
+        Field
+            It has the same leading axes.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> field = fw.Field(mesh, mesh.points[:, 0])
+        >>> print(field.on(mesh.refined()).integral().round(6))
+        0.5
         """
         if not isinstance(mesh, Mesh):
             raise InputError(f"on() needs a Mesh, like domain.mesh(); got {type(mesh).__name__}.")
         return field_of(moved(self._inner, mesh))
 
-    def contour(self, mass: float = 0.95) -> Any:
-        """The smallest region that holds this share of the field's integral.
+    def contour(self, mass: float = 0.95) -> "shapely.Geometry | PolyData | np.ndarray | list[Any]":
+        """The smallest region that holds a share of the field's integral.
 
-        It is a shapely geometry in the plane, a PyVista surface in 3D, and `(m, 2)` intervals on a
-        line. Leading axes give nested lists. A plateau is inside whole or not at all, and small
-        values below zero count as zero.
+        A plateau is inside whole or not at all, and small values below zero count as zero.
+
+        Parameters
+        ----------
+        mass : float
+            The share, between 0 and 1.
+
+        Returns
+        -------
+        shapely geometry, pyvista.PolyData, (m, 2) array, or list
+            It is a shapely geometry in the plane, a PyVista surface in 3D, and `(m, 2)` intervals
+            on a line. Leading axes give nested lists.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> field = fw.Field(mesh, mesh.points[:, 0])
+        >>> field.contour(0.75).round(2).tolist()
+        [[0.5, 1.0]]
         """
         mass = as_share(mass)
         return [field.contour(mass) for field in self] if self.axes else contour(self._inner, mass)
 
-    def table(self, stations: Any) -> Any:
-        """A data frame with a row for each of `(m, D)` `stations`, and a column for each field.
+    def table(self, stations: "ArrayLike | DataFrame | Polygons") -> "DataFrame":
+        """A data frame with a row for each station, and a column for each field.
 
-        A data frame of stations keeps its index and columns. Its coordinates are the columns with
-        the usual names, such as `x, y` or `lon, lat`, or else all its columns, in their order.
-        A GeoDataFrame of polygons gets the `measure` of each one's part of the mesh, and each
-        field's integral, mean, min and max there.
+        Parameters
+        ----------
+        stations : (m, D) array, DataFrame or GeoDataFrame
+            A data frame keeps its index and columns. Its coordinates are the columns with the
+            usual names, such as `x, y` or `lon, lat`, or else all its columns, in their order.
+            A GeoDataFrame of polygons gets the `measure` of each one's part of the mesh, and each
+            field's integral, mean, min and max there.
+
+        Returns
+        -------
+        pandas.DataFrame
+            It has `m` rows. It is a GeoDataFrame if the stations are one, or are polygons.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> field = fw.Field(mesh, mesh.points[:, 0])
+        >>> field.table([[0.1], [0.6]])["value"].round(6).tolist()
+        [0.1, 0.6]
         """
         from femwalk.formats.tables.writing import (  # pandas is slow to import
             coordinates_of,
@@ -224,31 +427,96 @@ class Field(Arithmetic):
         *,
         resolution: float | None = None,
         mass: ArrayLike | None = None,
-        like: Any = None,
+        like: "DataArray | Front[object] | PathLike | None" = None,
     ) -> None:
         """Write the field in the format of the suffix.
 
-        A mesh file has one array, or `name_0`, `name_1`, … for many; a vector is one array of three
-        parts. A `.tif` is a GeoTIFF with a band for each, whose pixels are `resolution` wide in the
-        mesh's unit, or are those of the raster that it is to be `like`. A `.nc` is `to_xarray` as
-        NetCDF. A `.geojson` or `.gpkg` has the contours that hold each share in `mass`, by default
-        0.5 and 0.95.
+        Parameters
+        ----------
+        path : str or path
+            A mesh file, such as `.vtu`, has one array, or `name_0`, `name_1`, … for many; a vector
+            is one array of three parts. A `.tif` is a GeoTIFF with a band for each. A `.nc` is
+            `to_xarray` as NetCDF. A `.geojson` or `.gpkg` has contours.
+        resolution : float, optional
+            For `.tif` and `.nc`, the width of a pixel in the mesh's unit.
+        mass : float or list of float, optional
+            For `.geojson` and `.gpkg`, the share that each contour holds: by default 0.5 and 0.95.
+        like : DataArray, Raster or path, optional
+            For `.tif` and `.nc`, a raster whose pixels to use, in place of a `resolution`.
+
+        Examples
+        --------
+        >>> fw.Field(fw.Mesh([[0], [1]], [[0, 1]]), [3, 5], name="heat").save("heat.vtu")
+        >>> fw.Mesh.read("heat.vtu").fields["heat"].tolist()
+        [3.0, 5.0]
         """
         save_function(self._inner, path, resolution, mass, like)
 
-    def to_xarray(self, *, resolution: float | None = None, like: Any = None) -> Any:
-        """A `DataArray` of the means in pixels, NaN outside, with times, CRS and CF's names.
+    def to_xarray(
+        self,
+        *,
+        resolution: float | None = None,
+        like: "DataArray | Front[object] | PathLike | None" = None,
+    ) -> "DataArray":
+        """The means in the pixels of a regular grid, with times, CRS and CF's names.
 
-        The pixels are `resolution` wide, or those of `like`: a DataArray, a `Raster` or its path.
+        Parameters
+        ----------
+        resolution : float, optional
+            The width of a pixel, in the mesh's unit. By default the longest side has about 2,000
+            pixels in 1D, 800 in 2D and 100 in 3D.
+        like : DataArray, Raster or a raster's path, optional
+            A grid whose pixels to use, in place of a `resolution`.
+
+        Returns
+        -------
+        xarray.DataArray
+            It has the leading axes and then the grid's, with x last. It is NaN outside the mesh.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> field = fw.Field(mesh, mesh.points[:, 0])
+        >>> field.to_xarray(resolution=0.1).values[:3].round(6).tolist()
+        [0.05, 0.15, 0.25]
         """
         return labelled(self._inner, resolution, like)
 
-    def to_geopandas(self, mass: ArrayLike | None = None) -> Any:
-        """A GeoDataFrame with a row for each contour that `save` would write."""
+    def to_geopandas(self, mass: ArrayLike | None = None) -> "GeoDataFrame":
+        """The contours of a field in 2D, as `save` would write them.
+
+        Parameters
+        ----------
+        mass : float or list of float, optional
+            The share of the integral that each contour holds: by default 0.5 and 0.95.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            It has a row for each leading index and share, with the widest contour first.
+
+        Examples
+        --------
+        >>> mesh = fw.Mesh([[0, 0], [1, 0], [0, 1]], [[0, 1, 2]])
+        >>> fw.Field(mesh, [1, 0, 0]).to_geopandas()["mass"].tolist()
+        [0.95, 0.5]
+        """
         return contour_frame(self._inner, mass)
 
-    def to_pyvista(self) -> Any:
-        """A `pyvista.UnstructuredGrid` with the values, in arrays named as by `save`."""
+    def to_pyvista(self) -> "UnstructuredGrid":
+        """The mesh and the values, for PyVista.
+
+        Returns
+        -------
+        pyvista.UnstructuredGrid
+            Its arrays are named as by `save`.
+
+        Examples
+        --------
+        >>> mesh = fw.Mesh([[0, 0], [1, 0], [0, 1]], [[0, 1, 2]])
+        >>> fw.Field(mesh, [1, 2, 3], name="heat").to_pyvista()["heat"].tolist()
+        [1.0, 2.0, 3.0]
+        """
         from femwalk.view.spatial.grid import to_grid  # PyVista is slow to import
 
         grid = to_grid(self.mesh.points, self.mesh.cells)
@@ -264,14 +532,34 @@ class Field(Arithmetic):
         file: PathLike | None = None,
         *,
         paths: ArrayLike | None = None,
-        plotter: Any = None,
+        plotter: "Plotter | None" = None,
         **options: Unpack[Options],
-    ) -> Any:
+    ) -> "Axes | np.ndarray | None":
         """Draw to an image file, into a PyVista `plotter`, or else on the screen.
 
-        Each leading index has a panel; a vector has one, of its length and direction. A path
-        `(m, D)`, or the first 50 of `paths` `(n, m, D)`, is drawn over it. The `options` are those
-        of `Transition.plot`.
+        Each leading index has a panel; a vector has one, of its length and direction.
+
+        Parameters
+        ----------
+        file : str or path, optional
+            The image to write, in the format of its suffix.
+        paths : (m, D) or (n, m, D) array, optional
+            A path, or the first 50 of many, is drawn over the field.
+        plotter : pyvista.Plotter, optional
+            A scene of your own to draw into.
+        options
+            Those of `Transition.plot`.
+
+        Returns
+        -------
+        Matplotlib axes or None
+            What was given as the option `ax`, if anything was.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> field = fw.Field(mesh, mesh.points[:, 0])
+        >>> field.plot("field.png", title="A ramp")
         """
         return draw(field_scene(self._inner, paths, Style.of(options)), file, plotter)
 
@@ -283,7 +571,25 @@ class Field(Arithmetic):
         fps: float = FPS,
         **options: Unpack[Options],
     ) -> None:
-        """Write a GIF or an MP4 that goes along the one leading axis, components aside."""
+        """Write a GIF or an MP4 that goes along the one leading axis, components aside.
+
+        Parameters
+        ----------
+        file : str or path
+            The `.gif` or `.mp4` to write.
+        paths : (m, D) or (n, m, D) array, optional
+            See `plot`.
+        fps : float
+            The frames in each second.
+        options
+            Those of `Transition.plot`.
+
+        Examples
+        --------
+        >>> mesh = fw.Mesh([[0], [1]], [[0, 1]])
+        >>> field = fw.Field(mesh, [[0, 2], [1, 1]], axes=["time"], times=[0, 1])
+        >>> field.animate("field.gif", size=3, dpi=30)
+        """
         if len(self.axes) - bool(self._inner.components) != 1:
             raise InputError(f"a film needs one leading axis, such as time; {self!r} has not.")
         film = Film(file, len(self.values), fps)
@@ -298,7 +604,26 @@ class Field(Arithmetic):
         fps: float = FPS,
         **options: Unpack[Options],
     ) -> None:
-        """Write a GIF or an MP4 in which the picture of `plot` turns once round."""
+        """Write a GIF or an MP4 in which the picture of `plot` turns once round.
+
+        Parameters
+        ----------
+        file : str or path
+            The `.gif` or `.mp4` to write.
+        paths : (m, D) or (n, m, D) array, optional
+            See `plot`.
+        frames : int
+            The number of pictures in the turn.
+        fps : float
+            The frames in each second.
+        options
+            Those of `Transition.plot`.
+
+        Examples
+        --------
+        >>> mesh = fw.Mesh([[1, 0, 0], [0, 1, 0], [0, 0, 1]], [[0, 1, 2]])
+        >>> fw.Field(mesh, [1, 2, 3]).turntable("field.gif", frames=2, size=3, dpi=30)
+        """
         film = Film(file, frames, fps)
         film.turn(field_scene(self._inner, paths, film.style(options)))
 

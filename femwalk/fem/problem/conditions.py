@@ -26,7 +26,19 @@ def _check(condition: Any, name: str, rate: bool = False) -> None:
 class Robin:
     """A leaky wall: h (φ − outside) goes out, for each unit of time and of wall.
 
-    Each is a number, a function of points or a `Varying`. Only `evolve` takes notice of `outside`.
+    Parameters
+    ----------
+    h : float, function from (m, D) points to (m,) values, or Varying
+        How easily the wall leaks. It must not be negative, and at 0 the wall reflects.
+    outside : float, function from (m, D) points to (m,) values, or Varying
+        The value beyond the wall. Only `evolve` takes notice of it.
+
+    Examples
+    --------
+    >>> walls = {"xmin": fw.Fixed(100), "xmax": fw.Robin(1, outside=20)}
+    >>> walk = fw.Walk.from_coefficients(fw.Domain.box([0], [1]).mesh(0.05), boundary=walls)
+    >>> print(walk.evolve(0, np.inf)([1]).round(3))
+    60.0
     """
 
     h: Value
@@ -39,9 +51,19 @@ class Robin:
 
 @dataclass(frozen=True)
 class Fixed:
-    """A wall where `evolve` holds φ at `value`: a number, a function of points or a `Varying`.
+    """A wall where `evolve` holds φ at `value`. It absorbs walkers.
 
-    It absorbs walkers.
+    Parameters
+    ----------
+    value : float, function from (m, D) points to (m,) values, or Varying
+        The value of φ on the wall.
+
+    Examples
+    --------
+    >>> walls = {"xmin": fw.Fixed(100), "xmax": fw.Fixed(20)}
+    >>> walk = fw.Walk.from_coefficients(fw.Domain.box([0], [1]).mesh(0.05), boundary=walls)
+    >>> print(walk.evolve(0, np.inf)([0.25]).round(3))
+    80.0
     """
 
     value: Value
@@ -52,10 +74,21 @@ class Fixed:
 
 @dataclass(frozen=True)
 class Flux:
-    """A wall where `evolve` lets `value` in, for each unit of time and of wall.
+    """A wall where `evolve` lets `value` in. It reflects walkers.
 
-    `value` is a number, a function of points or a `Varying`. A `total` in its place is for the
-    whole wall, and is spread evenly. The wall reflects walkers.
+    Parameters
+    ----------
+    value : float, function from (m, D) points to (m,) values, or Varying, optional
+        What comes in, for each unit of time and of wall. A negative value goes out.
+    total : float or Varying of t, optional
+        In place of `value`, what comes in through the whole wall. It is spread evenly.
+
+    Examples
+    --------
+    >>> walls = {"xmin": fw.Flux(3)}
+    >>> walk = fw.Walk.from_coefficients(fw.Domain.box([0], [1]).mesh(0.05), boundary=walls)
+    >>> print(walk.evolve(0, 2).total.round(3))
+    6.0
     """
 
     value: Value | None = None
@@ -76,12 +109,34 @@ class Flux:
 
 @dataclass(frozen=True)
 class Open:
-    """A wall through which a drift carries out what it meets. Nothing comes in, or diffuses out."""
+    """A wall through which a drift carries out what it meets. Nothing comes in, or diffuses out.
+
+    Examples
+    --------
+    >>> river = fw.Domain.box([0], [1]).mesh(0.1)
+    >>> walk = fw.Walk.from_coefficients(river, drift=[2], boundary={"xmax": fw.Open()})
+    >>> print(walk.evolve(0, np.inf, supply=1)([1]).round(3))  # the supply over the speed
+    0.5
+    """
 
 
 @dataclass(frozen=True)
 class Periodic:
-    """A wall that is one with the wall named `other`, which is a shifted copy of it."""
+    """A wall that is one with another wall: what leaves through either comes in at the other.
+
+    Parameters
+    ----------
+    other : str
+        The name of the other wall, which is a shifted copy of this one. It needs no condition.
+
+    Examples
+    --------
+    >>> walls = {"xmin": fw.Periodic("xmax")}
+    >>> walk = fw.Walk.from_coefficients(fw.Domain.box([0], [1]).mesh(0.05), boundary=walls)
+    >>> ends = walk.evolve(lambda p: p[:, 0], 0.01)([[0], [1]])
+    >>> bool(np.isclose(ends[0], ends[1]))
+    True
+    """
 
     other: str
 
@@ -93,10 +148,24 @@ class Periodic:
 
 @dataclass(frozen=True)
 class Contact:
-    """An inner wall, or under the key `(region, region)` their border, where φ may jump.
+    """An inner wall where φ may jump: a joint, a membrane, a road or a fence.
 
-    h × the jump passes, for each unit of time and of wall: a joint, a membrane, a road or a fence.
-    `h` is a number, a function of points or a `Varying`, whose `u` is the mean of the two sides'.
+    Give it under the name of an inner wall, or under the key `(region, region)` for their border.
+
+    Parameters
+    ----------
+    h : float, function from (m, D) points to (m,) values, or Varying
+        h × the jump passes, for each unit of time and of wall. It must not be negative. The `u` of
+        a `Varying` is the mean of the two sides'.
+
+    Examples
+    --------
+    >>> halves = {"left": fw.Domain.box([0], [1]), "right": fw.Domain.box([1], [2])}
+    >>> rod = fw.Domain.box([0], [2]).with_regions(halves).mesh(0.25)
+    >>> walls = {"xmin": fw.Fixed(3), "xmax": fw.Fixed(0), ("left", "right"): fw.Contact(1)}
+    >>> steady = fw.Walk.from_coefficients(rod, boundary=walls).evolve(0, np.inf)
+    >>> steady([[0.99], [1.01]]).round(1).tolist()
+    [2.0, 1.0]
     """
 
     h: Value

@@ -29,7 +29,23 @@ MODELS = ("yeang-szummer", "lattice", "diffusion-map", "fick")
 
 @dataclass(frozen=True)
 class Model:
-    """The equation ρᵃ ∂φ/∂t = c ∇·(ρᵇ ∇φ), whose local diffusivity is D = c ρ^(b − a)."""
+    """The equation ρᵃ ∂φ/∂t = c ∇·(ρᵇ ∇φ), whose local diffusivity is D = c ρ^(b − a).
+
+    Give it to `Walk` as its `model`. There ρ is the `density` and c is the `rate`.
+
+    Parameters
+    ----------
+    a, b : float
+        The powers of the density in the capacity and in the conductivity.
+    name : str
+        A label. Models with the same powers are equal, whatever their names.
+
+    Examples
+    --------
+    >>> rod = fw.Domain.box([0], [1]).mesh(0.1)
+    >>> fw.Walk(rod, model="lattice").model == fw.Model(1, -1)
+    True
+    """
 
     a: float
     b: float
@@ -41,7 +57,22 @@ class Model:
 
     @classmethod
     def diffusion_map(cls, alpha: float = 0.0) -> "Model":
-        """The limit of Coifman and Lafon's walk. At `alpha` = 1 the density has no effect."""
+        """The limit of Coifman and Lafon's walk, which has a = b = 2 − 2 `alpha`.
+
+        Parameters
+        ----------
+        alpha : float
+            How much of the density's effect is taken out. At 1 the density has no effect.
+
+        Returns
+        -------
+        Model
+
+        Examples
+        --------
+        >>> fw.Model.diffusion_map(0.5)
+        Model(a=1.0, b=1.0, name='diffusion-map')
+        """
         if not isinstance(alpha, Real):
             raise InputError(f"alpha must be a number; got {alpha!r}.")
         return cls(2 - 2 * float(alpha), 2 - 2 * float(alpha), name="diffusion-map")

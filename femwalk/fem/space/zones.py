@@ -1,11 +1,12 @@
 """Integrating over a part of a mesh."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 
 from femwalk.checks import call_on_points
 from femwalk.errors import InputError, warn
@@ -13,10 +14,22 @@ from femwalk.fem.space.quadrature import Projection, Quadrature
 from femwalk.fem.space.space import Space
 from femwalk.front import unwrap
 from femwalk.geometry.cells.simplices import barycentric
-from femwalk.geometry.domain import Domain
+from femwalk.geometry.domain import Domain, GeoInterface
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.shapes.outline import Outline
+
+# A part of a mesh: a shape, a region's name, or a function that picks points.
+Zone = (
+    Domain
+    | shapely.Geometry
+    | GeoInterface
+    | Mapping[str, Any]
+    | str
+    | int
+    | np.integer
+    | Callable[[np.ndarray], ArrayLike]
+)
 
 
 def corner_weights(mesh: Triangulation, zone: Any) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any, Protocol, Self, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
 
 import numpy as np
 import shapely
@@ -30,6 +30,9 @@ from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Options, Style
 from femwalk.view.summary import summary_html
 
+if TYPE_CHECKING:
+    from femwalk.view.hints import Axes, Plotter
+
 
 class Zone(Protocol):
     """Whatever can say which points it holds, such as a `Domain`."""
@@ -44,18 +47,26 @@ Part = Zone | Callable[[np.ndarray], Any] | str | int | Sequence[Any]
 class Mesh(Framed):
     """Segments, triangles or tetrahedra, and how lengths are measured on them.
 
+    A valid mesh keeps its node order. Flat and repeated cells and unused nodes are dropped, and
+    inverted cells turned, with a warning; `original_nodes` then gives each node's row in `points`.
+
     Parameters
     ----------
     points : (nodes, D) array
+        The coordinates of the nodes.
     cells : (cells, d + 1) array of node numbers
         d may be below D: a triangle surface in 3D, or a curve.
     metric : function from (m, D) points to (m, D, D) matrices, optional
-        A Riemannian metric. It is called at the centres of cells only.
+        A Riemannian metric. It is called at the centres of cells only. One `(D, D)` matrix, or one
+        for each cell, does too.
     geographic, crs, unit
         What the coordinates mean; see `Domain`.
 
-    A valid mesh keeps its node order. Flat and repeated cells and unused nodes are dropped, and
-    inverted cells turned, with a warning; `original_nodes` then gives each node's row in `points`.
+    Examples
+    --------
+    >>> square = fw.Mesh([[0, 0], [1, 0], [1, 1], [0, 1]], [[0, 1, 2], [0, 2, 3]])
+    >>> square.dim, round(square.measure, 6)
+    (2, 1.0)
     """
 
     def __init__(
@@ -85,10 +96,27 @@ class Mesh(Framed):
         crs: object = None,
         unit: str | None = None,
     ) -> "Mesh":
-        """A mesh from any file that meshio or PyVista reads, with its names and fields.
+        """Read a mesh, with its names and fields.
 
         Cells of other kinds and orders become simplices, with a warning. Trailing coordinates that
         are all zero are dropped, so a plane mesh has two.
+
+        Parameters
+        ----------
+        path : str or path
+            Any file that meshio or PyVista reads.
+        metric, geographic, crs, unit
+            See `Mesh`.
+
+        Returns
+        -------
+        Mesh
+
+        Examples
+        --------
+        >>> fw.Mesh([[0, 0], [4, 0], [0, 3]], [[0, 1, 2]]).save("triangle.vtu")
+        >>> round(fw.Mesh.read("triangle.vtu").measure, 6)
+        6.0
         """
         mesh = Triangulation.from_record(read_valid(path, geographic, crs, unit))
         for name in sorted(mesh.node_data.keys() & mesh.cell_data.keys()):
@@ -155,16 +183,42 @@ class Mesh(Framed):
         """The next level: every edge halved, with the names and fields carried along.
 
         The old nodes come first, and the shape stays as it is: a curved wall gets no rounder.
+
+        Returns
+        -------
+        Mesh
+            It has 2, 4 or 8 times as many cells in 1, 2 or 3 dimensions.
+
+        Examples
+        --------
+        >>> fw.Mesh([[0], [1]], [[0, 1]]).refined().points.tolist()
+        [[0.0], [1.0], [0.5]]
         """
         return mesh_of(self._inner.refined())
 
     def with_boundaries(self, names: Mapping[Any, Part] | None = None, /, **named: Part) -> "Mesh":
         """A copy with more named walls.
 
-        Each is the part of the border whose facets' centres are in a `Domain` or pass a test, that
-        lies on a named region, or is another wall ("boundary" is all of them); or a list of those.
-        A tuple of two regions is the inner wall between them. A name that both a wall and a region
-        have means the region, and in a list the wall.
+        Parameters
+        ----------
+        names : dict, optional
+            Walls by name, for names that cannot be keywords.
+        named : Domain, function, str, tuple or list
+            Walls by keyword. Each is the part of the border whose facets' centres are in a `Domain`
+            or pass a test on `(m, D)` points, that lies on a named region, or is another wall
+            ("boundary" is all of them); or a list of those. A tuple of two regions is the inner
+            wall between them. A name that both a wall and a region have means the region, and in a
+            list the wall.
+
+        Returns
+        -------
+        Mesh
+
+        Examples
+        --------
+        >>> rod = fw.Mesh([[0], [1], [2]], [[0, 1], [1, 2]])
+        >>> rod.with_boundaries(tip=lambda p: p[:, 0] > 1.5).boundaries["tip"].tolist()
+        [[2]]
         """
         mesh, chosen = self._inner, Named()
         for name, given in groups.as_named(names, named).items():
@@ -178,8 +232,23 @@ class Mesh(Framed):
     def with_regions(self, names: Mapping[Any, Part] | None = None, /, **named: Part) -> "Mesh":
         """A copy with more named regions.
 
-        Each is the cells whose centres are in a `Domain` or pass a test, or another region; or a
-        list of those.
+        Parameters
+        ----------
+        names : dict, optional
+            Regions by name, for names that cannot be keywords.
+        named : Domain, function, str or list
+            Regions by keyword. Each is the cells whose centres are in a `Domain` or pass a test on
+            `(m, D)` points, or another region; or a list of those.
+
+        Returns
+        -------
+        Mesh
+
+        Examples
+        --------
+        >>> rod = fw.Mesh([[0], [1], [2]], [[0, 1], [1, 2]])
+        >>> rod.with_regions(right=lambda p: p[:, 0] > 1).regions["right"].tolist()
+        [1]
         """
         mesh, chosen = self._inner, Named()
         for name, given in groups.as_named(names, named).items():
@@ -188,24 +257,73 @@ class Mesh(Framed):
         return mesh_of(replace(mesh, regions=mesh.regions | chosen))
 
     def save(self, path: PathLike) -> None:
-        """Write the mesh. `.vtu`, `.msh` and `.xdmf` keep its names, CRS, unit and metric."""
+        """Write the mesh in the format of the suffix.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. `.vtu`, `.msh` and `.xdmf` keep the mesh's names, CRS, unit and metric.
+
+        Examples
+        --------
+        >>> fw.Domain.box([0], [1], unit="km").mesh(0.25).save("rod.vtu")
+        >>> fw.Mesh.read("rod.vtu").unit
+        'km'
+        """
         from femwalk.formats.meshes.writer import write_mesh  # meshio is slow to import
 
         write_mesh(path, self._inner.record())
 
     def plot(
-        self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
-    ) -> Any:
+        self,
+        file: PathLike | None = None,
+        *,
+        plotter: "Plotter | None" = None,
+        **options: Unpack[Options],
+    ) -> "Axes | None":
         """Draw the cells and their names to an image file, into a `plotter`, or on the screen.
 
-        The `options` are those of `Transition.plot`.
+        Parameters
+        ----------
+        file : str or path, optional
+            The image to write, in the format of its suffix.
+        plotter : pyvista.Plotter, optional
+            A scene of your own to draw into.
+        options
+            Those of `Transition.plot`.
+
+        Returns
+        -------
+        Matplotlib axes or None
+            What was given as the option `ax`, if anything was.
+
+        Examples
+        --------
+        >>> fw.Domain.box([0], [1]).mesh(0.25).plot("rod.png")
         """
         return draw(portrait(self._inner, Style.of(options), plotter is None), file, plotter)
 
     def turntable(
         self, file: PathLike, *, frames: int = FRAMES, fps: float = FPS, **options: Unpack[Options]
     ) -> None:
-        """Write a GIF or an MP4 in which the mesh turns once round."""
+        """Write a GIF or an MP4 in which the mesh turns once round.
+
+        Parameters
+        ----------
+        file : str or path
+            The `.gif` or `.mp4` to write.
+        frames : int
+            The number of pictures in the turn.
+        fps : float
+            The frames in each second.
+        options
+            Those of `Transition.plot`.
+
+        Examples
+        --------
+        >>> mesh = fw.Mesh([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]], [[0, 1, 2, 3]])
+        >>> mesh.turntable("mesh.gif", frames=2, size=3, dpi=30)
+        """
         film = Film(file, frames, fps)
         film.turn(portrait(self._inner, film.style(options), False))
 
