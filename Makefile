@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each child process would compile the package again, if bytecode were not kept.
 tests = PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(1)/pytest --numprocesses=2 --dist=worksteal
 
-.PHONY: demo test lowest lint bench install
+.PHONY: demo test lowest lint docs bench install
 
 demo: install
 	$(BIN)/femwalk demo
@@ -25,6 +25,23 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .docs/installed
+	rm -rf out/manual
+	.docs/bin/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs \
+		--doctree-dir .docs/doctrees . out/manual
+	@echo "Open out/manual/index.html"
+
+# The site needs the packages of the extra `docs`, but not femwalk.
+.docs/installed: pyproject.toml
+	@sh .ci/system-packages python $(PYTHON)
+	$(PYTHON) -m venv .docs
+	.docs/bin/python -c "import sys, tomllib; \
+		print(*tomllib.load(sys.stdin.buffer)['project']['optional-dependencies']['docs'], sep='\n')" \
+		<pyproject.toml >.docs/requirements.txt
+	.docs/bin/pip install --quiet uv
+	.docs/bin/uv pip install --quiet --python .docs/bin/python --requirements .docs/requirements.txt
+	touch $@
 
 bench: install .bench/installed
 	@sh .ci/system-packages browser $(BIN)/python

@@ -4,13 +4,17 @@ import inspect
 import re
 from functools import cached_property
 from pathlib import Path
+from textwrap import dedent, indent
 
 import femwalk
 
 HEAD = """# API reference
 
 Every public name, from its docstring. `python docs/reference.py` writes this page.
+The examples assume `import femwalk as fw` and `import numpy as np`.
 """
+# The sections that are lists: of names, and of types that may have names.
+NAMED, TYPED = ("Parameters", "Attributes"), ("Returns", "Yields", "Raises", "Warns")
 
 
 def signature(function):
@@ -22,10 +26,49 @@ def signature(function):
     return str(inspect.Signature(kept))
 
 
+def escaped(text):
+    """Prose in which, outside code, a `*` or a `<` is no markup."""
+    return re.sub(r"(`[^`]*`)|[*<]", lambda found: found[1] or f"\\{found[0]}", text)
+
+
+def paragraphs(text):
+    """Prose, in which doctests and indented formulas are code, and `name : type` is a list."""
+    blocks = []
+    for block in text.strip("\n").split("\n\n"):
+        words, prompt, code = block.partition(">>> ")
+        if re.match(r"\w[\w, ]* : ", words):
+            blocks.append(entries(words, True))
+        elif words.strip():
+            blocks.append(block if words.startswith("    ") else escaped(words.rstrip()))
+        if prompt and not words.startswith("    "):
+            blocks.append(f"```pycon\n{prompt}{code}\n```")
+    return "\n\n".join(blocks).replace("\n```\n\n```pycon\n", "\n\n")
+
+
+def entries(text, named):
+    """A list of `names : type` and what is indented below. Unless `named`, a type may be alone."""
+    items = []
+    for entry in re.split(r"\n+(?=\S)", text.strip()):
+        head, _, body = entry.partition("\n")
+        names, colon, kind = head.partition(" : ")
+        if colon or (named and re.fullmatch(r"[\w*, ]+", names)):
+            names = ", ".join(f"`{name.strip()}`" for name in names.split(","))
+            head = names + f": {escaped(kind)}" * bool(kind)
+        else:
+            head = escaped(head)
+        body = indent(paragraphs(dedent(body)), "  ")
+        items.append(f"- {head}" + f"\\\n{body}" * bool(body))
+    return "\n".join(items)
+
+
 def prose(text):
-    """A docstring as Markdown, in which NumPy's sections keep their layout."""
-    first, *sections = re.split(r"\n\n(?=\w+\n-{3,}\n)", text)
-    return first + ("\n\n```text\n" + "\n\n".join(sections) + "\n```" if sections else "")
+    """A docstring as Markdown."""
+    first, *sections = re.split(r"\n\n(\w[\w ]*)\n-{3,}\n", text)
+    parts = [paragraphs(first)]
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        shown = entries(body, title in NAMED) if title in NAMED + TYPED else paragraphs(body)
+        parts.append(f"**{title}**\n\n{shown}")
+    return "\n\n".join(parts)
 
 
 def members(kind):
@@ -39,13 +82,11 @@ def members(kind):
     for name, member in found.items():
         function = getattr(member, "__func__", member)
         if isinstance(member, property | cached_property):
-            yield f".{name}", inspect.cleandoc(member.__doc__)
+            yield name, "", inspect.cleandoc(member.__doc__)
         elif inspect.isfunction(function) and function.__module__.startswith("femwalk"):
             owner = kind.__name__ * isinstance(member, classmethod)
-            yield (
-                f"{owner}.{name}{signature(function)}".replace(".__call__", "…"),
-                inspect.getdoc(function),
-            )
+            call = f"{owner}.{name}{signature(function)}".replace(".__call__", "…")
+            yield name, f"`{call}`\n\n", inspect.getdoc(function)
 
 
 def page():
@@ -57,8 +98,8 @@ def page():
         if made_by_users and not (inspect.isclass(thing) and issubclass(thing, Exception)):
             parts.append(f"`{name}{signature(thing)}`\n")
         parts.append(prose(inspect.getdoc(thing)) + "\n")
-        for title, text in members(thing) if inspect.isclass(thing) else ():
-            parts.append(f"**`{title}`**\n\n{prose(text)}\n")
+        for member, call, text in members(thing) if inspect.isclass(thing) else ():
+            parts.append(f"### `{name}.{member}`\n\n{call}{prose(text)}\n")
     return "\n".join(parts)
 
 
