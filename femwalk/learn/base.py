@@ -7,8 +7,12 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from femwalk.checks import as_positive
+from femwalk.density.base import DensityLike
 from femwalk.errors import InputError
+from femwalk.fem.problem.medium import Model
 from femwalk.formats.geoframes import is_geo
+from femwalk.geometry.domain import Domain
+from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.learn.estimator import Estimator
 from femwalk.learn.placement import Placement, place_rows
 from femwalk.priors.ground import frame_for, width_of
@@ -19,6 +23,7 @@ SHARED = """domain : Domain or Mesh, optional
         "auto" takes the mesh for a domain or a prior, and for up to three columns unless the rows
         lie on a curve or a sheet. "mesh" projects more columns on two or three principal axes.
     prior : anything that a density can be, optional
+        What is known beforehand of where the data lie. It is mixed into the walk's density.
     prior_weight : float
         The prior's share of the mass; 1 means the prior alone.
     model : str or Model
@@ -45,11 +50,11 @@ HIDDEN = (
 class WalkEstimator(Estimator):
     """An estimator that builds a walk on its rows, and keeps it as `walk_`."""
 
-    domain: Any = None
+    domain: Domain | Mesh | None = None
     method: str = "auto"
-    prior: Any = None
+    prior: DensityLike | None = None
     prior_weight: float = 0.5
-    model: Any = "diffusion-map"
+    model: str | Model = "diffusion-map"
     neighbors: int | str | None = "auto"
     max_nodes: int | None = None
 

@@ -1,10 +1,12 @@
 """The classifier of Szummer and Jaakkola, on a continuous or a discrete walk."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
@@ -16,6 +18,9 @@ from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.learn.training import by_em, by_labels, by_margin, read_out
 from femwalk.markov.labels import Labels, class_codes, unlabelled
 from femwalk.walk.walk import Walk
+
+if TYPE_CHECKING:
+    from femwalk.learn.hints import Rows
 
 WEIGHTS = ("margin", "labels", "em")
 
@@ -56,6 +61,14 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
     probability_ : Field
         On a mesh, the probability of each class everywhere.
     walk_, t_, balanced_
+
+    Examples
+    --------
+    >>> X = np.r_[np.linspace(0, 1, 20), np.linspace(3, 4, 10)][:, None]
+    >>> y = [0] + [-1] * 28 + [1]  # only the first and the last row have labels
+    >>> model = fw.WalkClassifier(method="graph", t=20).fit(X, y)
+    >>> model.predict([[0.8], [3.2]])
+    array([0, 1])
     """
 
     weights: str = field(default="margin", kw_only=False)
@@ -63,11 +76,32 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
     readout: float = 0.25
     isolation: float = 0.5
     balanced: bool | str = "auto"
-    unlabelled: Any = -1
+    unlabelled: Hashable = -1
     alpha: float = 0.0
 
-    def fit(self, X: Any, y: Any) -> "WalkClassifier":
-        """Learn from the rows `X`, of which `y` labels some or all."""
+    def fit(self, X: "Rows", y: ArrayLike) -> "WalkClassifier":
+        """Learn from the rows `X`, of which `y` labels some or all.
+
+        Parameters
+        ----------
+        X : (n, D) array, data frame or GeoDataFrame of points
+            All the rows, with or without labels.
+        y : (n,) array of numbers or text
+            The class of each row. None, NaN or the value of `unlabelled` marks a row with no label.
+
+        Returns
+        -------
+        WalkClassifier
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> X = np.r_[np.linspace(0, 1, 20), np.linspace(3, 4, 10)][:, None]
+        >>> y = [0] + [-1] * 28 + [1]  # only the first and the last row have labels
+        >>> model = fw.WalkClassifier(method="graph", t=20).fit(X, y)
+        >>> np.bincount(model.transduction_)
+        array([20, 10])
+        """
         self._forget()
         if self.weights not in WEIGHTS:
             raise InputError(f"unknown weights {self.weights!r}. Use one of: {', '.join(WEIGHTS)}.")
@@ -109,18 +143,80 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
         self.transduction_ = self.classes_[found]
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, `(m, classes)`, at any rows."""
+    def predict_proba(self, X: "Rows") -> np.ndarray:
+        """The probability of each class at any rows.
+
+        Parameters
+        ----------
+        X : (m, D) array, data frame or GeoDataFrame of points
+            Rows with the same columns as in `fit`.
+
+        Returns
+        -------
+        (m, classes) array
+            In the order of `classes_`. A row that no label reaches gets `class_prior_`, and a
+            warning.
+
+        Examples
+        --------
+        >>> X = np.r_[np.linspace(0, 1, 20), np.linspace(3, 4, 10)][:, None]
+        >>> y = [0] + [-1] * 28 + [1]  # only the first and the last row have labels
+        >>> model = fw.WalkClassifier(method="graph", t=20).fit(X, y)
+        >>> model.predict_proba([[0.8]]).round(2)
+        array([[1., 0.]])
+        """
         rows = self._rows(X)
         return self._reported(self._inner.loads(rows) @ self._scores)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class at any rows."""
+    def predict(self, X: "Rows") -> np.ndarray:
+        """The likeliest class at any rows.
+
+        Parameters
+        ----------
+        X : (m, D) array, data frame or GeoDataFrame of points
+            Rows with the same columns as in `fit`.
+
+        Returns
+        -------
+        (m,) array
+            One of `classes_` for each row.
+
+        Examples
+        --------
+        >>> X = np.r_[np.linspace(0, 1, 20), np.linspace(3, 4, 10)][:, None]
+        >>> y = ["reed"] + [None] * 28 + ["sand"]
+        >>> model = fw.WalkClassifier(method="graph", t=20).fit(X, y)
+        >>> model.predict([[0.8], [3.2]]).tolist()
+        ['reed', 'sand']
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the labelled rows; NaN, with a warning, if there are none."""
+    def score(self, X: "Rows", y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on the labelled rows; NaN, with a warning, if there are none.
+
+        Parameters
+        ----------
+        X : (m, D) array, data frame or GeoDataFrame of points
+            Rows with the same columns as in `fit`.
+        y : (m,) array
+            The true classes. Unlabelled rows are left out.
+        sample_weight : (m,) array, optional
+            The weight of each row. By default all are equal.
+
+        Returns
+        -------
+        float
+            The share that is predicted correctly, from 0 to 1.
+
+        Examples
+        --------
+        >>> X = np.r_[np.linspace(0, 1, 20), np.linspace(3, 4, 10)][:, None]
+        >>> y = [0] + [-1] * 28 + [1]  # only the first and the last row have labels
+        >>> model = fw.WalkClassifier(method="graph", t=20).fit(X, y)
+        >>> model.score(X, [0] * 20 + [1] * 10)
+        1.0
+        """
         rows = self._rows(X)
         y, known = self._labels(y, len(rows))
         if not known.any():

@@ -1,9 +1,10 @@
 """Clusters that a walker seldom leaves."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import qr
 from sklearn.base import ClusterMixin
 
@@ -13,6 +14,9 @@ from femwalk.learn.base import WalkEstimator
 from femwalk.markov.chain import Chain
 from femwalk.markov.structure import major_modes
 from femwalk.numerics.quadrature import quantile
+
+if TYPE_CHECKING:
+    from femwalk.learn.hints import Rows
 
 # On a plain strip the second rate is 4 times the first. A gap must be wider to mean a bottleneck.
 WIDE = 6.0
@@ -50,14 +54,40 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         The slowest decay rates, from which the clusters were counted.
     walk_, t_
         `t_` is a time in the gap: by then a walker has mixed in its cluster, and seldom left it.
+
+    Examples
+    --------
+    >>> X = np.r_[np.linspace(0, 1, 20), np.linspace(3, 4, 10)][:, None]
+    >>> np.bincount(fw.WalkClustering(method="graph", max_clusters=2).fit_predict(X))
+    array([20, 10])
     """
 
     n_clusters: int | str = field(default="auto", kw_only=False)
     max_clusters: int = 20
     alpha: float = 0.0
 
-    def fit(self, X: Any, y: Any = None) -> "WalkClustering":
-        """Find the clusters."""
+    def fit(self, X: "Rows", y: ArrayLike | None = None) -> "WalkClustering":
+        """Find the clusters.
+
+        Parameters
+        ----------
+        X : (n, D) array, data frame or GeoDataFrame of points
+            The rows to group.
+        y : None
+            Ignored; scikit-learn's pipelines pass it.
+
+        Returns
+        -------
+        WalkClustering
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> X = np.r_[np.linspace(0, 1, 20), np.linspace(3, 4, 10)][:, None]
+        >>> model = fw.WalkClustering(2, method="graph").fit(X)
+        >>> model.labels_[[0, -1]]
+        array([0, 1])
+        """
         self._forget()
         auto = isinstance(self.n_clusters, str) and self.n_clusters == "auto"
         if auto:
@@ -95,8 +125,26 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         self.labels_ = self._labelled(rows)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The cluster of any rows; −1, with a warning, for one out of reach."""
+    def predict(self, X: "Rows") -> np.ndarray:
+        """The cluster of any rows; −1, with a warning, for one out of reach.
+
+        Parameters
+        ----------
+        X : (m, D) array, data frame or GeoDataFrame of points
+            Rows with the same columns as in `fit`.
+
+        Returns
+        -------
+        (m,) array of int
+            The clusters, numbered as in `labels_`.
+
+        Examples
+        --------
+        >>> X = np.r_[np.linspace(0, 1, 20), np.linspace(3, 4, 10)][:, None]
+        >>> model = fw.WalkClustering(2, method="graph").fit(X)
+        >>> model.predict([[0.8], [3.2]])
+        array([0, 1])
+        """
         return self._labelled(self._rows(X))
 
     def _labelled(self, rows: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """Coordinates from the slow modes of a walk."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
@@ -14,6 +15,9 @@ from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.markov.structure import least_share, major_modes, map_modes
 from femwalk.walk.graph import GraphWalk
+
+if TYPE_CHECKING:
+    from femwalk.learn.hints import Rows
 
 # A coordinate repeats earlier ones if they predict all but this share of its spread.
 NEW = 0.5
@@ -32,6 +36,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
     Parameters
     ----------
     n_components : int
+        The number of coordinates.
     t : float or "auto"
         The time, or the steps on a graph. "auto" is that in which the last coordinate fades to 1/e.
     alpha : float
@@ -52,6 +57,14 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
     coordinates_ : Field
         On a mesh, the map everywhere.
     walk_, t_
+
+    Examples
+    --------
+    >>> angle = np.linspace(0, 5, 60)
+    >>> X = np.c_[np.cos(angle), np.sin(angle)]  # an arc
+    >>> along = fw.DiffusionMap(1, method="graph").fit_transform(X)[:, 0]
+    >>> bool(abs(np.corrcoef(along, angle)[0, 1]) > 0.95)
+    True
     """
 
     n_components: int = field(default=2, kw_only=False)
@@ -60,8 +73,28 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
     epsilon: float | str = "local"
     drop_repeats: bool = False
 
-    def fit(self, X: Any = None, y: Any = None) -> "DiffusionMap":
-        """Find the map. With a prior or a domain, `X` may be left out."""
+    def fit(self, X: "Rows | None" = None, y: ArrayLike | None = None) -> "DiffusionMap":
+        """Find the map. With a prior or a domain, `X` may be left out.
+
+        Parameters
+        ----------
+        X : (n, D) array, data frame or GeoDataFrame of points, optional
+            The rows to map.
+        y : None
+            Ignored; scikit-learn's pipelines pass it.
+
+        Returns
+        -------
+        DiffusionMap
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> angle = np.linspace(0, 5, 60)
+        >>> X = np.c_[np.cos(angle), np.sin(angle)]  # an arc
+        >>> fw.DiffusionMap(2, method="graph").fit(X).embedding_.shape
+        (60, 2)
+        """
         self._forget()
         count, time = as_count(self.n_components, "n_components"), as_time(self.t)
         rows = None if X is None else self._training_rows(X)
@@ -99,12 +132,50 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
             self.embedding_ = np.empty((0, count)) if rows is None else self._mapped(rows)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """Find the map, and return that of `X`."""
+    def fit_transform(self, X: "Rows", y: ArrayLike | None = None) -> np.ndarray:
+        """Find the map, and return that of `X`.
+
+        Parameters
+        ----------
+        X : (n, D) array, data frame or GeoDataFrame of points
+            The rows to map.
+        y : None
+            Ignored; scikit-learn's pipelines pass it.
+
+        Returns
+        -------
+        (n, n_components) array
+            A copy of `embedding_`.
+
+        Examples
+        --------
+        >>> angle = np.linspace(0, 5, 60)
+        >>> X = np.c_[np.cos(angle), np.sin(angle)]  # an arc
+        >>> fw.DiffusionMap(1, method="graph").fit_transform(X).shape
+        (60, 1)
+        """
         return self.fit(X).embedding_.copy()
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The map of any rows. One that is out of reach goes to the origin, with a warning."""
+    def transform(self, X: "Rows") -> np.ndarray:
+        """The map of any rows. One that is out of reach goes to the origin, with a warning.
+
+        Parameters
+        ----------
+        X : (m, D) array, data frame or GeoDataFrame of points
+            Rows with the same columns as in `fit`.
+
+        Returns
+        -------
+        (m, n_components) array
+            The coordinates of each row.
+
+        Examples
+        --------
+        >>> angle = np.linspace(0, 5, 60)
+        >>> X = np.c_[np.cos(angle), np.sin(angle)]  # an arc
+        >>> fw.DiffusionMap(1, method="graph").fit(X).transform([[0, 1], [-1, 0]]).shape
+        (2, 1)
+        """
         return self._mapped(self._rows(X))
 
     def _mapped(self, rows: np.ndarray) -> np.ndarray:

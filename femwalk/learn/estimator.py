@@ -3,7 +3,10 @@
 from inspect import cleandoc
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
+
+MeanAndStd = tuple[np.ndarray, np.ndarray]
 
 
 class Estimator(BaseEstimator):

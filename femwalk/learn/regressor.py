@@ -1,9 +1,10 @@
 """Gaussian-process regression with a walk's own kernels."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
@@ -11,10 +12,15 @@ from femwalk.checks import as_numbers, as_positive
 from femwalk.errors import InputError, warn
 from femwalk.fem.fields.field import field_of
 from femwalk.fem.fields.function import Display, GridFunction
+from femwalk.fem.problem.medium import Model
 from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
+from femwalk.learn.estimator import MeanAndStd
 from femwalk.learn.process import KernelSearch
 from femwalk.walk.walk import Walk
+
+if TYPE_CHECKING:
+    from femwalk.learn.hints import Rows
 
 KERNELS = ("matern", "heat")
 SMOOTHNESSES = (0.5, 1.0, 1.5, 2.5, 5.0)
@@ -37,6 +43,7 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
     Parameters
     ----------
     kernel : "matern" or "heat"
+        The form of S. The heat kernel is the smoother one.
     t, nu, noise : float or "auto"
         The time, the Matérn smoothness, and the standard deviation of the noise. "auto" is the
         value with the largest marginal likelihood; predictions average the kernels by theirs.
@@ -52,6 +59,14 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
     field_, std_ : Field
         On a mesh, the prediction and its standard deviation everywhere.
     walk_, t_, nu_, noise_, n_modes_, log_marginal_likelihood_
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 6, 40)[:, None]
+    >>> y = np.sin(X[:, 0]) + np.random.default_rng(0).normal(0, 0.05, 40)
+    >>> model = fw.WalkRegressor("heat", t=1.0, n_modes=16).fit(X, y)
+    >>> model.predict([[1.6], [4.7]]).round(1)
+    array([ 1., -1.])
     """
 
     kernel: str = field(default="matern", kw_only=False)
@@ -61,10 +76,31 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
     through_walls: bool = True
     n_modes: int | str = "auto"
     prior_weight: float = 1.0
-    model: Any = "yeang-szummer"
+    model: str | Model = "yeang-szummer"
 
-    def fit(self, X: Any, y: Any) -> "WalkRegressor":
-        """Learn from the values `y` at the rows `X`."""
+    def fit(self, X: "Rows", y: ArrayLike) -> "WalkRegressor":
+        """Learn from the values `y` at the rows `X`.
+
+        Parameters
+        ----------
+        X : (n, D) array, data frame or GeoDataFrame of points
+            Where the values were measured.
+        y : (n,) array
+            The values, which must be finite.
+
+        Returns
+        -------
+        WalkRegressor
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 6, 40)[:, None]
+        >>> y = np.sin(X[:, 0]) + np.random.default_rng(0).normal(0, 0.05, 40)
+        >>> model = fw.WalkRegressor("heat", t=1.0, n_modes=16).fit(X, y)
+        >>> 0.03 < model.noise_ < 0.07
+        True
+        """
         self._forget()
         if self.kernel not in KERNELS:
             raise InputError(f"unknown kernel {self.kernel!r}. Use one of: {', '.join(KERNELS)}.")
@@ -100,10 +136,39 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
             self._entering = max(float(np.mean(misses**2)) - self.noise_**2, 0)
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    @overload
+    def predict(self, X: "Rows", return_std: Literal[False] = False) -> np.ndarray: ...
+    @overload
+    def predict(self, X: "Rows", return_std: Literal[True]) -> MeanAndStd: ...
+    @overload
+    def predict(self, X: "Rows", return_std: bool) -> np.ndarray | MeanAndStd: ...
+    def predict(self, X: "Rows", return_std: bool = False) -> np.ndarray | MeanAndStd:
         """The prediction at any rows, and with `return_std` its standard deviation, less noise.
 
         A row that is out of reach gets the mean and the prior's deviation, with a warning.
+
+        Parameters
+        ----------
+        X : (m, D) array, data frame or GeoDataFrame of points
+            Rows with the same columns as in `fit`.
+        return_std : bool
+            Whether to return the standard deviation too.
+
+        Returns
+        -------
+        mean : (m,) array
+            The prediction.
+        std : (m,) array
+            Only with `return_std`: its standard deviation, without the noise.
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 6, 40)[:, None]
+        >>> y = np.sin(X[:, 0]) + np.random.default_rng(0).normal(0, 0.05, 40)
+        >>> model = fw.WalkRegressor("heat", t=1.0, n_modes=16).fit(X, y)
+        >>> mean, std = model.predict([[1.6]], return_std=True)
+        >>> bool(abs(mean[0] - 1) < 3 * std[0])
+        True
         """
         rows = self._rows(X)
         loads = self._inner.placed(rows, "they get the mean")

@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from femwalk.checks import as_count, as_finite, as_random
-from femwalk.density.base import as_expression
+from femwalk.density.base import DensityLike, as_expression
 from femwalk.errors import InputError
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.space.zones import zone_weights
 from femwalk.files import PathLike
 from femwalk.formats.tables.frames import named_rows
 from femwalk.formats.tables.names import listed
-from femwalk.learn.estimator import Estimator
+from femwalk.learn.estimator import Estimator, MeanAndStd
 from femwalk.priors.covariates import Columns, check_names
 from femwalk.priors.fit import Fit, Total
 from femwalk.priors.folders import fit_scene, save_fit
@@ -23,6 +23,10 @@ from femwalk.priors.matern import Matern
 from femwalk.view.draw import draw
 from femwalk.view.style import Options, Style
 from femwalk.view.summary import summary_html
+
+if TYPE_CHECKING:
+    from femwalk.learn.hints import Zone
+    from femwalk.view.hints import Axes, Plotter
 
 PARAMETERS = """covariates : dict of densities by name, optional
         Those that are known everywhere: rasters, fields or functions of `(m, D)` points.
@@ -48,7 +52,7 @@ FOUND = "_found"
 class SpatialEstimator(Estimator):
     """An estimator of  link(mean) = intercept + covariates + a Matérn field."""
 
-    covariates: Mapping[str, Any] | None = None
+    covariates: Mapping[str, DensityLike] | None = None
     categories: Sequence[str] | None = None
     range: float | str = "auto"
     sigma: float | str = "auto"
@@ -109,25 +113,90 @@ class SpatialEstimator(Estimator):
         """The standard deviation of the map."""
         return field_of(self._inner.maps()[1])
 
-    def _predicted(self, points: np.ndarray, columns: Columns, return_std: bool) -> Any:
+    def _predicted(
+        self, points: np.ndarray, columns: Columns, return_std: bool
+    ) -> np.ndarray | MeanAndStd:
         mean, std = self._inner.predicted(points, columns)
         return (mean, std) if return_std else mean
 
-    def _integral(self, over: Any) -> Total:
+    def _integral(self, over: "Zone | None") -> Total:
         return self._inner.integral(zone_weights(self._inner.atlas.space, over))
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Field:
-        """`n` draws `(n, nodes)` of the map. Each can be the density of a `Walk`."""
+        """Random draws of the map, from its posterior. Each can be the density of a `Walk`.
+
+        Parameters
+        ----------
+        n : int
+            The number of draws.
+        seed : int or numpy.random.Generator, optional
+            The same seed gives the same draws.
+
+        Returns
+        -------
+        Field
+            With values `(n, nodes)`.
+
+        Examples
+        --------
+        >>> points = np.random.default_rng(0).beta(2, 2, (100, 1))
+        >>> model = fw.CoxProcess(fw.Domain.box([0], [1]), range=0.5, sigma=1).fit(points)
+        >>> model.sample(20, seed=0).integral().shape
+        (20,)
+        """
         return field_of(self._inner.draws(as_count(n, "n"), as_random(seed)))
 
     def exceedance(self, level: float) -> Field:
-        """At each place, the chance that the map's true value is above `level`."""
+        """At each place, the chance that the map's true value is above `level`.
+
+        Parameters
+        ----------
+        level : float
+            In the map's own unit, and not on the scale of the link.
+
+        Returns
+        -------
+        Field
+            With values `(nodes,)`, from 0 to 1.
+
+        Examples
+        --------
+        >>> points = np.random.default_rng(0).beta(2, 2, (100, 1))
+        >>> model = fw.CoxProcess(fw.Domain.box([0], [1]), range=0.5, sigma=1).fit(points)
+        >>> model.exceedance(80)([[0.01], [0.5]]).round()
+        array([0., 1.])
+        """
         return field_of(self._inner.exceeding(as_finite(level, "level")))
 
     def plot(
-        self, file: PathLike | None = None, *, plotter: Any = None, **options: Unpack[Options]
-    ) -> Any:
-        """Draw the map beside its standard deviation. The `options` are `Transition.plot`'s."""
+        self,
+        file: PathLike | None = None,
+        *,
+        plotter: "Plotter | None" = None,
+        **options: Unpack[Options],
+    ) -> "Axes | np.ndarray | None":
+        """Draw the map beside its standard deviation.
+
+        Parameters
+        ----------
+        file : path, optional
+            A PNG, JPEG, PDF or SVG file. By default the picture goes to the notebook or a window.
+        plotter : pyvista.Plotter, optional
+            Your own, to draw into in place of a file.
+        options : keywords
+            Those of `Transition.plot`, such as `log`, `cmap` or `ax`.
+
+        Returns
+        -------
+        Axes, array of Axes, or None
+            The axes, if they were given as `ax`.
+
+        Examples
+        --------
+        >>> points = np.random.default_rng(0).beta(2, 2, (100, 1))
+        >>> model = fw.CoxProcess(fw.Domain.box([0], [1]), range=0.5, sigma=1).fit(points)
+        >>> model.plot("intensity.svg")
+        """
         return draw(fit_scene(self._inner, Style.of(options)), file, plotter)
 
     def save(
@@ -135,7 +204,23 @@ class SpatialEstimator(Estimator):
     ) -> None:
         """Write the maps, the estimates and a report to a result folder, which `load` opens.
 
-        With a CRS or a `resolution`, the side of a pixel, the maps are GeoTIFFs too.
+        Parameters
+        ----------
+        folder : path
+            A new or empty folder, or an earlier result, which is replaced.
+        resolution : float, optional
+            The side of a pixel, in the mesh's unit, for a plane domain in 2D. With it, or with a
+            CRS, the maps are GeoTIFFs too.
+        picture : bool
+            Whether to write the picture and the report.
+
+        Examples
+        --------
+        >>> points = np.random.default_rng(0).beta(2, 2, (100, 1))
+        >>> model = fw.CoxProcess(fw.Domain.box([0], [1]), range=0.5, sigma=1).fit(points)
+        >>> model.save("fit", picture=False)
+        >>> fw.load("fit").range_
+        0.5
         """
         save_fit(self._inner, folder, resolution, picture)
 

@@ -1,25 +1,28 @@
 """The intensity of a pattern of points."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from femwalk.density.base import as_expression
+from femwalk.density.base import DensityLike, as_expression
 from femwalk.errors import InputError, note, recording, warn
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fitting.choice import as_budget
 from femwalk.formats.geoframes import crs_of
 from femwalk.formats.tables.names import listed
 from femwalk.geometry.domain import Domain
+from femwalk.learn.estimator import MeanAndStd
 from femwalk.learn.spatial.base import SpatialEstimator
 from femwalk.priors.families import Poisson
 from femwalk.priors.fit import Total
 from femwalk.priors.fitting.data import Pattern
 from femwalk.priors.fitting.run import fitted
 from femwalk.priors.fitting.settings import Asked
-from femwalk.priors.ground import as_where, frame_for, width_of
+from femwalk.priors.ground import Where, as_where, frame_for, width_of
+
+if TYPE_CHECKING:
+    from femwalk.learn.hints import Rows, Zone
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -42,17 +45,37 @@ class CoxProcess(SpatialEstimator):
 
     Examples
     --------
-    >>> points = np.random.default_rng(0).beta(2, 2, (300, 2))
-    >>> model = fw.CoxProcess(fw.Domain.box([0, 0], [1, 1])).fit(points)
+    >>> points = np.random.default_rng(0).beta(2, 2, (100, 1))
+    >>> model = fw.CoxProcess(fw.Domain.box([0], [1]), range=0.5, sigma=1).fit(points)
     >>> round(model.total().estimate)
-    300
+    100
     """
 
-    domain: Any = field(default=None, kw_only=False)
-    effort: Any = None
+    domain: Where | None = field(default=None, kw_only=False)
+    effort: DensityLike | None = None
 
-    def fit(self, points: ArrayLike, y: None = None) -> "CoxProcess":
-        """Learn from `(m, D)` points. Those with a gap are left out, with a warning."""
+    def fit(self, points: "Rows", y: None = None) -> "CoxProcess":
+        """Estimate the intensity of a pattern of points.
+
+        Parameters
+        ----------
+        points : (n, D) array, data frame or GeoDataFrame of points
+            Where something was seen. Points with a missing coordinate are left out, with a warning.
+        y : None
+            Anything else is an error. For values at points, use `SpatialGLM`.
+
+        Returns
+        -------
+        CoxProcess
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> points = np.random.default_rng(0).beta(2, 2, (100, 1))
+        >>> model = fw.CoxProcess(fw.Domain.box([0], [1]), range=0.5, sigma=1).fit(points)
+        >>> model.summary_.columns.tolist()
+        ['estimate', 'std', 'low', 'high']
+        """
         self._forget()
         if y is not None:
             raise InputError("a pattern has points alone. For values at them, use SpatialGLM.")
@@ -79,8 +102,37 @@ class CoxProcess(SpatialEstimator):
             fit = fitted(data, where or window_of(given), asked, as_budget(self.max_nodes))
         return self._take(fit, warnings)
 
-    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
-        """The intensity's posterior mean at `(m, D)` points; with `return_std`, its deviation."""
+    @overload
+    def predict(self, X: "Rows", return_std: Literal[False] = False) -> np.ndarray: ...
+    @overload
+    def predict(self, X: "Rows", return_std: Literal[True]) -> MeanAndStd: ...
+    @overload
+    def predict(self, X: "Rows", return_std: bool) -> np.ndarray | MeanAndStd: ...
+    def predict(self, X: "Rows", return_std: bool = False) -> np.ndarray | MeanAndStd:
+        """The intensity at any points.
+
+        Parameters
+        ----------
+        X : (m, D) array, data frame or GeoDataFrame of points
+            Where to predict.
+        return_std : bool
+            Whether to return the standard deviation too.
+
+        Returns
+        -------
+        mean : (m,) array
+            The posterior mean, for each unit of length, area or volume, at an effort of 1.
+        std : (m,) array
+            Only with `return_std`: the posterior standard deviation.
+
+        Examples
+        --------
+        >>> points = np.random.default_rng(0).beta(2, 2, (100, 1))
+        >>> model = fw.CoxProcess(fw.Domain.box([0], [1]), range=0.5, sigma=1).fit(points)
+        >>> edge, middle = model.predict([[0.02], [0.5]])
+        >>> bool(middle > 2 * edge)
+        True
+        """
         points = self._inner.prior.ground.mesh.as_points(X, "X", finite=False)
         return self._predicted(points, {}, return_std)
 
@@ -89,10 +141,27 @@ class CoxProcess(SpatialEstimator):
         """The map of the posterior mean, which can be the density of a `Walk`."""
         return field_of(self._inner.maps()[0])
 
-    def total(self, over: Any = None) -> Total:
-        """The integral of the intensity, as `(estimate, low, high)` with a 95% interval.
+    def total(self, over: "Zone | None" = None) -> Total:
+        """The integral of the intensity, with a 95% interval.
 
-        `over` is a zone as for `Field.integral`, by default all.
+        Parameters
+        ----------
+        over : Domain, polygon, name of a region, or function of `(m, D)` points, optional
+            A zone, as for `Field.integral`. By default it is the whole domain.
+
+        Returns
+        -------
+        Total
+            A named tuple of floats, `(estimate, low, high)`: the posterior mean and its 95%
+            interval.
+
+        Examples
+        --------
+        >>> points = np.random.default_rng(0).beta(2, 2, (100, 1))
+        >>> model = fw.CoxProcess(fw.Domain.box([0], [1]), range=0.5, sigma=1).fit(points)
+        >>> estimate, low, high = model.total(fw.Domain.box([0], [0.5]))
+        >>> low < 50 < high
+        True
         """
         return self._integral(over)
 

@@ -1,7 +1,7 @@
 """Spatial regression."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from femwalk.formats.tables.frames import is_frame, missing, parted, unpacked
 from femwalk.formats.tables.names import ANGLES, LENGTHS, are_angles, listed, stem
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.frame import Frame
+from femwalk.learn.estimator import MeanAndStd
 from femwalk.learn.placement import box_round
 from femwalk.learn.spatial.base import SpatialEstimator
 from femwalk.priors.covariates import Columns
@@ -25,7 +26,10 @@ from femwalk.priors.fit import Total
 from femwalk.priors.fitting.data import Values
 from femwalk.priors.fitting.run import fitted
 from femwalk.priors.fitting.settings import Asked
-from femwalk.priors.ground import as_where, frame_for, width_of
+from femwalk.priors.ground import Where, as_where, frame_for, width_of
+
+if TYPE_CHECKING:
+    from femwalk.learn.hints import Rows, Zone
 
 MAP_AXES = {name for names in (*ANGLES, *LENGTHS) for name in names}
 
@@ -61,13 +65,14 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
     --------
     >>> x = np.linspace(0, 10, 80)
     >>> y = np.sin(x) + np.random.default_rng(0).normal(0, 0.2, 80)
-    >>> mean, std = fw.SpatialGLM().fit(x[:, None], y).predict([[4.7]], return_std=True)
+    >>> model = fw.SpatialGLM(range=5, sigma=1).fit(x[:, None], y)
+    >>> mean, std = model.predict([[4.7]], return_std=True)
     >>> bool(abs(mean[0] + 1) < 2 * std[0])
     True
     """
 
     family: str = field(default="gaussian", kw_only=False)
-    domain: Any = None
+    domain: Where | None = None
     noise: float | str = "auto"
     power: float | str = "auto"
 
@@ -80,7 +85,7 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
 
     def fit(
         self,
-        X: Any,
+        X: "Rows",
         y: ArrayLike,
         *,
         offset: ArrayLike | None = None,
@@ -89,8 +94,30 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
     ) -> "SpatialGLM":
         """Learn from the values `y` at the rows `X`. Rows with a gap are left out, with a warning.
 
-        `offset` adds to the link, and `exposure`, such as an area or a time, multiplies the mean.
-        Binomial `y` count the successes in so many `trials`, by default one.
+        Parameters
+        ----------
+        X : (n, D + covariates) array, data frame or GeoDataFrame of points
+            The coordinates, and then any covariates.
+        y : (n,) array
+            The values. Binomial ones count successes.
+        offset : float or (n,) array, optional
+            Added on the scale of the link.
+        exposure : float or (n,) array, optional
+            Such as an area or a time, which multiplies the mean. It needs a log link.
+        trials : float or (n,) array, optional
+            For "binomial": the number of trials in each row, by default one.
+
+        Returns
+        -------
+        SpatialGLM
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> X, counts = [[1], [3], [5], [7], [9]], [4, 9, 21, 12, 5]
+        >>> model = fw.SpatialGLM("poisson", domain=fw.Domain.box([0], [10]), range=5, sigma=1)
+        >>> model.fit(X, counts, exposure=[1, 1, 2, 1, 1]).summary_.columns.tolist()
+        ['estimate', 'std', 'low', 'high']
         """
         self._forget()
         asked = Asked.of(self, kind := as_family(self.family))
@@ -115,11 +142,39 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
             fit = fitted(data, where or box_round(data.points), asked, as_budget(self.max_nodes))
         return self._take(fit, warnings)
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    @overload
+    def predict(self, X: "Rows", return_std: Literal[False] = False) -> np.ndarray: ...
+    @overload
+    def predict(self, X: "Rows", return_std: Literal[True]) -> MeanAndStd: ...
+    @overload
+    def predict(self, X: "Rows", return_std: bool) -> np.ndarray | MeanAndStd: ...
+    def predict(self, X: "Rows", return_std: bool = False) -> np.ndarray | MeanAndStd:
         """The posterior mean at rows like those of `fit`, and with `return_std` its deviation.
 
         It is for one unit of exposure or one trial, with no offset, and has none of the data's own
         scatter. A row with a gap, or outside the domain, gets NaN and a warning.
+
+        Parameters
+        ----------
+        X : (m, D + covariates) array, data frame or GeoDataFrame of points
+            Rows with the same columns as in `fit`.
+        return_std : bool
+            Whether to return the standard deviation too.
+
+        Returns
+        -------
+        mean : (m,) array
+            The posterior mean, in the unit of `y`.
+        std : (m,) array
+            Only with `return_std`: the posterior standard deviation.
+
+        Examples
+        --------
+        >>> X, counts = [[1], [3], [5], [7], [9]], [4, 9, 21, 12, 5]
+        >>> model = fw.SpatialGLM("poisson", domain=fw.Domain.box([0], [10]), range=5, sigma=1)
+        >>> mean, std = model.fit(X, counts).predict([[2], [5]], return_std=True)
+        >>> bool(mean[1] > 2 * mean[0])
+        True
         """
         return self._predicted(*self._new_rows(X), return_std)
 
@@ -128,11 +183,32 @@ class SpatialGLM(RegressorMixin, SpatialEstimator):
         """The map of the mean, with any columns of covariates at their own means."""
         return field_of(self._inner.maps()[0])
 
-    def total(self, over: Any = None, *, weights: ArrayLike | None = None) -> Total:
-        """The integral of the mean, as `(estimate, low, high)` with a 95% interval.
+    def total(
+        self, over: "Zone | Rows | None" = None, *, weights: ArrayLike | None = None
+    ) -> Total:
+        """The integral of the mean, with a 95% interval.
 
-        `over` is a zone as for `Field.integral`, by default all. With `weights`, it is rows like
-        those of `fit`, such as a grid's cells, and those are their areas.
+        Parameters
+        ----------
+        over : a zone, or (m, D + covariates) rows, optional
+            A zone as for `Field.integral`, by default the whole domain. With `weights`, it is rows
+            like those of `fit`, such as a grid's cells.
+        weights : float or (m,) array, optional
+            The area of each row. They are needed if `X` had columns of covariates.
+
+        Returns
+        -------
+        Total
+            A named tuple of floats, `(estimate, low, high)`: the posterior mean and its 95%
+            interval.
+
+        Examples
+        --------
+        >>> X, counts = [[1], [3], [5], [7], [9]], [4, 9, 21, 12, 5]
+        >>> model = fw.SpatialGLM("poisson", domain=fw.Domain.box([0], [10]), range=5, sigma=1)
+        >>> estimate, low, high = model.fit(X, counts).total()
+        >>> low < 100 < high
+        True
         """
         fit = self._inner
         if weights is None:
