@@ -37,7 +37,7 @@ def surviving(destination: str, name: PathLike) -> PathLike:
     return name
 
 
-def draw_beside(wanted: Path, draw: Callable[[Path], None]) -> Path:
+def draw_beside(wanted: Path, draw: Callable[[Path], object]) -> Path:
     """Draw a picture that the user did not name. It replaces only an earlier one of its kind."""
     wanted = path = wanted.expanduser()
     for number in count(2):

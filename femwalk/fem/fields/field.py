@@ -255,6 +255,8 @@ class Field(Arithmetic):
         >>> print(field.mean(lambda p: p[:, 0] > 0.5).round(6))
         0.75
         """
+        if numpy and over is not None:
+            raise InputError("give mean a zone, or NumPy's keywords for its array; not both.")
         if numpy:  # `np.mean` of a field is that of its array
             return self.values.mean(**cast(Any, numpy))
         space = self._inner.space

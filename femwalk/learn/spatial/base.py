@@ -25,7 +25,7 @@ from femwalk.view.style import Options, Style
 from femwalk.view.summary import summary_html
 
 if TYPE_CHECKING:
-    from femwalk.learn.hints import Zone
+    from femwalk.fem.space.zones import Zone
     from femwalk.view.hints import Axes, Plotter
 
 PARAMETERS = """covariates : dict of densities by name, optional

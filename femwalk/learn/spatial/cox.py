@@ -22,7 +22,8 @@ from femwalk.priors.fitting.settings import Asked
 from femwalk.priors.ground import Where, as_where, frame_for, width_of
 
 if TYPE_CHECKING:
-    from femwalk.learn.hints import Rows, Zone
+    from femwalk.fem.space.zones import Zone
+    from femwalk.learn.hints import Rows
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

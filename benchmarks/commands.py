@@ -1,0 +1,54 @@
+"""Whole commands beside the first release: python benchmarks/commands.py [FOLDER OF PUBLIC FILES].
+
+Each is timed from the start of its process to its exit, pictures and report included. The two
+versions take turns, and the best of some runs counts. With no folder, two commands are left out.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK, RELEASE, RUNS = ROOT / ".bench", "36f72cb", int(os.getenv("RUNS", "3"))
+
+
+def commands(data):
+    lake = ["walk", ROOT / "meshes/lake.geojson", "--points", ROOT / "meshes/sightings.csv"]
+    found = {"the README's lake": [*lake, "--source", "9.92,46.01"], "channel": ["demo", "channel"]}
+    if data:
+        gorillas = [data / "gorillas_boundary.geojson", "--points", data / "gorillas_nests.csv"]
+        found["gorillas"] = ["walk", *gorillas, "--source", "582500,676900"]
+        found["Lake Huron"] = ["walk", data / "lake_huron.geojson", "--source=-82.4,44.8"]
+    return found
+
+
+def released():
+    """A folder with that version's package."""
+    if not (home := WORK / RELEASE).exists():
+        home.mkdir(parents=True)
+        packed = subprocess.check_output(["git", "archive", RELEASE, "femwalk"], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", home], input=packed, check=True)
+    return home
+
+
+def run(package, words):
+    """The seconds, and the megabytes of the folder."""
+    folder, start = WORK / f"out-{package.name}", time.perf_counter()
+    command = [sys.executable, "-m", "femwalk", *words, "--quiet", "-o", folder]
+    subprocess.run(
+        command, cwd=package, env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""}, check=True
+    )
+    return time.perf_counter() - start, sum(f.stat().st_size for f in folder.iterdir()) / 1e6
+
+
+if __name__ == "__main__":
+    print(
+        f"| Command | femwalk | {RELEASE} | Sooner | Folder | At {RELEASE} |\n" + "|---" * 6 + "|"
+    )
+    for name, words in commands(sys.argv[1:] and Path(sys.argv[1]).resolve()).items():
+        runs = [[run(package, words) for package in (ROOT, released())] for _ in range(RUNS)]
+        (new, size), (old, before) = map(min, zip(*runs, strict=True))
+        times = f"{new:.1f} s | {old:.1f} s | {old / new:.1f}×"
+        print(f"| {name} | {times} | {size:.1f} MB | {before:.1f} MB |", flush=True)
