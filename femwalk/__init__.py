@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from femwalk.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from femwalk.cli.console import show_progress as show_progress
     from femwalk.density.base import Density as Density
     from femwalk.density.curves import Curves as Curves
     from femwalk.density.gaussians import Gaussians as Gaussians
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from femwalk.walk.walk import Walk as Walk
 
 _NAMES = {
+    "cli.console": "show_progress",
     "density.base": "Density",
     "density.curves": "Curves",
     "density.gaussians": "Gaussians",

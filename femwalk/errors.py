@@ -12,6 +12,7 @@ from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _RECORDS: ContextVar[tuple[list[str], ...]] = ContextVar("femwalk_warnings", default=())
+_STAGE = ContextVar("femwalk_stage", default="")
 _MUTED = ContextVar[list[str] | None]("femwalk_muted", default=None)
 
 
@@ -81,5 +82,21 @@ def recording() -> Iterator[list[str]]:
 
 
 def progress(stage: str, share: float | None = None) -> None:
-    """Log the stage of the work, and the share of it that is done, for the command line's bar."""
+    """Log the stage of the work, and the share of it that is done, for a bar.
+
+    Within a `stage` it is only a sign of life, since that is a small part of the whole.
+    """
+    if outer := _STAGE.get():
+        stage, share = outer, share if stage == outer else None
     logging.getLogger("femwalk").debug(stage, extra={"progress": share})
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """A block that is one stage, whatever it does. The outermost counts."""
+    token = _STAGE.set(_STAGE.get() or name)
+    try:
+        progress(name)
+        yield
+    finally:
+        _STAGE.reset(token)

@@ -48,6 +48,7 @@ def quick_starts_and_renders():
         patch.setattr(pv.themes, "DocumentTheme", jagged)
         patch.setattr("femwalk.geometry.shapes.solids.PROBES", 1 << 15)
         patch.setitem(Image.SAVE, "PNG", loosely)
+        patch.setattr("femwalk.cli.main.warm_up", lambda _: None)
         if "forkserver" in multiprocessing.get_all_start_methods():
             patch.setattr("femwalk.geometry.mesher.process.run_script", meshing.run_gmsh)
             patch.setattr("femwalk.formats.meshes.sources.run_script", meshing.run_vtk)

@@ -29,6 +29,7 @@ from femwalk.markov.timing import as_times
 from femwalk.output.folders import check_format, save_density
 from femwalk.output.reports import REPORT, Destination, Extras, Pictures
 from femwalk.output.scenes import as_fields
+from femwalk.view.draw import preloading
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Style
 from femwalk.walk.transition import Transition, filmed, save_with_survival
@@ -37,7 +38,8 @@ from femwalk.walk.transition import Transition, filmed, save_with_survival
 def demo(options: Namespace) -> None:
     check_destination(options.output)
     extras = _extras(options)
-    result = getattr(demos, options.name.replace("-", "_"))()
+    with preloading(options.name in demos.IN_SPACE):
+        result = getattr(demos, options.name.replace("-", "_"))()
     describe(result.walk.mesh, result.walk.order)
     _save(result, options, extras, Destination(options.output))
 
@@ -57,14 +59,15 @@ def walk(options: Namespace) -> None:
     stations = None if options.at is None else inputs.read_stations(options, shape)
     targets = passage.read_targets(options, shape)
     times = None if options.time is None else as_times(np.concatenate(options.time))
-    walk = maker()
-    describe(walk.mesh, walk.order)
-    locate = unwrap(walk.mesh).locator.locate
-    if stations is not None and (outside := locate(stations.features).cells < 0).any():
-        warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
-    source = sources[0] if len(sources) == 1 else sources
-    asked = {name: getattr(options, name) for name in ("tol", "estimate_error", "client")}
-    result = walk.transition(source, times, **asked)
+    with preloading(inputs.coordinates(shape) == 3):
+        walk = maker()
+        describe(walk.mesh, walk.order)
+        locate = unwrap(walk.mesh).locator.locate
+        if stations is not None and (outside := locate(stations.features).cells < 0).any():
+            warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
+        source = sources[0] if len(sources) == 1 else sources
+        asked = {name: getattr(options, name) for name in ("tol", "estimate_error", "client")}
+        result = walk.transition(source, times, **asked)
     if result.walk is not walk:
         describe(result.walk.mesh, result.walk.order)
     if stations is not None:

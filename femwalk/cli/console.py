@@ -13,8 +13,8 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 
 from femwalk.errors import FemwalkWarning
 
-# Where there is no terminal to draw a bar on, a step's progress is printed this often.
-SECONDS_BETWEEN_LINES = 10
+# Where there is no terminal to draw a bar on, a stage has one line, and another this often.
+SECONDS_BETWEEN_LINES = 30
 
 
 class _Reporter(logging.Handler):
@@ -22,7 +22,7 @@ class _Reporter(logging.Handler):
 
     def __init__(self, progress: Progress) -> None:
         super().__init__()
-        self.bar, self._step, self._printed = progress, "", 0.0
+        self.bar, self._step, self._printed, self._seen = progress, "", 0.0, set[str]()
 
     def say(self, text: str, style: str | None = None) -> None:
         self.bar.console.out(text, style=style, highlight=False)
@@ -34,9 +34,11 @@ class _Reporter(logging.Handler):
             return
         step, share, bar = record.getMessage(), record.progress, self.bar
         if bar.disable:
-            if step != self._step or time.monotonic() > self._printed + SECONDS_BETWEEN_LINES:
-                self.say(f"{step}..." + (f" {share:.0%}" if share else ""))
+            late = time.monotonic() > self._printed + SECONDS_BETWEEN_LINES
+            if step not in self._seen or (late and share):
+                self.say(f"{step}..." + f" {share or 0:.0%}" * (step in self._seen))
                 self._printed = time.monotonic()
+            self._seen.add(step)
         else:
             if step != self._step:
                 for task in bar.task_ids:
@@ -57,29 +59,53 @@ def end_progress() -> None:
 
 
 @contextmanager
-def reporting(quiet: bool) -> Iterator[None]:
-    """Show what the library logs and warns of while the block runs."""
+def _showing(quiet: bool) -> Iterator[_Reporter]:
     console = Console(file=sys.stderr)
     columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    hidden = quiet or not console.is_terminal
+    hidden = quiet or not (console.is_terminal or console.is_jupyter)
     progress = Progress(*columns, console=console, transient=True, disable=hidden)
     reporter, logger = _Reporter(progress), logging.getLogger("femwalk")
     level = logger.level
-
-    def show_warning(message: Any, *_: Any) -> None:
-        reporter.say(f"warning: {message}", "yellow")
-
     logger.addHandler(reporter)
     logger.setLevel(logging.WARNING if quiet else logging.DEBUG)
     if not progress.disable:
         progress.start()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", FemwalkWarning)
-            warnings.showwarning = show_warning  # type: ignore[assignment]
-            yield
+        yield reporter
     finally:
         if not progress.disable:
             progress.stop()
         logger.removeHandler(reporter)
         logger.setLevel(level)
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Show a bar, and what femwalk chooses, on standard error while a `with` block runs.
+
+    Where there is no terminal or notebook, each stage gets one line.
+
+    Returns
+    -------
+    context manager
+
+    Examples
+    --------
+    >>> with fw.show_progress():
+    ...     result = fw.Walk(fw.Domain.box([0], [1])).transition([0.5], 0.01)
+    """
+    with _showing(False):
+        yield
+
+
+@contextmanager
+def reporting(quiet: bool) -> Iterator[None]:
+    """Show what the library logs and warns of while the block runs."""
+    with _showing(quiet) as reporter, warnings.catch_warnings():
+
+        def show_warning(message: Any, *_: Any) -> None:
+            reporter.say(f"warning: {message}", "yellow")
+
+        warnings.simplefilter("default", FemwalkWarning)
+        warnings.showwarning = show_warning  # type: ignore[assignment]
+        yield

@@ -13,6 +13,8 @@ from femwalk.geometry.mesh.mesh import Mesh
 from femwalk.walk.transition import Transition
 from femwalk.walk.walk import Walk
 
+IN_SPACE = ("channel", "surface")
+
 
 def swiss_roll() -> Transition:
     """Figures 4 and 5 of Yeang and Szummer (2003): two spiral bands, 200 times denser.

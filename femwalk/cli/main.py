@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from femwalk.cli.parser import LEARNING, parse
+from femwalk.cli.warming import warm_up
 from femwalk.errors import FemwalkError, InputError, recording
 from femwalk.formats.extras import require
 
@@ -25,6 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit code."""
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
+        warm_up(options)
         from femwalk.cli import console, guard  # these are too slow to import for --help
 
         guard.check_inputs_survive(options)

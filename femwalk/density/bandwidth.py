@@ -1,24 +1,26 @@
 """Smoothing samples by diffusion on the mesh, as far as cross-validation says."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from femwalk.density.folds import Folds
-from femwalk.errors import ResolutionWarning, progress, warn
+from femwalk.errors import ResolutionWarning, progress, stage, warn
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.problem.medium import FLOOR, ONE, Given, GivenMedium
 from femwalk.fem.problem.problem import Problem
 from femwalk.fem.solving import solve
 from femwalk.fem.space.space import Space
-from femwalk.numerics.parallel.threads import cores
+from femwalk.numerics.parallel.threads import mapped
 from femwalk.numerics.quadrature import quantile
 from femwalk.numerics.time.integrator import Integrator
 
 # Below this share of the cell size, the mesh and not the bandwidth sets the spread.
 FINEST = 0.5
+# One of so many cells would be about the same on any finer mesh.
+AMPLE = 2.0
 # Twice as much smoothing costs a cluster this much log-likelihood along each axis, if the least
 # adds about half to its variance.
 BLUR = 0.04
@@ -31,11 +33,16 @@ THREADS = 2
 TRIAL = Integrator(tol=1e-4)
 
 
-def estimate(folds: Folds, bandwidth: float | None, adaptive: bool) -> tuple[np.ndarray, dict]:
-    """The density at the nodes, and the settings behind it."""
+def estimate(
+    folds: Folds, bandwidth: float | None, adaptive: bool, coarse: Folds | None = None
+) -> tuple[np.ndarray, dict]:
+    """The density at the nodes, and the settings behind it.
+
+    Those are chosen on the same folds on a `coarse` mesh, if that is fine enough.
+    """
     mesh, load = folds.mesh, folds.loads.sum(axis=0)
     walk, pilot = uniform_walk(folds.space), None
-    size = float(np.sqrt(quantile(walk.crossing_times, load)))
+    size = _size(walk, load)
     if bandwidth is not None:
         if bandwidth < FINEST * size:
             length = mesh.frame.length(bandwidth)
@@ -48,26 +55,48 @@ def estimate(folds: Folds, bandwidth: float | None, adaptive: bool) -> tuple[np.
     elif len(folds.numbers) < 2:  # all in one place: nothing can be held out
         time = max(mesh.measure ** (1 / mesh.dim) / 10, size) ** 2 / 2
     else:
-        progress("Choosing the bandwidth")
-        least = (FINEST * size) ** 2 / 2
-        time, score = _best_time(folds, lambda t: solve(walk, folds.training, t, TRIAL).phi, least)
-        if time <= least and _blurred(walk, load, least):
-            warn(
-                "the samples cluster more tightly than the cells round them, which are "
-                f"{mesh.frame.length(size)} wide, so the mesh sets the spread. Give a bandwidth, "
-                "or use smaller cells there, as Walk(domain, samples).mesh has.",
-                ResolutionWarning,
-            )
-        if adaptive:
-            pilot, time = _best_pilot(folds, walk, time, score)
-    if pilot is not None:
-        walk = _slowed_by(folds.space, smoothed(walk, load, pilot))
+        with stage("Choosing the bandwidth"):
+            pilot, time = _chosen(folds, walk, adaptive, coarse)
+    with stage("Smoothing the samples"):
+        if pilot is not None:
+            walk = _slowed_by(folds.space, smoothed(walk, load, pilot))
+        values = smoothed(walk, load, time)
     settings = {
         # However long a walk goes on, it ends on its pilot, and so spreads no further than that.
         "bandwidth": bandwidth or float(np.sqrt(2 * min(time, pilot or time))),
         "pilot_bandwidth": pilot and float(np.sqrt(2 * pilot)),
     }
-    return smoothed(walk, load, time), settings
+    return values, settings
+
+
+def _size(walk: DiscreteProblem, load: np.ndarray) -> float:
+    """That of the cells round a typical sample."""
+    return float(np.sqrt(quantile(walk.crossing_times, load)))
+
+
+def _chosen(
+    folds: Folds, fine: DiscreteProblem, adaptive: bool, coarse: Folds | None
+) -> tuple[float | None, float]:
+    """The pilot's time, if there is to be one, and the walk's."""
+    for own in filter(None, (coarse, folds)):
+        walk, load = fine if own is folds else uniform_walk(own.space), own.loads.sum(axis=0)
+        size = _size(walk, load)
+        least = (FINEST * size) ** 2 / 2
+        time, score = _best_time(own, partial(_spread, walk, own.training), least)
+        if 2 * time > (AMPLE * size) ** 2:
+            break
+    if time <= least and _blurred(walk, load, least):
+        warn(
+            "the samples cluster more tightly than the cells round them, which are "
+            f"{folds.mesh.frame.length(size)} wide, so the mesh sets the spread. Give a bandwidth, "
+            "or use smaller cells there, as Walk(domain, samples).mesh has.",
+            ResolutionWarning,
+        )
+    return _best_pilot(own, walk, time, score) if adaptive else (None, time)
+
+
+def _spread(walk: DiscreteProblem, loads: sp.csr_array, times: np.ndarray) -> np.ndarray:
+    return solve(walk, loads, times, TRIAL).phi
 
 
 def _blurred(walk: DiscreteProblem, load: np.ndarray, time: float) -> bool:
@@ -96,7 +125,7 @@ def _best_pilot(
     times = fixed * np.square(PILOTS)
     pilots = solve(uniform, folds.training, times, TRIAL).phi
     for number, pilot_time in enumerate(times.tolist()):
-        progress("Adapting the bandwidth", number / len(times))
+        progress("Choosing the bandwidth", number / len(times))
 
         def densities(times: np.ndarray, number: int = number) -> np.ndarray:
             def of_fold(row: int) -> np.ndarray:
@@ -104,8 +133,7 @@ def _best_pilot(
                 phi = solve(walk, folds.training[[row]], times, TRIAL).phi[0]
                 return phi * walk.mass.totals / folds.space.weights
 
-            with ThreadPoolExecutor(min(THREADS, cores())) as pool:
-                return np.array(list(pool.map(of_fold, range(len(pilots)))))
+            return np.array(list(mapped(of_fold, range(len(pilots)), THREADS)))
 
         time, score = _best_time(folds, densities, fixed / 4, patience=1)
         if score > best[0]:

@@ -1,5 +1,6 @@
 """Samples on a mesh, in folds for cross-validation."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,37 +10,70 @@ import scipy.sparse as sp
 from femwalk.density.parts import CHUNK, Part, Partitions
 from femwalk.errors import progress
 from femwalk.fem.space.space import Space
-from femwalk.geometry.mesh.locator import Locator
+from femwalk.geometry.cells.topology import first_of_each
+from femwalk.geometry.mesh.curved import CurvedCells
+from femwalk.geometry.mesh.locator import Location, Locator
+from femwalk.geometry.mesh.mesh import mesh_of
+from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.numerics.lagrange import powers
 
 FOLDS = 5
 # Every point trains, but about this many held-out ones are plenty to score.
 SCORED = 200_000
 
 
+@dataclass(frozen=True, eq=False)
 class Folds:
-    """Points as loads on the nodes, `(FOLDS, nodes)`, and a sample of each fold to score with.
+    """Points as `loads` on the nodes, `(FOLDS, nodes)`, and a sample of each fold to score with.
 
     A point's fold follows from its place in the mesh. So repeated points share a fold and cannot
-    vouch for each other, and the order of the rows does not matter. `lost` counts the points
-    outside, of which `stray` is the first.
+    vouch for each other, and the order of the rows does not matter. `count` is their effective
+    number. `lost` counts the points outside, of which `stray` is the first.
     """
 
-    def __init__(self, space: Space, parts: Partitions) -> None:
-        self.space, self.mesh, self.count = space, space.mesh, parts.effective
-        self.loads = np.zeros((FOLDS, space.size))
-        self.lost, self.stray, held = 0, np.empty(0), []
+    space: Space
+    count: float
+    loads: np.ndarray
+    held_out: list[tuple[sp.csr_array, np.ndarray]]
+    lost: int
+    stray: np.ndarray
+
+    @classmethod
+    def of(cls, space: Space, parts: Partitions) -> "Folds":
+        loads, lost, stray, held = np.zeros((FOLDS, space.size)), 0, np.empty(0), []
         shared = space.mesh.locator, space.size, parts.count
         for number, found in enumerate(parts.each(_place, shared)):
             progress("Placing the samples", number / len(parts))
-            self.loads += found.loads
-            self.stray = self.stray if self.lost else found.stray
-            self.lost += found.lost
+            loads += found.loads
+            stray = stray if lost else found.stray
+            lost += found.lost
             held += found.held
         matrices, all_folds, all_weights = zip(*held, strict=True)
         matrix, fold = sp.vstack(matrices, format="csr"), np.concatenate(all_folds)
-        self.numbers = np.flatnonzero(self.loads.sum(axis=1))
-        weights = np.concatenate(all_weights)
-        self._held_out = [(matrix[fold == n], weights[fold == n]) for n in self.numbers]
+        weights, numbers = np.concatenate(all_weights), np.flatnonzero(loads.sum(axis=1))
+        held_out = [(matrix[fold == n], weights[fold == n]) for n in numbers]
+        return cls(space, parts.effective, loads, held_out, lost, stray)
+
+    @property
+    def mesh(self) -> Triangulation:
+        return self.space.mesh
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The folds that have points."""
+        return np.flatnonzero(self.loads.sum(axis=1))
+
+    def on_corners(self, curved: CurvedCells) -> "Folds":
+        """The same on the corners alone, of cells whose nodes these are."""
+        shares, first = powers(self.mesh.dim, curved.order), first_of_each(curved.nodes.ravel())
+        cells, places = np.divmod(first, len(shares))
+        used, corners = np.unique(curved.corners, return_inverse=True)
+        corners = corners.reshape(curved.corners.shape)
+        rows = Location(cells, corners[cells], shares[places] / curved.order).matrix(len(used))
+        flat = curved.linear.points[used], corners, self.mesh.frame
+        mesh = Triangulation(*flat, revolved=self.mesh.revolved).under(self.mesh.metric_function)
+        held_out = [(matrix @ rows, weights) for matrix, weights in self.held_out]
+        return replace(self, space=Space(mesh_of(mesh)), loads=self.loads @ rows, held_out=held_out)
 
     @cached_property
     def training(self) -> sp.csr_array:
@@ -55,7 +89,7 @@ class Folds:
         even = 1 / (self.count * self.mesh.measure)
         scores = [
             weights @ np.log(np.maximum(matrix @ density.T, 0) + even)
-            for (matrix, weights), density in zip(self._held_out, densities, strict=True)
+            for (matrix, weights), density in zip(self.held_out, densities, strict=True)
         ]
         return np.sum(scores, axis=0)
 

@@ -19,6 +19,7 @@ from femwalk.errors import InputError, muted, note
 from femwalk.fem.expressions.base import Deferred, Expression
 from femwalk.fem.expressions.tabulated import Interpolant
 from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.space.lagrange import LagrangeSpace
 from femwalk.fem.space.space import Space
 from femwalk.files import PathLike
 from femwalk.formats.geoframes import column_of
@@ -175,17 +176,20 @@ class Samples(Density):
             return self._rows_on(mesh).some[0]
 
     def _bind(self, space: Space, sketch: bool = False) -> Interpolant:
-        space, mesh, rows = space.linear, space.mesh, self._rows_on(space.mesh)
+        mesh, rows = space.mesh, self._rows_on(space.mesh)
         if sketch and len(rows) > 1 and rows.some[1].any():
             rows = Partitions(*rows.some, None)
         check_width(rows.some[0], mesh, "the samples")
-        folds = Folds(space, rows)
+        folds = Folds.of(space.linear, rows)
         if folds.lost:
             counts = folds.lost, rows.count
             report_outside(*counts, folds.stray, rows.some[0], folds.loads, mesh, "samples")
         given = None if isinstance(self.bandwidth, str) else self.bandwidth
-        values, settings = estimate(folds, given, self.adaptive and not sketch)
+        plain = mesh.metric is None or mesh.metric_function is not None
+        nested = plain and given is None and isinstance(space, LagrangeSpace) and space.curved
+        coarse = folds.on_corners(nested) if nested else None
+        values, settings = estimate(folds, given, self.adaptive and not sketch, coarse)
         if given is None:
             where = " where the density is typical" * (settings["pilot_bandwidth"] is not None)
             note(f"bandwidth: {mesh.frame.length(settings['bandwidth'])}{where}")
-        return Interpolant(GridFunction(space, values, fades=True), settings)
+        return Interpolant(GridFunction(space.linear, values, fades=True), settings)

@@ -1,6 +1,7 @@
 """A problem on a space, as a system of matrices."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.checks import frozen
-from femwalk.errors import InputError, muted, progress, recording
+from femwalk.errors import InputError, muted, progress, recording, stage
 from femwalk.fem.expressions.base import Constant, Expression
 from femwalk.fem.expressions.changing import Forgotten
 from femwalk.fem.expressions.tabulated import Interpolant
@@ -277,6 +278,7 @@ class DiscreteProblem:
 def discretise(problem: Problem) -> DiscreteProblem:
     """`problem` on the space that suits it."""
     with recording():
-        space, layout = first_layout(problem)
+        with stage("Meshing") if isinstance(problem.shape, Domain) else nullcontext():
+            space, layout = first_layout(problem)
         progress("Assembling")
         return DiscreteProblem(problem, space, layout)

@@ -22,19 +22,31 @@ def run_script(script: Path, job: Any, seconds: float, keep: bool = False) -> An
     After `seconds` it is killed, with `TimeoutError`. A script that goes on to read another job
     may be told to `keep` waiting, since its start takes longer than most jobs.
     """
-    # A fresh interpreter, unlike multiprocessing, does not run the user's script again. Nor does
-    # it see that script's neighbours, which may be named as a library is.
-    path = os.pathsep.join(filter(None, map(str, sys.path[1:])))
-    key = script, path, os.getpid()  # a fork must not talk to its parent's child
+    key = _key(script)
     child = _WAITING.pop(key, None)
     if child is None or child.ended():
-        child = _Child(script, path)
+        child = _Child(*key[:2])
     with ExitStack() as ending:
         ending.callback(child.end)
         answer = child.answer(job, seconds)
         if keep and _WAITING.setdefault(key, child) is child:
             ending.pop_all()
     return answer
+
+
+def start_ahead(script: Path) -> None:
+    """Let a `script` that will soon get a job do its imports meanwhile."""
+    if (key := _key(script)) not in _WAITING:
+        _WAITING[key] = _Child(*key[:2])
+
+
+def _key(script: Path) -> tuple[Path, str, int]:
+    """A fork must not talk to its parent's child.
+
+    A fresh interpreter, unlike multiprocessing, does not run the user's script again. Nor does it
+    see that script's neighbours, which may be named as a library is.
+    """
+    return script, os.pathsep.join(filter(None, map(str, sys.path[1:]))), os.getpid()
 
 
 class _Child:

@@ -6,6 +6,10 @@ Matplotlib and PyVista take seconds to import, so they are imported only when th
 import io
 import os
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +17,29 @@ from femwalk.errors import InputError, progress, warn
 from femwalk.files import PathLike, write_bytes
 from femwalk.view.defaults import with_defaults
 from femwalk.view.scene import Dots, Scene
-from femwalk.view.spatial.opengl import has_screen
+from femwalk.view.spatial.opengl import has_opengl, has_screen
 
 FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
+
+
+@contextmanager
+def preloading(spatial: bool) -> Iterator[None]:
+    """A block that draws nothing, during which the libraries load while solvers and mesher work."""
+
+    def load() -> None:
+        with suppress(Exception):  # the picture will meet it again, and tell of it
+            if spatial:
+                has_opengl()
+            for name in (
+                "matplotlib.figure",
+                "matplotlib.backends.backend_agg",
+                "pyvista.plotting",
+            )[: 2 + spatial]:
+                import_module(name)
+
+    (thread := threading.Thread(target=load, daemon=True)).start()
+    yield
+    thread.join()
 
 
 def draw(scene: Scene | Dots, file: PathLike | None, plotter: Any = None) -> Any:
@@ -83,5 +107,6 @@ def encoded(scene: Scene | Dots, format: str) -> bytes:
 
     figure, image = Figure(), io.BytesIO()
     compose(scene, figure)
-    figure.savefig(image, format=format, dpi=figure.dpi)
+    packing: Any = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
+    figure.savefig(image, format=format, dpi=figure.dpi, **packing)
     return image.getvalue()

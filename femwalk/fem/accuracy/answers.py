@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from femwalk.checks import percent
-from femwalk.errors import InputError, ResolutionWarning, muted, progress, warn
+from femwalk.errors import InputError, ResolutionWarning, muted, stage, warn
 from femwalk.fem.accuracy.comparison import Comparison
 from femwalk.fem.assembly import DiscreteProblem
 from femwalk.fem.fields.function import MeshError
@@ -137,6 +137,7 @@ def suited(first: DiscreteProblem, features: Features) -> DiscreteProblem:
     return first.having(features) if free else first
 
 
+@stage("Finding the error")
 def _verdict(
     discrete: DiscreteProblem,
     reference: DiscreteProblem,
@@ -144,7 +145,6 @@ def _verdict(
     question: Question,
     accuracy: float = np.inf,
 ) -> Verdict:
-    progress("Finding the error")
     comparison, count = Comparison(discrete, reference), len(answer.fields)
     each = answer.fields[0].size * reference.space.size // discrete.space.size
     step = max(1, VALUES // each) if question.divisible else count
@@ -191,9 +191,8 @@ def _refined(
             finer = _finer(layout, reference.layout, verdict.indicators, gain / AIM, rate, stalled)
         if finer is None:
             break
-        progress("Refining")
-        discrete = discrete.on(finer)
-        with muted():
+        with muted(), stage("Refining"):
+            discrete = discrete.on(finer)
             answer = question.ask(discrete, WHOLE)
     cure = "Raise max_nodes" if stalled < PATIENCE else "Finer cells no longer help"
     warn(

@@ -241,7 +241,7 @@ class Field(Arithmetic):
             The zone; see `integral`.
         numpy
             NumPy's keywords, as `np.mean(field)` passes them. With any of them, the result is the
-            plain mean of the array `values`, and `over` is ignored.
+            plain mean of the array `values`, which takes no zone.
 
         Returns
         -------

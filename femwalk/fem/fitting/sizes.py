@@ -1,6 +1,7 @@
 """How far apart nodes should be, from the medium on a pilot mesh."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -95,9 +96,11 @@ class SizeField:
         """The sizes for cells of this `order` with about so many nodes."""
         pilot, at_nodes = self._pilot, order * self._sizes(nodes)
         tree = KDTree(pilot.chart.forward(pilot.points))
+        # With no shape, what is just off the cells is not sought along their walls.
+        space = Space(mesh_of(replace(pilot, shape=None)))
 
         def size(points: np.ndarray) -> np.ndarray:
-            sizes = Space(mesh_of(pilot)).evaluate(at_nodes, points)
+            sizes = space.evaluate(at_nodes, points)
             off = np.isnan(sizes)
             sizes[off] = at_nodes[tree.query(pilot.chart.forward(points[off]))[1]]
             return sizes

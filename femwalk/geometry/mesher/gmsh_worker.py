@@ -10,6 +10,8 @@ import runpy
 import sys
 import threading
 import time
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -219,6 +221,8 @@ def main() -> None:
     """Answer each job on standard input."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # the CAD kernel prints whatever gmsh is told
+    with suppress(ImportError, OSError):  # which the first job tells of
+        import_module("pygmsh")
     job = pickle.load(sys.stdin.buffer)
     # The parent names itself, as it may be dead already.
     threading.Thread(target=die_with, args=(job["parent"],), daemon=True).start()

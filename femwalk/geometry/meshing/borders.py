@@ -259,7 +259,9 @@ class _Polylines:
         between = np.where(self.closed[arc[a]], np.minimum(between, around), between)
         edge = shapely.length(chords[a]) / (stop - start)[a]
         following = (arc[a] == arc[b]) & (between * edge < 2 * shapely.distance(*chords[[a, b]]))
-        folded = (shared == 1) & ~shapely.touches(chords[a], chords[b])
+        steps = (ends[:, 1] - ends[:, 0]) @ [1, 1j]
+        folded = (shared == 1) & (np.abs(np.angle((steps[a] / steps[b]) ** 2)) < 1e-6)
+        folded[folded] = ~shapely.touches(chords[a[folded]], chords[b[folded]])
         return np.unique(a[(a != b) & (((shared != 1) & ~following) | folded)])
 
 

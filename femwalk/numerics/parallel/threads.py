@@ -31,9 +31,11 @@ def cores() -> int:
     return min(allowed or 1, MOST)
 
 
-def mapped(function: Callable[[Item], Made], items: Iterable[Item]) -> Iterator[Made]:
+def mapped(
+    function: Callable[[Item], Made], items: Iterable[Item], most: int = MOST
+) -> Iterator[Made]:
     """`map`, in order, with each core at most one item ahead of the reader."""
-    items, count = list(items), cores()
+    items, count = list(items), min(cores(), most) if most < MOST else cores()
     if min(len(items), count) < 2:
         yield from map(function, items)
         return

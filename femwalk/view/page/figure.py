@@ -16,11 +16,11 @@ from femwalk.view.colours import SAMPLE_COLOUR, colour_map, shell_key
 from femwalk.view.page.curves import compose_curves, log_ticks
 from femwalk.view.page.dots import compose_dots
 from femwalk.view.page.labels import draw_view
+from femwalk.view.page.pixels import painted
 from femwalk.view.page.plane import MARGIN, draw_map, rasterise
 from femwalk.view.scale import UNSEEN
 from femwalk.view.scene import Dots, Panel, Scene
 from femwalk.view.spatial.camera import reaches
-from femwalk.view.spatial.opengl import has_opengl
 from femwalk.view.style import LARGEST_PAGE, Style
 
 # The longer side of a panel, in inches, by the number of columns.
@@ -95,14 +95,18 @@ def _images(scene: Scene, inches: np.ndarray) -> list[Any]:
         return [None] * len(scene.panels)
     if plane:
         inches = np.maximum(scene.extents, 1e-3) * inches.max() / (1 + 2 * MARGIN)
-    pixels = inches * scene.style.dpi * OVERSAMPLING
+    # In the plane, a line covers the jagged edge.
+    smooth = plane and scene.panels[0].values is not None and not scene.on_cells
+    pixels = inches * scene.style.dpi * (min(OVERSAMPLING, 1) if smooth else OVERSAMPLING)
     width, height = np.maximum((pixels * min(1, LARGEST_PAGE / 2 / pixels.max())).round(), 2)
     size = (int(width), int(height))
-    if plane and not has_opengl():
+    if plane and scene.panels[0].values is not None:
+        return painted(scene, scene.panels, size)
+    if plane:
         return [rasterise(scene, panel, size) for panel in scene.panels]
     from femwalk.view.spatial.render import render  # PyVista is slow to import
 
-    return [image.pixels if plane else image for image in render(scene, size)]
+    return render(scene, size)
 
 
 def _panels(scene: Scene, figure: Figure) -> None:

@@ -1,4 +1,4 @@
-"""A plane mesh on a page: outlines, markers and axes, and with no OpenGL the image too."""
+"""A plane mesh on a page: outlines, markers and axes, and the image of a bare one."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -55,6 +55,11 @@ def draw_map(
     draw_tags(axes, list(tags_of(scene)))
 
 
+def _joined(ends: np.ndarray) -> np.ndarray:
+    """Segments as one line with gaps, which is far quicker to build and to draw."""
+    return np.pad(ends, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(1, -1, 2)
+
+
 def _room(axes: Axes) -> float:
     return float(min(1, max(axes.bbox.size) / axes.figure.dpi / ROOMY))
 
@@ -67,7 +72,7 @@ def draw_marks(scene: Scene, panel: Panel, axes: Axes) -> None:
         return drawn
 
     if scene.cells.shape[1] == 3:
-        lines(scene.points[scene.walls], colours.INK, 0.6, snap=False)
+        lines(_joined(scene.points[scene.walls]), colours.INK, 0.6, snap=False)
         for number, facets in enumerate(scene.names.values()):
             lines(scene.points[facets], [colours.wall_colour(number)], 3, capstyle="round")
     else:  # a curve has no area for an image to fill
@@ -82,7 +87,7 @@ def draw_marks(scene: Scene, panel: Panel, axes: Axes) -> None:
             curve.set_color(palette(corners.reshape(len(scene.cells), -1).mean(axis=1)))
     axes.set_aspect(scene.scales[1] / scene.scales[0])
     if scene.borders is not None and len(scene.borders):
-        lines(scene.borders, colours.BORDER_COLOUR, 0.5, label="regions")
+        lines(_joined(scene.borders), colours.BORDER_COLOUR, 0.5, label="regions")
     if panel.paths is not None:
         axes.add_collection(colours.path_lines(panel.paths))
     if panel.sources is not None:

@@ -38,14 +38,14 @@ class Image(NamedTuple):
 
 
 def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
-    """An image of each panel, of `size` pixels. That of a plane mesh is just its bounding box."""
-    images, plane = [], len(scene.extents) == 2
+    """An image of each panel, of `size` pixels."""
+    images = []
     with opengl():
         plotter = pv.Plotter(off_screen=True, window_size=[*size], theme=pv.themes.DocumentTheme())
         try:
             for panel in scene.panels:
                 plotter.clear_actors()
-                layers = [*body(scene, panel), *(() if plane else markers(scene, panel))]
+                layers = [*body(scene, panel), *markers(scene, panel)]
                 camera = aim(scene, panel, size[0] / size[1], scene.boxed)
                 opaque = [layer for layer in layers if not is_glass(layer)]
                 _add(plotter, scene, panel, opaque, np.array, max(size) / NOMINAL_HEIGHT)
@@ -56,8 +56,6 @@ def render(scene: Scene, size: tuple[int, int]) -> list[Image]:
                         diffuse=0.7, interpolation="phong", reset_camera=False, render=False,
                         **GLOSS,
                     )  # fmt: skip
-                if plane:
-                    camera = camera._replace(reach=max(scene.extents[1], 1e-3) / 2)
                 _look(plotter, camera)
                 plotter.render()  # or the screenshot would be of the panel before
                 image = plotter.screenshot(return_img=True)
