@@ -312,3 +312,28 @@ def test_a_walk_imports_no_optional_library():
     code = "import sys, femwalk; femwalk.Walk, femwalk.Raster, femwalk.Samples; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"geopandas", "xarray", "netCDF4", "pyogrio", "pandas", "matplotlib"}
+
+
+def test_a_raster_gives_masks_and_summaries():
+    values = np.array([[1.0, 2, 3], [4, 5, np.nan]])
+    raster = fw.Raster(values, spacing=1)
+    for found, expected in [
+        (1 + 9 * (raster == 4), 1 + 9 * (values == 4)),
+        (np.where(raster > 3, 10, 1), np.where(values > 3, 10, 1)),
+        (np.isin(raster, [1, 5]), np.isin(values, [1, 5])),
+        ((raster > 1) & ~(raster >= 4), (values > 1) & (values < 4)),
+    ]:
+        np.testing.assert_array_equal(found.values, expected + 0 * values)
+    assert np.nanmean(raster) == 3 and raster not in (4, None) and {raster: 1}[raster]
+    with pytest.raises(fw.InputError, match="Join masks"):
+        assert 2 < raster < 5
+
+
+def test_a_data_array_is_a_density_and_a_field_stays_one_over_its_peak():
+    grid = xr.DataArray([[1.0, 3], [5, 7]], {"y": [0.25, 0.75], "x": [0.25, 0.75]})
+    density = fw.Walk(fw.Domain.box([0, 0], [1, 1]).mesh(0.1), grid).density
+    assert density([[0.9, 0.1], [0.1, 0.9]]) == pytest.approx([3, 5])
+    assert (density / density.max()).mean() == pytest.approx(4 / 7, rel=1e-3)
+    assert (density / density.integral()).mean(fw.Domain.box([0, 0], [1, 0.3])) == pytest.approx(
+        0.5, rel=1e-2
+    )

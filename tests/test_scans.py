@@ -155,3 +155,22 @@ def test_missing_nibabel_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "nibabel", None)
     with pytest.raises(fw.InputError, match=r'pip install "femwalk\[scans\]"'):
         fw.Raster.read(tmp_path / "a.nii")
+
+
+def test_a_small_fast_region_keeps_its_volume(no_estimate):
+    labels = ball(30, 0.48) + 1 * ball(30, 0.12)
+    walk = fw.Walk.from_diffusivity(
+        fw.Domain.mask(labels, spacing=1 / 30), {"1": 1, "2": 50}, max_nodes=9000
+    )
+    assert walk.evolve(1, 0).integral("2") == pytest.approx((labels == 2).mean(), rel=0.03)
+
+
+def test_a_field_goes_onto_the_voxels_of_an_oblique_scan(tmp_path):
+    affine = np.array([[0, 0.08, 0.06, 0.2], [0.1, 0, 0, 0.3], [0, -0.06, 0.08, 0.5], [0, 0, 0, 1]])
+    nibabel.Nifti1Image(np.ones((3, 4, 5), "u1"), affine).to_filename(tmp_path / "a.nii")
+    mesh = fw.Domain.box([0, 0, 0], [1, 1, 1], unit="mm").mesh(0.5)
+    fw.Field(mesh, mesh.points @ [1, 2, 3]).save(tmp_path / "b.nii.gz", like=tmp_path / "a.nii")
+    image = nibabel.load(tmp_path / "b.nii.gz")
+    centres = nibabel.affines.apply_affine(image.affine, np.moveaxis(np.indices((3, 4, 5)), 0, -1))
+    np.testing.assert_allclose(image.get_fdata(), centres @ [1, 2, 3], atol=1e-6)
+    np.testing.assert_allclose(image.affine, affine, atol=1e-6)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from femwalk.checks import as_numbers, as_points
+from femwalk.density.gridded import gridded
 from femwalk.errors import InputError
 from femwalk.fem.expressions.applied import combined
 from femwalk.fem.expressions.base import Constant, Expression, Function
@@ -16,6 +17,8 @@ from femwalk.fem.expressions.tabulated import NOISE, Interpolant, array_of
 from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.space.space import CellSpace, Space
+from femwalk.formats.crs import describe_crs
+from femwalk.formats.labelled import is_labelled, labelled_pixels
 from femwalk.front import inner_of, unwrap
 from femwalk.geometry.domain import Domain
 from femwalk.geometry.exact import Geometry
@@ -102,7 +105,13 @@ class Density(Arithmetic):
             return NotImplemented
         return self._applied(function, *inputs)
 
-    def _applied(self, function: np.ufunc, *operands: Any) -> "Density":
+    def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
+        if function is np.where and len(given) == 3:
+            return self._applied(np.where, *given)
+        # NumPy has no public way to go on as if this method were not here.
+        return function._implementation(*given, **options)  # noqa: SLF001
+
+    def _applied(self, function: Any, *operands: Any) -> "Density":
         if function is np.true_divide and isinstance(operands[1], Real):
             if operands[1] == 0:
                 raise InputError("a density can only be divided by a nonzero number; got 0.")
@@ -119,6 +128,9 @@ def as_expression(given: DensityLike) -> Expression:
         return unwrap(given)
     if (function := inner_of(given, GridFunction)) is not None:
         return Interpolant(function)
+    if is_labelled(given) and np.ndim(given) > 1:  # type: ignore[arg-type]
+        pixels = labelled_pixels(given, True)
+        return gridded(pixels._replace(crs=pixels.crs and describe_crs(pixels.crs).name))
     if isinstance(given, Mapping):
         return ByRegion(list(map(_as_key, given)), list(map(as_expression, given.values())))
     if callable(given) and not isinstance(given, np.ndarray):

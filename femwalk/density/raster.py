@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial, reduce, wraps
 from numbers import Real
 from typing import Any, Literal
 
@@ -11,19 +11,22 @@ from numpy.typing import ArrayLike
 
 from femwalk.checks import as_finite, as_numbers, frozen
 from femwalk.density.base import Density
-from femwalk.density.placed_raster import PlacedRaster
-from femwalk.errors import InputError, note, warn
-from femwalk.fem.expressions.base import Deferred, Expression
-from femwalk.fem.expressions.tabulated import held_to
-from femwalk.fem.space.space import Space
+from femwalk.density.gridded import gridded, spanning
+from femwalk.errors import InputError
+from femwalk.fem.expressions.base import Expression
 from femwalk.files import PathLike, existing
 from femwalk.formats.crs import describe_crs
 from femwalk.formats.labelled import is_labelled, labelled_pixels
 from femwalk.formats.rasters import Band, Pixels, read_grid
 from femwalk.formats.scans import spaced
-from femwalk.geometry.frame import Frame
 
 Interpolation = Literal["nearest", "linear"]
+# NumPy's functions that are those of a raster's pixels.
+SUMMARIES = {
+    getattr(np, gaps + name)
+    for name in ("min", "max", "mean", "median", "std", "sum", "quantile", "percentile")
+    for gaps in ("", "nan")
+} | {np.unique}
 
 
 class Raster(Density):
@@ -90,7 +93,7 @@ class Raster(Density):
         own = (
             values.transform if spacing is None else spaced(grid.shape, spacing, origin == "upper")
         )
-        self._transform = own if bounds is None else self._spanning(bounds)
+        self._transform = own if bounds is None else spanning(grid.shape, bounds, origin == "upper")
         self._height = values.height
         self._unit = values.unit if self._transform is values.transform else None
 
@@ -172,46 +175,73 @@ class Raster(Density):
         pixels = self._pixels._replace(values=grid)
         return Raster(pixels, origin=self._origin, crs=self.crs, interpolation=self._interpolation)
 
-    def _spanning(self, bounds: ArrayLike) -> np.ndarray:
-        """The transform from pixels to coordinates that fills a box."""
-        corners, dim = as_numbers(bounds, "bounds"), self._grid.ndim
-        valid = corners.size == 2 * dim and np.isfinite(corners).all()
-        if not (valid and (np.diff(corners.reshape(2, dim), axis=0) > 0).all()):
-            raise InputError(f"bounds must be a lower and upper corner in {dim}D; got {bounds!r}.")
-        corners = corners.reshape(2, dim)
-        if dim > 1 and self._origin == "upper":
-            corners[:, 1] = corners[::-1, 1]
-        return np.c_[np.diag((corners[1] - corners[0]) / self._grid.shape[::-1]), corners[0]]
-
     @property
     def _inner(self) -> Expression:
-        return Deferred(self._bind, grainy=True, caller=self._called, pixels=self._pixels)
+        pixels = self._pixels
+        return gridded(
+            pixels,
+            self._interpolation == "linear",
+            self._origin == "upper",
+            partial(getattr, self, "values"),
+        )
 
     @property
     def _pixels(self) -> Pixels:
         return Pixels(self._grid, self._transform, self.crs, self._name, self._height, self._unit)
 
+    def __repr__(self) -> str:
+        place = "unplaced" if self._transform is None else self.crs or self._unit or "planar"
+        return f"<Raster of {' × '.join(map(str, self._grid.shape))} values, {place[:40]}>"
+
+    __hash__ = Density.__hash__
+
+    def __eq__(self, other: Any) -> Any:
+        return self._compared(np.equal, other, False) if isinstance(other, Real) else self is other
+
+    def __ne__(self, other: Any) -> Any:
+        return (
+            self._compared(np.not_equal, other, True)
+            if isinstance(other, Real)
+            else self is not other
+        )
+
     def __gt__(self, other: Any) -> Density:
-        return self._applied(np.greater, self, other)
+        return self._compared(np.greater, other)
 
     def __ge__(self, other: Any) -> Density:
-        return self._applied(np.greater_equal, self, other)
+        return self._compared(np.greater_equal, other)
 
     def __lt__(self, other: Any) -> Density:
-        return self._applied(np.less, self, other)
+        return self._compared(np.less, other)
 
     def __le__(self, other: Any) -> Density:
-        return self._applied(np.less_equal, self, other)
+        return self._compared(np.less_equal, other)
 
-    def _called(self, points: np.ndarray, frame: Frame) -> np.ndarray:
-        if self._transform is None:
-            raise InputError(f"{self._name} has no place of its own. Give it bounds.")
-        if points.shape[1] < self._grid.ndim:
-            raise InputError(f"{self._name} has {self._grid.ndim} axes; got points {points.shape}.")
-        pixels = self._pixels._replace(values=self.values)
-        return PlacedRaster(pixels, self._interpolation == "linear", frame).called(points, frame)
+    def __and__(self, other: Any) -> Density:
+        return self._compared(np.logical_and, other)
 
-    def _applied(self, function: np.ufunc, *operands: Any) -> Density:
+    def __or__(self, other: Any) -> Density:
+        return self._compared(np.logical_or, other)
+
+    def __invert__(self) -> Density:
+        return self._compared(np.equal, 0)
+
+    def _compared(self, function: np.ufunc, other: Any, truth: bool | None = None) -> Density:
+        found = self._applied(function, self, other)
+        if not isinstance(found, Raster):
+            return found
+        return _Mask(found._pixels, self._origin, truth)  # noqa: SLF001
+
+    def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
+        if function is np.isin:
+            return self._applied(
+                wraps(np.isin)(lambda v: np.isin(v, *given[1:], **options)), given[0]
+            )
+        if function in SUMMARIES and given[0] is self:
+            return function(self.values, *given[1:], **options)
+        return super().__array_function__(function, types, given, options)
+
+    def _applied(self, function: Any, *operands: Any) -> Density:
         """With numbers and rasters of the same pixels it is a raster, if it has no new gaps."""
         grids = [self._values_of(each) for each in operands]
         if any(each is None for each in grids):
@@ -238,28 +268,20 @@ class Raster(Density):
             else None
         )
 
-    def _bind(self, space: Space) -> Expression:
-        mesh, dim, transform = space.mesh, self._grid.ndim, self._transform
-        if dim > mesh.width:
-            raise InputError(f"{self._name} has {dim} axes, but the mesh has {mesh.width}.")
-        if transform is None:
-            said = f"{self._name} has no place of its own, so it is stretched over the domain"
-            if mesh.shape is not None and mesh.shape.scans():
-                warn(f"{said}, which may be only a part of its scan. Give it spacing=.")
-            else:
-                note(said)
-            transform = self._spanning(mesh.bounds[:, :dim])
-        if self._height and mesh.frame.crs:
-            transform = transform * [[1], [1], [self._height / (mesh.frame.height or 1)]]
-        pixels, linear = (
-            Pixels(self._grid, transform, self.crs, self._name),
-            self._interpolation == "linear",
-        )
-        placed = PlacedRaster(pixels, linear, mesh.frame)
-        if isinstance(self._grid, Band):
-            placed = PlacedRaster(placed.window(mesh), linear, mesh.frame)
-        placed.check(mesh)
-        return held_to(placed, space, placed.cell_means(mesh))
+
+class _Mask(Raster):
+    """What a comparison gives. As a condition, == and != have the `truth` of identity."""
+
+    def __init__(self, pixels: Pixels, origin: Any, truth: bool | None) -> None:
+        super().__init__(pixels, origin=origin)
+        self._truth = truth
+
+    def __bool__(self) -> bool:
+        if self._truth is None:
+            raise InputError(
+                "a mask is neither true nor false. Join masks as in (a > 1) & (a < 5)."
+            )
+        return self._truth
 
 
 def by_class(classes: np.ndarray, table: Mapping[Any, float], name: str) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Volumes as scanners and microscopes save them, and the sizes of their voxels."""
 
+import gzip
 import re
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from femwalk.checks import as_numbers
 from femwalk.errors import InputError
+from femwalk.files import PathLike, write_bytes
 from femwalk.formats.extras import require
 from femwalk.limits import require_memory
 
@@ -70,6 +72,23 @@ def read_nifti(
     if image.ndim == 2 and not axes[2, :2].any():
         values, transform = values[0], transform[:2, [0, 1, 3]]
     return values, transform, None if unit == "unknown" else UNITS.get(unit, unit)
+
+
+def write_nifti(
+    path: PathLike, volumes: np.ndarray, transform: np.ndarray, unit: str | None
+) -> None:
+    """Write some `volumes` with x last, whole or not at all."""
+    affine = np.vstack([transform, [0, 0, 0, 1]])
+    affine[:3, 3] += affine[:3, :3].sum(axis=1) / 2
+    values = volumes.T if len(volumes) > 1 else volumes[0].T
+    image = require("nibabel", "scans", "writing NIfTI").Nifti1Image(values, affine)
+    image.header.set_xyzt_units(
+        {"m": "meter", "mm": "mm", "um": "micron"}.get(unit or "", "unknown")
+    )
+    packed = str(path).lower().endswith(".gz")
+    write_bytes(
+        Path(path).expanduser(), gzip.compress(image.to_bytes(), 3) if packed else image.to_bytes()
+    )
 
 
 def stack_spacing(tags: dict[str, str]) -> tuple[list[float], str | None] | None:

@@ -23,7 +23,20 @@ if TYPE_CHECKING:
     from femwalk.density.raster import Raster
     from femwalk.formats.hints import DataArray
 
-FILES = (".vtu", ".msh", ".xdmf", ".vtk", ".tif", ".tiff", ".geojson", ".json", ".gpkg", ".nc")
+FILES = (
+    ".vtu",
+    ".msh",
+    ".xdmf",
+    ".vtk",
+    ".tif",
+    ".tiff",
+    ".geojson",
+    ".json",
+    ".gpkg",
+    ".nc",
+    ".nii",
+    ".nii.gz",
+)
 
 
 class Evolution(Field, Generic[WalkType]):
@@ -163,7 +176,7 @@ class Evolution(Field, Generic[WalkType]):
         """
         from femwalk.output.folders import save_evolution  # meshio is slow to import
 
-        if Path(path).suffix.lower() in FILES:
+        if Path(path).name.lower().endswith(FILES):
             super().save(path, resolution=resolution, mass=mass, like=like)
         elif Path(path).suffix[1:].isalpha() and not Path(path).is_dir():
             raise InputError(

@@ -198,3 +198,14 @@ def test_mesh_lists_and_draws_the_names(run, tmp_path):
         for axis in "xyz"
         for end in ("min", "max")
     )
+
+
+def test_each_stage_has_one_line(capsys, small):
+    samples = fw.Samples(np.random.default_rng(0).beta(3, 3, (60, 2)))
+    with fw.show_progress():
+        fw.Walk(fw.Domain.box([0, 0], [1, 1]), samples, max_nodes=500).transition([0.5, 0.5], 5)
+    stages = [line[:-3] for line in capsys.readouterr().err.splitlines() if line.endswith("...")]
+    assert stages == [
+        "Meshing", "Assembling", "Placing the samples", "Choosing the bandwidth",
+        "Smoothing the samples", "Solving", "Finding the error",
+    ]  # fmt: skip

@@ -163,6 +163,7 @@ def test_what_cannot_fit_is_refused_with_its_size_and_a_solid_needs_no_factor(mo
         (lambda: walk.spectrum(500), "500 modes"),
         (lambda: walk.transition(points[0], 1, solver="chebyshev"), "factor .*coarser mesh"),
     ):
+        monkeypatch.setattr("femwalk.numerics.linear.multigrid.is_installed", lambda: False)
         with pytest.raises(fw.InputError, match=cure):
             job()
     assert walk.transition(points[:20], 0.5).settings["solver"] == "products"

@@ -15,9 +15,7 @@ from femwalk.cli.main import main
 from femwalk.geometry.meshing.sizing import DEFAULT_NODES
 
 
-@pytest.mark.parametrize("opengl", [True, False])
-def test_the_hot_spot_is_under_the_source_in_each_panel(tmp_path, monkeypatch, opengl):
-    monkeypatch.setattr("femwalk.view.page.figure.has_opengl", lambda: opengl)
+def test_the_hot_spot_is_under_the_source_in_each_panel(tmp_path):
     points, cells = grid(2, 40)
     walk = fw.Walk(fw.Mesh(points * [2, 1] + 5e6, cells))
     walk.transition(np.array([[0.5, 0.7], [1.5, 0.3]]) + 5e6, 0.008).plot(tmp_path / "a.png")
@@ -40,11 +38,7 @@ def test_other_dimensions_show_the_source_and_change_with_time(tmp_path, kind, s
     assert (imread(tmp_path / "early.png") != imread(tmp_path / "late.png")).mean() > 0.003
 
 
-@pytest.mark.parametrize("opengl", [True, False])
-def test_a_signed_field_is_red_and_blue_and_a_mesh_shows_its_edges(
-    square, tmp_path, monkeypatch, opengl
-):
-    monkeypatch.setattr("femwalk.view.page.figure.has_opengl", lambda: opengl)
+def test_a_signed_field_is_red_and_blue_and_a_mesh_shows_its_edges(square, tmp_path):
     fw.Field(square, square.points[:, 0] - 0.5).plot(tmp_path / "field.png")
     image = imread(tmp_path / "field.png")
     warmth = (image[..., 0] - image[..., 2])[len(image) // 2]

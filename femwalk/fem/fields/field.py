@@ -252,7 +252,7 @@ class Field(Arithmetic):
         --------
         >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
         >>> field = fw.Field(mesh, mesh.points[:, 0])
-        >>> print(field.mean(lambda p: p[:, 0] > 0.5).round(6))
+        >>> round(field.mean(lambda p: p[:, 0] > 0.5), 6)
         0.75
         """
         if numpy and over is not None:
@@ -263,7 +263,7 @@ class Field(Arithmetic):
         weights = zone_weights(space, over)
         with muted():
             plain = weights if space.unweighted is space else zone_weights(space.unweighted, over)
-        return _weighed(self._inner.values, weights) / (plain.sum() or np.nan)
+        return _plain(_weighed(self._inner.values, weights) / (plain.sum() or np.nan))
 
     def max(self, **numpy: object) -> np.ndarray:
         """The greatest value, which may lie between nodes.
@@ -285,7 +285,7 @@ class Field(Arithmetic):
         >>> field.max().tolist()
         [5.0, 2.0]
         """
-        return self.values.max(**cast(Any, numpy)) if numpy else self._inner.peak()[0][()]
+        return self.values.max(**cast(Any, numpy)) if numpy else _plain(self._inner.peak()[0])
 
     def min(self, **numpy: object) -> np.ndarray:
         """The least value, which may lie between nodes.
@@ -310,7 +310,7 @@ class Field(Arithmetic):
         return (
             self.values.min(**cast(Any, numpy))
             if numpy
-            else -replace(own, values=-own.values).peak()[0][()]
+            else _plain(-replace(own, values=-own.values).peak()[0])
         )
 
     def gradient(self) -> "Field":
@@ -438,13 +438,14 @@ class Field(Arithmetic):
         path : str or path
             A mesh file, such as `.vtu`, has one array, or `name_0`, `name_1`, … for many; a vector
             is one array of three parts. A `.tif` is a GeoTIFF with a band for each. A `.nc` is
-            `to_xarray` as NetCDF. A `.geojson` or `.gpkg` has contours.
+            `to_xarray` as NetCDF, and a `.nii` or `.nii.gz` a solid's voxels as NIfTI. A `.geojson`
+            or `.gpkg` has contours.
         resolution : float, optional
-            For `.tif` and `.nc`, the width of a pixel in the mesh's unit.
+            For `.tif`, `.nc` and `.nii`, the width of a pixel in the mesh's unit.
         mass : float or list of float, optional
             For `.geojson` and `.gpkg`, the share that each contour holds: by default 0.5 and 0.95.
         like : DataArray, Raster or path, optional
-            For `.tif` and `.nc`, a raster whose pixels to use, in place of a `resolution`.
+            For the same, a raster whose pixels to use, in place of a `resolution`.
 
         Examples
         --------
@@ -655,6 +656,13 @@ class FieldArray(np.ndarray, Field):  # type: ignore[misc]
     def __getitem__(self, index: Any) -> Any:
         return np.asarray(self)[index]
 
+    def mean(self, *given: Any, **numpy: Any) -> Any:
+        """The array's, unless it is given a zone."""
+        zoned = "over" in numpy or (
+            given and not isinstance(given[0], int | np.integer | tuple | None)
+        )
+        return (field_of(self._inner) if zoned else np.asarray(self)).mean(*given, **numpy)
+
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
@@ -717,6 +725,11 @@ def _by_numpy(function: np.ufunc, method: str, inputs: tuple[Any, ...], options:
 def field_of(function: GridFunction) -> Field:
     """The front of a function."""
     return Field(function.space.front, function)
+
+
+def _plain(values: np.ndarray) -> Any:
+    """One number as Python's own, with which a field stays a field."""
+    return values if np.ndim(values) else float(values)
 
 
 def _weighed(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

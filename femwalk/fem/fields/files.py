@@ -17,11 +17,13 @@ from femwalk.fem.fields.grids import Grid, labelled
 from femwalk.fem.space.space import CellSpace, Weighted
 from femwalk.fem.space.stored import packed, record_of, space_of, unpacked
 from femwalk.files import PathLike, plain_times
+from femwalk.formats.crs import unit_of
 from femwalk.formats.folder import DENSITY_FILE, OWN_FILE, WEIGHT
 from femwalk.formats.geoframes import GEOPACKAGE, frame_of, write_geopackage
 from femwalk.formats.gis import write_geojson, write_geotiff
 from femwalk.formats.meshes.vectors import as_components
 from femwalk.formats.netcdf import write_netcdf
+from femwalk.formats.scans import is_nifti, write_nifti
 from femwalk.geometry.mesh.intake import read_valid
 
 GEOTIFF, NETCDF, VECTOR = (".tif", ".tiff"), (".nc",), (".geojson", ".json", GEOPACKAGE)
@@ -38,11 +40,10 @@ def save_function(
     """Write `field` on a grid, as contours, or with its mesh."""
     suffix, mesh, frame = Path(path).suffix.lower(), field.space.mesh, field.space.mesh.frame
     gridded = resolution is not None or like is not None
-    if (gridded and suffix not in GEOTIFF + NETCDF) or (mass is not None and suffix not in VECTOR):
-        raise InputError(
-            f"resolution goes with .tif, and mass with .geojson; got {path}. The first and like "
-            "also go with .nc, and mass with .gpkg."
-        )
+    if gridded and suffix not in GEOTIFF + NETCDF and not is_nifti(Path(path)):
+        raise InputError(f"resolution goes with .tif, .nc or .nii, as does like; got {path}.")
+    if mass is not None and suffix not in VECTOR:
+        raise InputError(f"mass goes with .geojson or .gpkg; got {path}.")
     if suffix in GEOTIFF + VECTOR and (mesh.dim, mesh.width) != (2, 2):
         raise InputError(f"cannot write {path}: a map needs a plane or geographic domain in 2D.")
     if suffix in GEOTIFF:
@@ -51,6 +52,12 @@ def save_function(
         tags = {"length_unit": frame.unit} if frame.unit else {}
         bands = grid.means(field).reshape(-1, *grid.shape)
         write_geotiff(path, bands, grid.transform, grid.frame.crs, names, tags)
+    elif is_nifti(Path(path)):
+        if mesh.dim != 3:
+            raise InputError(f"cannot write {path}: NIfTI is for solids. Use .tif or .nc.")
+        grid = Grid.of(mesh, resolution, like)
+        unit = frame.unit if frame.scale == 1 else unit_of(frame.height or np.nan)
+        write_nifti(path, grid.means(field).reshape(-1, *grid.shape), grid.transform, unit)
     elif suffix in NETCDF:
         write_netcdf(path, labelled(field, resolution, like))
     elif suffix == GEOPACKAGE:
@@ -118,6 +125,8 @@ def read_function(path: PathLike, name: str | None) -> GridFunction:
     """See `Field.read`."""
     if isinstance(path, str | Path) and Path(path, DENSITY_FILE).is_file():
         path = Path(path, DENSITY_FILE)
+    if isinstance(path, str | Path) and Path(path).suffix.lower() in NETCDF:
+        raise InputError(f"{path} holds a grid. Use Raster(xarray.open_dataarray(path)).")
     record = read_valid(path, None, None, None)
     space, saved = space_of(record), record.notes.get("field", {})
     scalars, vectors, width = space.mesh.arrays, space.mesh.vectors, space.mesh.width

@@ -24,7 +24,7 @@ DEFAULT_PIXELS = {1: 2000, 2: 800, 3: 100}
 # Fewer across hint at a resolution in another unit.
 FEWEST_PIXELS = 8
 # A pixel larger than the cells is the mean of many points in it, up to about so many in all.
-SUBSAMPLES = 2_000_000
+SUBSAMPLES = 500_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Grid:
         wanted = np.ceil(2 * side / np.quantile(mesh.plain_sizes, 0.05))
         splits = int(max(1, min(wanted, (SUBSAMPLES / count) ** (1 / dim))))
         within = (np.array(list(product(range(splits), repeat=dim))) + 0.5) / splits
-        found, step = np.empty((*leading, count)), max(1, SUBSAMPLES // (4 * len(within)))
+        found, step = np.empty((*leading, count)), max(1, SUBSAMPLES // len(within))
         for start in range(0, count, step):
             numbers = np.arange(start, min(start + step, count))
             places = np.transpose(np.unravel_index(numbers, self.shape)[::-1])[:, None] + within
@@ -106,7 +106,9 @@ class Grid:
         """The coordinates of the pixels along x, y and z."""
         steps = self.transform[:, :-1].diagonal()
         if not np.allclose(self.transform[:, :-1], np.diag(steps), atol=1e-9 * np.abs(steps).min()):
-            raise InputError("a turned grid has no coordinates along its axes. Save it as a .tif.")
+            raise InputError(
+                "a turned grid has no coordinates along its axes. Save it as a .tif or a .nii."
+            )
         axes = zip(self.transform[:, -1], steps, self.shape[::-1], strict=True)
         return [edge + step * (np.arange(count) + 0.5) for edge, step, count in axes]
 

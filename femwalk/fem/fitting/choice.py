@@ -140,9 +140,12 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
     coarse = accuracy is not None and not any(isinstance(p, Deferred) or p.grainy for p in parts)
     if accuracy is not None:
         nodes, budget = min(nodes, COARSE_NODES[dim] if coarse else usual), given or MOST_NODES[dim]
-    if detail := detail_of(domain.shape, _following(dim, order, accuracy)):
+    if detail := detail_of(
+        [domain.shape, *domain.named_shapes()], _following(dim, order, accuracy)
+    ):
         room = AIM * (given or MOST_NODES[dim])
-        order = fixed or (order if detail * order**dim <= room else 1)
+        # Bent cells that follow half of it still do better than flat ones that follow all.
+        order = fixed or (order if detail * order**dim <= 2 * room else 1)
         nodes = max(nodes, min(detail * order**dim / DETAILED, room))
         budget = given or max(budget, nodes / AIM)
     mesher = _mesher(problem, domain, nodes, order, _following(dim, order, accuracy))

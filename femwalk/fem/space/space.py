@@ -142,7 +142,7 @@ class Space:
             with suppress(InputError):  # it may be of the mesh that the user gave
                 return Space(mesh_of(self.pieces.first)).holding(shape, told)
         if not fitting:
-            hint = " For points, use Samples(points)." * (len(shape) == 2)
+            hint = " For points, use Samples(points); for a grid, Raster." * (len(shape) > 1)
             if len(shape) == 1 and kept is not None and shape[0] > kept[-1] >= self.size:
                 hint = " The mesh dropped some nodes: use values[mesh.original_nodes]."
             raise InputError(

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,46 @@ CREASE = np.radians(40)
 STEP_UNITS = {"in": "INCH"}
 
 
+def add_outline(kernel: Any, points: np.ndarray, faces: list[list[np.ndarray]]) -> None:
+    """Add flat faces whose sides are mesh edges already, as closed rings of point numbers.
+
+    Each stretch between junctions is one curve. A line for each side would take gmsh a time that
+    grows with the square of their number.
+    """
+    import gmsh
+
+    model, rings = gmsh.model, [ring for face in faces for ring in face]
+    sides = np.unique(np.sort(np.vstack([np.c_[ring[:-1], ring[1:]] for ring in rings])), axis=0)
+    ends = np.bincount(sides.ravel()) != 2
+    for ring in rings:
+        ends[ring[np.arange(3) * (len(ring) - 1) // 3]] = True
+    for end in np.flatnonzero(ends).tolist():
+        model.setCoordinates(model.addDiscreteEntity(0, end + 1), *points[end])
+        model.mesh.addNodes(0, end + 1, [end + 1], points[end])
+        model.mesh.addElementsByType(end + 1, 15, [], [end + 1])
+    curves: dict[tuple[int, int], int] = {}
+
+    def curve(nodes: np.ndarray) -> int:
+        if (back := (nodes[-1], nodes[-2])) in curves:
+            return -curves[back]
+        if (forth := (nodes[0], nodes[1])) not in curves:
+            tag = curves[forth] = model.addDiscreteEntity(1, -1, (nodes[[0, -1]] + 1).tolist())
+            model.mesh.addNodes(1, tag, nodes[1:-1] + 1, points[nodes[1:-1]].ravel())
+            model.mesh.addElementsByType(tag, 1, [], np.c_[nodes[:-1], nodes[1:]].ravel() + 1)
+        return curves[forth]
+
+    def loop(ring: np.ndarray) -> int:
+        stops = np.flatnonzero(ends[ring])
+        return int(kernel.addCurveLoop([curve(ring[a : b + 1]) for a, b in pairwise(stops)]))
+
+    for face in faces:
+        kernel.addPlaneSurface(list(map(loop, face)))
+
+
 def add_faces(
-    geometry: Any, points: np.ndarray, faces: Any, split: bool, bulges: np.ndarray | None = None
+    geometry: Any, points: np.ndarray, faces: Any, bulges: np.ndarray | None = None
 ) -> list[Any]:
-    """Add flat faces, given as closed rings of point numbers. `split` lets gmsh divide sides.
+    """Add flat faces, given as closed rings of point numbers.
 
     The side from each point is an arc that `bulges` to its left by that share of its length.
     """
@@ -32,8 +69,6 @@ def add_faces(
             return geometry.add_circle_arc(nodes[a], geometry.add_point(centre.tolist()), nodes[b])
         if (a, b) not in lines:
             lines[a, b] = geometry.add_line(nodes[a], nodes[b])
-            if not split:
-                geometry.set_transfinite_curve(lines[a, b], 2, "Progression", 1.0)
         return lines[a, b]
 
     surfaces = []
@@ -117,7 +152,7 @@ def _add_prism(geometry: Any, faces: list[list[np.ndarray]], heights: np.ndarray
         rows = np.vstack([ring[:-1] for ring in face])
         corners = np.insert(rows[:, :2], 2, heights[0], axis=1)
         rings = np.split(np.arange(len(corners)), np.cumsum([len(ring) - 1 for ring in face])[:-1])
-        (base,) = add_faces(geometry, corners, [[np.r_[n, n[0]] for n in rings]], True, rows[:, 2])
+        (base,) = add_faces(geometry, corners, [[np.r_[n, n[0]] for n in rings]], rows[:, 2])
         swept = geometry.env.extrude([base.dim_tag], 0, 0, heights[1] - heights[0])
         volumes += [entity for entity in swept if entity[0] == 3]
     return volumes
@@ -125,7 +160,7 @@ def _add_prism(geometry: Any, faces: list[list[np.ndarray]], heights: np.ndarray
 
 def _add_polyhedron(geometry: Any, shell: dict[str, Any]) -> Entities:
     """Each triangle becomes a face: slow, but boolean operations then work."""
-    faces = add_faces(geometry, shell["points"], shell["triangles"][:, None, [0, 1, 2, 0]], True)
+    faces = add_faces(geometry, shell["points"], shell["triangles"][:, None, [0, 1, 2, 0]])
     tags = np.array([face.dim_tag[1] for face in faces])
     return _bodies(geometry.env, shell, tags, shell["surface"])
 

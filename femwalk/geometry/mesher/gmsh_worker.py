@@ -111,7 +111,7 @@ def box_field(corners: np.ndarray, sizes: np.ndarray) -> int:
 def add_shape(geometry: Any, job: dict[str, Any]) -> float | None:
     """Add the job's shape, cut along the borders of its inner solids; give its measure if known."""
     if "faces" in job:
-        solids.add_faces(geometry, np.insert(job["points"], 2, 0, axis=1), job["faces"], False)
+        solids.add_outline(geometry.env, np.insert(job["points"], 2, 0, axis=1), job["faces"])
         return None
     if "shell" in job:
         solids.add_shell(geometry, job["shell"], job["remesh"])

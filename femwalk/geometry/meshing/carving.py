@@ -47,6 +47,8 @@ HALVINGS = 16
 PER_DETAIL = 3
 # So does each edge that crosses a wall.
 PER_CROSSING = 0.3
+# Detail gets this share of its nodes, however many the sizes have taken.
+SURELY = 0.7
 # An edge bends by no more than this share of its length.
 BEND = 0.2
 # Of the volume: a mesh that misplaces the first is rough, and the second is told.
@@ -85,9 +87,13 @@ class Lattice(NamedTuple):
         return determinants(edge_vectors(self.points, self.cells))
 
 
-def detail_of(shape: Shape, following: Following) -> int:
-    """About how many nodes it takes to follow the borders of a shape's scans."""
-    return PER_DETAIL * sum(each.detail(_turn(following)) for each in shape.scans())
+def detail_of(shapes: Sequence[Shape], following: Following) -> int:
+    """About how many nodes it takes to follow the borders of the scans in some shapes.
+
+    Those are meshed by carving only if the first has one.
+    """
+    scans = {each for shape in shapes for each in shape.scans()} if shapes[0].scans() else ()
+    return PER_DETAIL * sum(each.detail(_turn(following)) for each in scans)
 
 
 def _turn(following: Following) -> float:
@@ -101,9 +107,9 @@ def carve(
     sizes: Sizes,
     inner: Sequence[Shape],
     following: Following,
-    most: float,
+    spare: float,
 ) -> tuple[np.ndarray, np.ndarray, Bends, np.ndarray]:
-    """What `mesh_solid` gives. The lattice follows detail until it has the `most` nodes."""
+    """What `mesh_solid` gives. So many `spare` nodes are for following detail."""
     body, skin = (shape.body, True) if isinstance(shape, Surface) else (shape, False)
     box, parts = (
         chart.forward(body.bounds),
@@ -119,7 +125,7 @@ def carve(
             found = found * (int(each.labels.max()) + 1) + each.at(chart.back(points))
         return found
 
-    most /= np.sqrt(following.coarseness)
+    spare = (spare + sizes.nodes) / np.sqrt(following.coarseness) - sizes.nodes
     lattice = _refined(
         _first(box, sizes.largest),
         inside,
@@ -127,7 +133,7 @@ def carve(
         [*body.scans(), *parts],
         chart,
         _turn(following),
-        most,
+        spare,
         skin,
     )
     codes = np.zeros(len(lattice.cells), np.int64)
@@ -137,18 +143,20 @@ def carve(
     if not held.any():
         raise InputError("no cell lies in the scan's shape, which is too thin. Use more nodes.")
     ends, shifts = _bends(lattice, np.where(held, codes[roots], -1), inside, labels)
-    missed = _misplaced(lattice, held, codes[roots], ends, shifts, inside, labels)
-    if missed > TOLD:
+    missed, lost = _misplaced(lattice, held, codes[roots], ends, shifts, inside, labels)
+    if max(missed, lost) > TOLD:
+        what = "the scan" if missed > TOLD else "the scan's worst region"
         warn(
-            f"the mesh misplaces about {percent(missed)} of the scan, whose detail is finer "
-            "than its cells. Use more nodes, or a part of the scan.",
+            f"the mesh misplaces about {percent(missed if missed > TOLD else lost)} of {what}, "
+            "whose detail is finer than its cells. "
+            "Use more nodes, or a part of the scan.",
             ResolutionWarning,
         )
     cells, codes = lattice.cells[held], np.unique(codes[roots][held], return_inverse=True)[1]
     if skin:
         walls, owners = outer_facets(cells)
         cells, codes = walls, codes[owners]
-    bends = Bends(np.arange(len(lattice.points)), ends, shifts, missed > ROUGH)
+    bends = Bends(np.arange(len(lattice.points)), ends, shifts, max(missed, lost) > ROUGH)
     return lattice.points, cells, bends, codes
 
 
@@ -175,11 +183,11 @@ def _refined(
     scans: list[Voxels],
     chart: Chart,
     turn: float,
-    most: float,
+    spare: float,
     hollow: bool,
 ) -> Lattice:
     """Halved to its `sizes`, and then where most would be misplaced."""
-    unit = 1 / chart.factors.prod() ** (1 / 3)
+    unit, most = 1 / chart.factors.prod() ** (1 / 3), 0.0
     while True:
         pieces, held = lattice.pieces, inside(lattice.points)
         ends, of = pieces.edges.ends, pieces.edges.of
@@ -188,11 +196,11 @@ def _refined(
         middles, spans = lattice.points[ends[longest]].mean(axis=1), unit * lengths[longest]
         harm, near = np.zeros(len(longest)), np.zeros(len(longest), bool)
         for voxels in scans:
-            turns, areas = voxels.turns(chart.back(middles), spans)
+            turns, areas, worth = voxels.turns(chart.back(middles), spans)
             there = (areas > 0.05 * spans**2) | ((turns > 1) & (areas > 0))
             wanted = there & (turns > turn) & (spans > FINEST * voxels.steps.prod() ** (1 / 3))
             harm, near = (
-                np.maximum(harm, wanted * turns * areas * spans),
+                np.maximum(harm, wanted * turns * worth * spans),
                 near | (there & (not voxels.filled)),
             )
         own = held[ends[longest]] & ((lattice.ties[ends[longest]] > 0) | (not hollow))
@@ -201,6 +209,7 @@ def _refined(
         edges = pieces.closed(np.isin(every, longest[chosen]), lengths)
         if not chosen.any():
             nodes = (not hollow) * held.sum() + PER_CROSSING * (held[ends].sum(axis=1) == 1).sum()
+            most = most or max(sizes.nodes + spare, nodes + SURELY * spare)
             room, count = most - nodes, int((harm > harm.max() / 4).sum())
             if room < 0.05 * most or not count:
                 return lattice
@@ -300,8 +309,8 @@ def _misplaced(
     shifts: np.ndarray,
     inside: Labels,
     labels: Labels,
-) -> float:
-    """The volume that the bent cells give a wrong label, as a share of that which is `held`."""
+) -> tuple[float, float]:
+    """The share of what is `held` that is labelled wrongly, and the most that a label is off."""
     cells, volumes = lattice.cells, np.abs(lattice.volumes)
     owners = np.arange(len(cells)).repeat(count := max(SAMPLES // len(cells), 1))
     weights = np.random.default_rng(0).dirichlet(np.ones(4), len(owners))
@@ -310,6 +319,11 @@ def _misplaced(
     shifts = np.vstack([shifts, np.zeros(3)])
     for own, (a, b) in zip(rows.T, edges_of(np.arange(4)[None])[0], strict=True):
         points += 4 * (weights[:, a] * weights[:, b])[:, None] * shifts[own[owners]]
-    wrong = inside(points) != held[owners]
-    wrong[held[owners]] |= labels(points[held[owners]]) != codes[owners[held[owners]]]
-    return float(volumes[owners[wrong]].sum() / count / volumes[held].sum())
+    given, true = np.where(held, codes, -1)[owners], np.where(inside(points), labels(points), -1)
+    numbers = np.unique(np.r_[-1, given, true], return_inverse=True)[1][1:].reshape(2, -1)
+    shares, kinds = volumes[owners] / count, numbers.max() + 1
+    ours, theirs = (np.bincount(each, shares, kinds)[1:] for each in numbers)
+    # What chance alone could give does not count.
+    noise = np.bincount(numbers.ravel(), np.tile((shares * (given != true)) ** 2, 2), kinds)[1:]
+    off = (np.abs(ours - theirs) - 2 * np.sqrt(noise)) / np.maximum(ours, theirs)
+    return float(shares[given != true].sum() / volumes[held].sum()), float(off.max(initial=0))

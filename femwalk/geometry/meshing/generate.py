@@ -70,12 +70,12 @@ def mesh_shape(
         measure = shape.measure / shape.extents.max() ** shape.dim
         if size is None or callable(size):
             survey = Sizes(SURFACE_SURVEY[shape.dim] * chart.length, shape, chart, measure, None)
-            surveyor: Any = partial(carve, most=0) if shape.scans() else _surface
+            surveyor: Any = partial(carve, spare=0) if shape.scans() else _surface
             with muted():
                 seeds, cells, *_ = surveyor(shape, chart, survey, (), Following())
             seeds, cells = split_pinches(seeds, cells) if shape.scans() else (seeds, cells)
             measure = volumes(lay_flat(edge_vectors(seeds, cells))).sum()
-    detail, usual = detail_of(shape, following), DEFAULT_NODES[shape.dim]
+    detail, usual = detail_of([shape, *inner], following), DEFAULT_NODES[shape.dim]
     budget = nodes or max(usual, min(detail, SCAN_NODES))
     if size is None:
         even = budget - min(detail, DETAILED * budget)
@@ -87,7 +87,7 @@ def mesh_shape(
     mesher: Any = _surface if isinstance(shape, Surface) else mesh_solid
     mesher = _triangles if isinstance(shape, Outline) else mesher
     if shape.scans():
-        mesher = partial(carve, most=sizes.nodes + min(detail, DETAILED * budget))
+        mesher = partial(carve, spare=min(detail, DETAILED * budget))
     points, cells, bends, pieces = mesher(shape, chart, sizes, inner, following)
     flipped = inverted_cells(points, cells)
     cells[flipped, :2] = cells[flipped, 1::-1]
@@ -161,12 +161,16 @@ def _triangles(
         points = exact
     answer = run_mesher(job | {"points": points, "faces": loops}, sizes.nodes + len(points))
     nodes, cells = answer["points"][:, :2], answer["cells"]
-    kept = np.array_equal(nodes[: len(points)], points)
-    nodes[: len(points)] = exact
+    used = np.unique(cells)
+    gaps, found = KDTree(nodes[used], balanced_tree=False).query(points)
+    order = np.r_[used[found], np.setdiff1d(used, used[found])]  # the border's nodes come first
+    numbering = np.empty(len(nodes), np.int64)
+    numbering[order], nodes = np.arange(len(order)), np.vstack([exact, nodes[order[len(exact) :]]])
+    pieces, cells = piece_numbers(answer), numbering[cells]
     area = np.abs(determinants(edge_vectors(nodes, cells))).sum() / 2
-    if not kept or abs(area / shapely.area(traced.faces).sum() - 1) > 1e-6:
+    if gaps.any() or abs(area / shapely.area(traced.faces).sum() - 1) > 1e-6:
         raise MesherError("gmsh's triangles do not fill the outline. Try another size.")
-    return Cells(nodes, cells, _bends(exact, traced), piece_numbers(answer))
+    return Cells(nodes, cells, _bends(exact, traced), pieces)
 
 
 def _short_sides(traced: Traced, sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:

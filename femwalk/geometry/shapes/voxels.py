@@ -17,6 +17,8 @@ CLEAR = 0.02
 REACH = 5
 # A voxel that only fills a gap has this little say.
 FAINT = 1e-3
+# A border is worth more the smaller its region is, up to so many times.
+DEAREST = 300.0
 CHUNK = 1 << 16
 
 
@@ -117,7 +119,7 @@ class Voxels:
 
     @cached_property
     def _facing(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For ever larger blocks: their voxels, and the sums of their borders' normals and area."""
+        """For ever larger blocks: their voxels, and the sums of normals, area and its worth."""
         (labels, depth), dim = self.votes, self.labels.ndim
         found, ranks = [], labels.astype(np.int32)
         for axis in range(dim):
@@ -125,7 +127,10 @@ class Voxels:
             margins = [(0, int(each == dim - 1 - axis)) for each in range(dim)]
             jumps = np.pad(jumps, margins) * (depth > FAINT * CLEAR)
             found.append(ndimage.gaussian_filter(jumps, 0.6) / np.float32(self.steps[axis]))
-        sums = np.array([*found, np.linalg.norm(found, axis=0)])
+        areas, counts = np.linalg.norm(found, axis=0), np.bincount(self.labels.ravel())
+        worth = np.clip(counts[1:].sum() / np.maximum(counts, 1), 1, DEAREST).astype(np.float32)
+        worth = ndimage.maximum_filter(worth[labels], 3) if self.filled else np.float32(1)
+        sums = np.array([*found, areas, areas * worth])
         levels, blocks = [], np.ones(dim)
         while max(sums.shape[1:]) > 1:
             lengths = np.where(np.array(sums.shape[:0:-1]) > 1, blocks * self.steps, np.inf)
@@ -138,28 +143,32 @@ class Voxels:
     def _width(self, blocks: np.ndarray) -> float:
         return float(np.prod(blocks * self.steps) ** (1 / len(blocks)))
 
-    def turns(self, points: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The angle by which borders turn over `lengths` round `points`, and their area there.
+    def turns(self, points: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """The angle by which borders turn over `lengths` round `points`; their area, and its worth.
 
         Normals that point different ways cancel, so a thin layer counts as a sharp turn.
         """
-        turns, areas = np.zeros((2, len(points)))
+        found = np.zeros((3, len(points)))
         widths = np.array([self._width(blocks) for blocks, _ in self._facing])
         nearest = np.abs(np.log(0.7 * lengths[:, None] / widths)).argmin(axis=1)
         for number in np.unique(nearest):
             (blocks, sums), rows = self._facing[number], nearest == number
             places = (self.places(points[rows]) / blocks - 0.5).T[::-1]
-            *normal, area = (ndimage.map_coordinates(s, places, float, 1, "nearest") for s in sums)
+            *normal, area, worth = (
+                ndimage.map_coordinates(s, places, float, 1, "nearest") for s in sums
+            )
             stretch = lengths[rows] / widths[number]
-            turns[rows] = stretch * _turn(np.linalg.norm(normal, axis=0), area)
-            areas[rows] = area * self.steps.prod() * stretch ** (len(blocks) - 1)
-        return turns, areas
+            found[0, rows] = stretch * _turn(np.linalg.norm(normal, axis=0), area)
+            found[1:, rows] = (
+                np.array([area, worth]) * self.steps.prod() * stretch ** (len(blocks) - 1)
+            )
+        return found
 
     def detail(self, turn: float) -> int:
         """About how many blocks have borders that turn by more than this angle."""
         counts = (
-            (_turn(np.linalg.norm(sums[:-1], axis=0), sums[-1]) > turn)
-            & (sums[-1] * self.steps.prod() > 0.3 * self._width(blocks) ** (len(blocks) - 1))
+            (_turn(np.linalg.norm(sums[:-2], axis=0), sums[-2]) > turn)
+            & (sums[-2] * self.steps.prod() > 0.3 * self._width(blocks) ** (len(blocks) - 1))
             for blocks, sums in self._facing
         )
         return int(sum(each.sum() for each in counts))

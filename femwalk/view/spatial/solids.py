@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pyvista as pv
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from femwalk.view.colours import MESH_COLOUR, wall_colour
 from femwalk.view.scene import Panel, Patch, Scene
@@ -17,6 +19,8 @@ from femwalk.view.spatial.shells import WELD, shells
 GHOST, CREASE = "#9aa7b4", "#606a74"
 # Faces that meet at more than this many degrees have a line between them.
 CREASE_ANGLE = 40
+# One with a loose end that is shorter than this is a flaw of the cells, and no edge of the body.
+SCRATCH = 0.15
 # A cloud is clear where its tones are this near to none.
 CLEAR = 0.01
 # The opacity of named parts that may hold others.
@@ -158,4 +162,12 @@ def _creases(surface: Any, boundary_edges: bool) -> Iterator[Layer]:
         non_manifold_edges=False, manifold_edges=False,
     )  # fmt: skip
     if creases.n_cells:
-        yield line_layer(creases.points[creases.lines.reshape(-1, 3)[:, 1:]], colour=CREASE)
+        ends = creases.lines.reshape(-1, 3)[:, 1:]
+        links = sp.coo_array((np.ones(len(ends)), tuple(ends.T)), (creases.n_points,) * 2)
+        chains, lines = (
+            connected_components(links, directed=False)[1][ends[:, 0]],
+            creases.points[ends],
+        )
+        lengths = np.bincount(chains, np.linalg.norm(lines[:, 1] - lines[:, 0], axis=1))
+        loose = np.bincount(chains, (np.bincount(ends.ravel())[ends] == 1).any(axis=1)) > 0
+        yield line_layer(lines[~(loose & (lengths < SCRATCH))[chains]], colour=CREASE)
