@@ -5,7 +5,7 @@ import numpy as np
 import femwalk as fw
 
 # 48³ voxels of 2.5 µm. For a file of your own, give Domain.mask its path.
-places = (np.indices((48, 48, 48)) + 0.5) / 24
+places = (np.indices((48, 48, 48)) + 12.5) / 24
 pores = np.linalg.norm(places % 1 - 0.5, axis=0) > 0.4
 sample, side = fw.Domain.mask(pores, spacing=2.5, unit="um"), 120
 

@@ -84,7 +84,8 @@ def test_the_code_of_each_page_gives_its_answer(
 
 def test_links_lead_to_files_and_the_readme_lists_every_page():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text("utf-8")):
+        prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+        for target in re.findall(r"\]\(([^)#]+)[^)]*\)", prose):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
     assert all(f"(docs/{page.name})" in PAGES[0].read_text("utf-8") for page in PAGES[1:])
 
