@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+from contextlib import nullcontext
 
 import meshing
 import pytest
@@ -49,6 +50,7 @@ def quick_starts_and_renders():
         patch.setattr("femwalk.geometry.shapes.solids.PROBES", 1 << 15)
         patch.setitem(Image.SAVE, "PNG", loosely)
         patch.setattr("femwalk.cli.main.warm_up", lambda _: None)
+        patch.setattr("femwalk.view.studio.studio", lambda *_: nullcontext())
         if "forkserver" in multiprocessing.get_all_start_methods():
             patch.setattr("femwalk.geometry.mesher.process.run_script", meshing.run_gmsh)
             patch.setattr("femwalk.formats.meshes.sources.run_script", meshing.run_vtk)
@@ -92,6 +94,7 @@ def no_pictures(monkeypatch):
 def blank(monkeypatch, no_pictures):
     """Pictures that nobody looks at have their options checked, and are not drawn."""
     monkeypatch.setattr("femwalk.view.draw.encoded", lambda *_: b"blank")
+    monkeypatch.setattr("femwalk.output.reports.encoded", lambda *_: b"blank")
     monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
 
 

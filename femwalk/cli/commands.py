@@ -1,15 +1,19 @@
 """One function for each command."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from femwalk.checks import percent, show
 from femwalk.cli import demos, inputs, passage
 from femwalk.cli.guard import draw_beside
+from femwalk.cli.warming import drawing_beside
 from femwalk.density.base import tabulated
 from femwalk.errors import FemwalkError, InputError, note, recording, warn
 from femwalk.fem.fields.function import Display
@@ -26,22 +30,36 @@ from femwalk.geometry.domain import Domain
 from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.mesh.triangulation import CELL_NAMES
 from femwalk.markov.timing import as_times
+from femwalk.markov.transition import previewing
 from femwalk.output.folders import check_format, save_density
-from femwalk.output.reports import REPORT, Destination, Extras, Pictures
+from femwalk.output.reports import REPORT, Destination, Extras, Pictures, begin_picture
 from femwalk.output.scenes import as_fields
-from femwalk.view.draw import preloading
+from femwalk.results.transition import TransitionResult
 from femwalk.view.movie import FPS, FRAMES, Film
 from femwalk.view.style import Style
 from femwalk.walk.transition import Transition, filmed, save_with_survival
+from femwalk.walk.walk import Walk
 
 
 def demo(options: Namespace) -> None:
     check_destination(options.output)
     extras = _extras(options)
-    with preloading(options.name in demos.IN_SPACE):
-        result = getattr(demos, options.name.replace("-", "_"))()
-    describe(result.walk.mesh, result.walk.order)
-    _save(result, options, extras, Destination(options.output))
+    with drawing_beside(options.name in demos.IN_SPACE):
+        result, extras = _previewed(getattr(demos, options.name.replace("-", "_")), extras)
+        describe(result.walk.mesh, result.walk.order)
+        _save(result, options, extras, Destination(options.output))
+
+
+def _previewed(solve: Callable[[], Transition], extras: Extras) -> tuple[Transition, Extras]:
+    """The result, and `extras` with its picture, which is begun while the error is being found."""
+    begun: list[Callable[[], bytes] | None] = [None]
+
+    def begin(result: TransitionResult) -> None:
+        with suppress(Exception):  # which must not cost the numbers; saving will tell of it
+            begun.append(begin_picture(result, extras))
+
+    with previewing(begin):
+        return solve(), replace(extras, begun=begun[-1])
 
 
 def walk(options: Namespace) -> None:
@@ -59,7 +77,7 @@ def walk(options: Namespace) -> None:
     stations = None if options.at is None else inputs.read_stations(options, shape)
     targets = passage.read_targets(options, shape)
     times = None if options.time is None else as_times(np.concatenate(options.time))
-    with preloading(inputs.coordinates(shape) == 3):
+    with drawing_beside(inputs.coordinates(shape) == 3):
         walk = maker()
         describe(walk.mesh, walk.order)
         locate = unwrap(walk.mesh).locator.locate
@@ -67,9 +85,25 @@ def walk(options: Namespace) -> None:
             warn(f"{outside.sum():,} of {len(outside):,} stations are outside, and get no values.")
         source = sources[0] if len(sources) == 1 else sources
         asked = {name: getattr(options, name) for name in ("tol", "estimate_error", "client")}
-        result = walk.transition(source, times, **asked)
-    if result.walk is not walk:
-        describe(result.walk.mesh, result.walk.order)
+        solve = partial(walk.transition, source, times, **asked)
+        result, extras = _previewed(solve, extras) if options.paths is None else (solve(), extras)
+        if result.walk is not walk:
+            describe(result.walk.mesh, result.walk.order)
+        extras = _with_asked(extras, result, walk, options, stations, targets)
+        to = Destination(options.output, options.format, resolution=options.resolution)
+        _save(result, options, extras, to)
+
+
+def _with_asked(
+    extras: Extras,
+    result: Transition,
+    walk: Walk,
+    options: Namespace,
+    stations: Any,
+    targets: list[Any],
+) -> Extras:
+    """`extras`, with what --at, --absorbing, --target and --paths add."""
+    sources = np.atleast_2d(np.asarray(result.sources))
     if stations is not None:
         columns = unwrap(result.probability).columns(stations.features)
         extras = replace(extras, files={"stations.csv": partial(stations.write, added=columns)})
@@ -81,8 +115,7 @@ def walk(options: Namespace) -> None:
     if options.paths is not None:
         paths = passage.sampled_paths(result, options.paths, options.seed)
         extras = replace(extras, paths=paths, summary=extras.summary | {"seed": options.seed})
-    to = Destination(options.output, options.format, resolution=options.resolution)
-    _save(result, options, extras, to)
+    return extras
 
 
 def check_looks(options: Namespace, shape: Domain | Mesh) -> None:

@@ -17,6 +17,7 @@ from femwalk.cli.case.times import curve_times, read_times
 from femwalk.cli.case.values import Values
 from femwalk.cli.commands import check_looks, describe, style_of, wrote
 from femwalk.cli.guard import surviving
+from femwalk.cli.warming import drawing_beside
 from femwalk.errors import InputError, note, warn
 from femwalk.fem.fields.field import field_of
 from femwalk.fem.fields.function import time_caption
@@ -52,30 +53,31 @@ def simulate(flags: Namespace) -> None:
     values = Values(shape, options, guard, asked)
     terms, probes = read_terms(case, values), read_probes(case, shape)
 
-    where, coefficients, (start, supply, decay) = terms.on(inputs.sized(shape, options))
-    passed = {key: getattr(options, key) for key in PASSED}
-    walk = Walk.from_coefficients(where, **coefficients, **passed)
-    describe(walk.mesh, walk.order)
-    _warn_of_outsiders(probes, walk)
-    times, even = curve_times(asked, values.corners, len(walk.mesh.points))
-    judged = np.isin(times, asked)
-    run = Run(start, times, supply, decay, False, tol, values.epoch, judged)
-    result = evolve(unwrap(walk).discrete, run)
-    if result.discrete.space.front is not walk.mesh:
-        describe(result.discrete.space.front, result.discrete.space.order)
-    if options.estimate_error:
-        result.error()
+    with drawing_beside(bounds_of(shape).shape[1] == 3):
+        where, coefficients, (start, supply, decay) = terms.on(inputs.sized(shape, options))
+        passed = {key: getattr(options, key) for key in PASSED}
+        walk = Walk.from_coefficients(where, **coefficients, **passed)
+        describe(walk.mesh, walk.order)
+        _warn_of_outsiders(probes, walk)
+        times, even = curve_times(asked, values.corners, len(walk.mesh.points))
+        judged = np.isin(times, asked)
+        run = Run(start, times, supply, decay, False, tol, values.epoch, judged)
+        result = evolve(unwrap(walk).discrete, run)
+        if result.discrete.space.front is not walk.mesh:
+            describe(result.discrete.space.front, result.discrete.space.order)
+        if options.estimate_error:
+            result.error()
 
-    rows = np.flatnonzero(judged)
-    books = Books(result, balance_of(result.balance), probes, rows)
-    files: dict[str, Callable[[Path], None]] = {BOOKS_FILE: books.write}
-    if probes:
-        files[PROBES_FILE] = books.write_probes
-    extras = Extras(style=style, files=files, films=_films(options, result, rows, even))
-    to = Destination(options.output, options.format, resolution=options.resolution)
-    save_evolution(books, to, extras)
-    _tell(books, list(terms.walls), bool(case.wells))
-    wrote(options.output, PICTURE)
+        rows = np.flatnonzero(judged)
+        books = Books(result, balance_of(result.balance), probes, rows)
+        files: dict[str, Callable[[Path], None]] = {BOOKS_FILE: books.write}
+        if probes:
+            files[PROBES_FILE] = books.write_probes
+        extras = Extras(style=style, files=files, films=_films(options, result, rows, even))
+        to = Destination(options.output, options.format, resolution=options.resolution)
+        save_evolution(books, to, extras)
+        _tell(books, list(terms.walls), bool(case.wells))
+        wrote(options.output, PICTURE)
 
 
 def _check_output(options: Namespace, shape: Shape, times: np.ndarray) -> None:

@@ -75,7 +75,13 @@ class DiscreteProblem:
                 "the coefficients are too large or too small for floating point. Rescale the "
                 "density or the rate, or raise the density's smallest values with floor=."
             )
-        system = System(self.mass, stiffness, np.array(lost), self.mesh.dim, not problem.drift)
+        kind: Any = (
+            self.mesh.dim,
+            not problem.drift,
+            False,
+            None if problem.drift else space.analysis,
+        )
+        system = System(self.mass, stiffness, np.array(lost), *kind)
         self.leaks: dict[int, sp.csr_array] = {}
         self.changing, held = list(self.transport.changing), np.zeros(size)
         for number, wall in enumerate(self.walls):

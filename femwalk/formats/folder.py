@@ -8,11 +8,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from femwalk.errors import InputError
 from femwalk.files import PathLike, check_unprotected, check_writable, sibling, writing
 from femwalk.version import __version__
+
+if TYPE_CHECKING:  # the command line reads summaries before it needs NumPy
+    import numpy as np
+
+    from femwalk.formats.meshes.record import MeshRecord
 
 # Only what format 1 cannot hold is written in the later one.
 FORMAT = 2
@@ -24,6 +29,8 @@ PARTS = ("drift", "tensor")
 STEP_FILE = "walk_{:04d}.vtu"
 # The cell arrays of the mesh's file: ρ, w and c κ.
 COEFFICIENTS = ("femwalk:density", "femwalk:capacity", "femwalk:conductivity")
+# The note that gives some of those, within cells, as a factor times ρ to a power.
+POWERS = "powers"
 # The cell array that has the weight of the field of this name.
 WEIGHT = "femwalk:weight:{}"
 # In a result folder, the number of the coefficient that weighs each field.
@@ -44,6 +51,15 @@ def read_summary(folder: PathLike) -> dict[str, Any]:
     if not isinstance(summary["format"], int) or summary["format"] > FORMAT:
         raise InputError(f"{folder} is from femwalk {summary['femwalk']}. Upgrade to use it.")
     return summary
+
+
+def coefficient_arrays(record: "MeshRecord") -> dict[str, "np.ndarray"]:
+    """The cell arrays of a folder's mesh, with those that are stored only as powers of ρ."""
+    arrays, density = dict(record.cell_data), f"{COEFFICIENTS[0]}:"
+    for name, (factor, power) in record.notes.get(POWERS, {}).items():
+        for key in (key for key in record.cell_data if key.startswith(density)):
+            arrays[key.replace(density, f"{name}:")] = factor * arrays[key] ** power
+    return arrays
 
 
 @contextmanager

@@ -25,7 +25,7 @@ def run_script(script: Path, job: Any, seconds: float, keep: bool = False) -> An
     key = _key(script)
     child = _WAITING.pop(key, None)
     if child is None or child.ended():
-        child = _Child(*key[:2])
+        child = Child(script)
     with ExitStack() as ending:
         ending.callback(child.end)
         answer = child.answer(job, seconds)
@@ -37,7 +37,7 @@ def run_script(script: Path, job: Any, seconds: float, keep: bool = False) -> An
 def start_ahead(script: Path) -> None:
     """Let a `script` that will soon get a job do its imports meanwhile."""
     if (key := _key(script)) not in _WAITING:
-        _WAITING[key] = _Child(*key[:2])
+        _WAITING[key] = Child(script)
 
 
 def _key(script: Path) -> tuple[Path, str, int]:
@@ -49,8 +49,11 @@ def _key(script: Path) -> tuple[Path, str, int]:
     return script, os.pathsep.join(filter(None, map(str, sys.path[1:]))), os.getpid()
 
 
-class _Child:
-    def __init__(self, script: Path, path: str) -> None:
+class Child:
+    """The process of a `script`, which answers one job at a time."""
+
+    def __init__(self, script: Path) -> None:
+        path = _key(script)[1]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", str(script)], env=os.environ | {"PYTHONPATH": path},
@@ -86,12 +89,16 @@ class _Child:
             self.end()
         return dead
 
+    def kill(self) -> None:
+        """End it from another thread than the one that waits for its answer."""
+        self._process.kill()
+
     def end(self) -> None:
         with suppress(OSError), self._errors, self._process:
             self._process.kill()
 
 
-_WAITING: dict[tuple[Path, str, int], _Child] = {}
+_WAITING: dict[tuple[Path, str, int], Child] = {}
 
 
 @atexit.register

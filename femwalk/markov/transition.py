@@ -1,5 +1,8 @@
 """From a source to where its walkers are."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 import numpy as np
@@ -38,6 +41,17 @@ from femwalk.results.transition import TransitionResult
 RUN_UP = 100
 # A kernel's cells are refined for so many of its sources at a time.
 AT_ONCE = 256
+_WATCHER = ContextVar[Callable[[TransitionResult], None] | None]("femwalk_watcher", default=None)
+
+
+@contextmanager
+def previewing(watcher: Callable[[TransitionResult], None]) -> Iterator[None]:
+    """A block in which the `watcher` sees each transition's final fields, before their error."""
+    token = _WATCHER.set(watcher)
+    try:
+        yield
+    finally:
+        _WATCHER.reset(token)
 
 
 def transition(
@@ -66,6 +80,8 @@ def transition(
             if method.solver == "products" and not whole:
                 method = replace(method, solver="auto")
             found = _walked(discrete, own[rows], flat, method, store if whole else None)
+            if whole and problem.accuracy is None and (watcher := _WATCHER.get()):
+                watcher(TransitionResult(discrete, points, times, *found[:2], {"tol": method.tol}))
             return Answer(found.phi, (found, own))
 
         question = Question(ask, _features(first, source, flat.min()), divisible=True)

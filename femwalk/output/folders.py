@@ -26,12 +26,14 @@ from femwalk.formats.folder import (
     MESH_FILE,
     OWN_FILE,
     PARTS,
+    POWERS,
     STEP_FILE,
     result_folder,
 )
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.formats.meshes.writer import write_mesh, write_pvd, write_step, write_xdmf
 from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.numerics.parallel.threads import mapped
 from femwalk.output import reports
 from femwalk.output.books import Books
 from femwalk.output.paths import save_paths
@@ -40,6 +42,8 @@ from femwalk.results.transition import TransitionResult
 from femwalk.view.style import Style
 
 FORMATS = ("vtu", "xdmf", "tif")
+# Steps that are compressed at once.
+WRITERS = 2
 
 
 def source_array(field: str, source: int, sources: int) -> str:
@@ -139,9 +143,12 @@ def _write_series(
             space, rows = parts[0].function.space, [part.function.values for part in parts]
             save_function(GridFunction(space, np.array(rows), key, ("component",)), draft / name)
     bare = MeshRecord(discrete.mesh.points, discrete.mesh.cells)
-    for step in range(len(times)):
+
+    def write(step: int) -> None:
         progress("Saving", step / len(times))
         write_step(draft / STEP_FILE.format(step), replace(bare, node_data=arrays(step)))
+
+    list(mapped(write, range(len(times)), WRITERS))
     # Viewers know no infinite time, so the steady state stands at twice the last finite one.
     steady = 2 * times[np.isfinite(times)].max(initial=0) or 1
     shown = np.where(np.isinf(times), steady, times).tolist()
@@ -198,8 +205,17 @@ def _arrays(result: TransitionResult, step: int) -> dict[str, np.ndarray]:
 
 def _write_medium(discrete: DiscreteProblem, path: Path) -> None:
     record, (samples, borders, jumps) = record_of(discrete.space), discrete.overlay
-    for name, means, values in zip(COEFFICIENTS, *discrete.coefficients, strict=True):
-        record.cell_data.update(packed(name, discrete.space, means, values))
+    medium, powers = discrete.problem.medium, {}
+    a, b = (1.0, 1.0) if medium.model is None else (float(medium.model.a), float(medium.model.b))
+    laws = (None, (1.0, a), (medium.rate, b))
+    for name, law, means, values in zip(COEFFICIENTS, laws, *discrete.coefficients, strict=True):
+        arrays = packed(name, discrete.space, means, values)
+        varies = len(arrays) > 1 and f"{COEFFICIENTS[0]}:0" in record.cell_data
+        if varies and law and np.array_equal(values, law[0] * discrete.rho ** law[1]):
+            arrays, powers[name] = {name: means}, law
+        record.cell_data.update(arrays)
+    if powers:
+        record.notes[POWERS] = powers
     overlay = {"samples": samples.tolist(), "borders": borders.tolist(), "jumps": jumps}
     write_mesh(path, replace(record, notes=record.notes | {"marks": overlay}))
 

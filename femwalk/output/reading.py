@@ -23,6 +23,7 @@ from femwalk.formats.folder import (
     OWN_FILE,
     PARTS,
     STEP_FILE,
+    coefficient_arrays,
     damage_named,
     read_summary,
 )
@@ -86,9 +87,8 @@ def _balance(plain: dict[str, Any] | None) -> MassBalance:
 def _discrete(folder: Path, summary: dict[str, Any]) -> DiscreteProblem:
     record = read_vtu(folder / MESH_FILE)
     space, shown, width = space_of(record), record.notes["marks"], record.points.shape[1]
-    means, forms = zip(
-        *(unpacked(key, space, record.cell_data) for key in COEFFICIENTS), strict=True
-    )
+    arrays = coefficient_arrays(record)
+    means, forms = zip(*(unpacked(key, space, arrays) for key in COEFFICIENTS), strict=True)
     name, exponents = summary["model"], summary["exponents"]
     model = None if exponents is None else Model(exponents[0], exponents[1], name=name)
     medium = StoredMedium(name, space, means, forms, model, summary["rate"], summary["settings"])

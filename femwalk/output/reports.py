@@ -9,15 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from femwalk.checks import show
+from femwalk.errors import progress
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.fields.pictures import field_scene, panels_of
-from femwalk.files import PathLike
+from femwalk.files import PathLike, write_bytes
 from femwalk.output.books import Books
 from femwalk.output.scenes import followed, panels_in_time, picture, scene_of
 from femwalk.results.transition import TransitionResult
-from femwalk.view.draw import draw
+from femwalk.view.defaults import with_defaults
+from femwalk.view.draw import draw, encoded
 from femwalk.view.report import LineChart, write_report
 from femwalk.view.scene import Dots, Scene, evenly_spaced
+from femwalk.view.studio import order
 from femwalk.view.style import Style
 
 # By a file's name, what draws it, given its path and the folder's summary.
@@ -49,7 +52,7 @@ class Extras:
     """More for a result's folder, and how its picture is to look.
 
     `paths` run to a transition's last time, and `files` has writers by name. With no `survival`,
-    the report shows the result's own masses.
+    the report shows the result's own masses. `begun` fetches a picture that was ordered early.
     """
 
     fields: list[str] = field(default_factory=lambda: ["psi"])
@@ -60,6 +63,13 @@ class Extras:
     pictures: dict[str, Scene] = field(default_factory=dict)
     films: Pictures = field(default_factory=dict)
     survival: Survival | None = None
+    begun: Callable[[], bytes] | None = None
+
+
+def begin_picture(result: TransitionResult, extras: Extras) -> Callable[[], bytes]:
+    """What fetches the main picture of a transition."""
+    scene = picture(result, extras.fields, extras.paths, extras.style)
+    return order(encoded, with_defaults(scene), "png")
 
 
 def stills(name: str, scene: Scene | Dots) -> Pictures:
@@ -74,21 +84,22 @@ def stills(name: str, scene: Scene | Dots) -> Pictures:
 def transition_pictures(result: TransitionResult, extras: Extras) -> Pictures:
     def report(path: Path, summary: dict[str, Any]) -> None:
         sources, times, style = followed(result), result.times.reshape(-1), extras.style
-        order, points = np.argsort(times), result.points if len(result.phi) > 1 else None
-        steps, series = order[evenly_spaced(len(times), STEPS // len(sources))], {}
+        ranks, points = np.argsort(times), result.points if len(result.phi) > 1 else None
+        steps, series = ranks[evenly_spaced(len(times), STEPS // len(sources))], {}
         for row in sources:
             rows = panels_in_time(result, extras.fields[-1:], row, steps, extras.paths, style.log)
             origin = "" if points is None else f"source {row}: {show(points[row], 7)}"
             series[origin] = scene_of(result, [each[0] for each in rows], style=style)
-        shares = np.c_[np.ones(len(sources)), result.mass[sources][:, order]]
-        left = extras.survival or Survival(np.r_[0, times[order]], shares)
+        shares = np.c_[np.ones(len(sources)), result.mass[sources][:, ranks]]
+        left = extras.survival or Survival(np.r_[0, times[ranks]], shares)
         curves = dict(zip(series, left.shares, strict=True))
         unit = result.discrete.problem.time_unit
         chart = LineChart("Survival", left.times, curves, unit, left.label)
         write_report(path, summary, series, [PICTURE, *extras.pictures], chart)
 
     def main(path: Path, _: dict[str, Any]) -> None:
-        draw(picture(result, extras.fields, extras.paths, extras.style), path)
+        progress("Drawing")
+        write_bytes(path, (extras.begun or begin_picture(result, extras))())
 
     others = dict.fromkeys(extras.pictures, lambda path, _: draw(extras.pictures[path.name], path))
     return {PICTURE: main, **others, **extras.films, REPORT: report}

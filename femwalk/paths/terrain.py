@@ -187,8 +187,8 @@ class Terrain:
         lengths = np.linalg.norm(np.diff(topology.edges_of(corners), axis=2), axis=3).ravel()
         edges, changes = edges[first], GROWTH * lengths[first]
         # From a sharp place they grow as if from nothing, but are never shorter than there.
-        growing = topology.graded(at_nodes * (1 - self._sharp), edges, changes)
-        return np.maximum(growing, topology.graded(at_nodes, edges, changes / 20))
+        growing = topology.grading(edges, changes, len(at_nodes))(at_nodes * (1 - self._sharp))
+        return np.maximum(growing, topology.grading(edges, changes / 20, len(at_nodes))(at_nodes))
 
     def moves_per_time(self) -> np.ndarray:
         """In each cell, about how many flights and crossings a walker makes in a unit of time."""

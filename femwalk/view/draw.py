@@ -6,10 +6,6 @@ Matplotlib and PyVista take seconds to import, so they are imported only when th
 import io
 import os
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,29 +13,10 @@ from femwalk.errors import InputError, progress, warn
 from femwalk.files import PathLike, write_bytes
 from femwalk.view.defaults import with_defaults
 from femwalk.view.scene import Dots, Scene
-from femwalk.view.spatial.opengl import has_opengl, has_screen
+from femwalk.view.spatial.opengl import has_screen
+from femwalk.view.studio import order
 
 FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
-
-
-@contextmanager
-def preloading(spatial: bool) -> Iterator[None]:
-    """A block that draws nothing, during which the libraries load while solvers and mesher work."""
-
-    def load() -> None:
-        with suppress(Exception):  # the picture will meet it again, and tell of it
-            if spatial:
-                has_opengl()
-            for name in (
-                "matplotlib.figure",
-                "matplotlib.backends.backend_agg",
-                "pyvista.plotting",
-            )[: 2 + spatial]:
-                import_module(name)
-
-    (thread := threading.Thread(target=load, daemon=True)).start()
-    yield
-    thread.join()
 
 
 def draw(scene: Scene | Dots, file: PathLike | None, plotter: Any = None) -> Any:
@@ -63,7 +40,7 @@ def draw(scene: Scene | Dots, file: PathLike | None, plotter: Any = None) -> Any
     elif file is not None:
         path, format = destination(file, FORMATS)
         progress("Drawing")
-        write_bytes(path, encoded(scene, format))
+        write_bytes(path, order(encoded, scene, format)())
     elif _in_notebook():
         from IPython.display import Image, display
 

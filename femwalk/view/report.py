@@ -1,6 +1,7 @@
 """One HTML file that shows a result, and needs no network."""
 
 import base64
+import gzip
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from femwalk.view.defaults import with_defaults
 from femwalk.view.draw import encoded
 from femwalk.view.scene import Scene
 from femwalk.view.spatial.opengl import has_opengl
+from femwalk.view.studio import order
 
 # A scene of more triangles would make a file of over 20 MB, so it is shown as frames.
 LARGEST_SCENE = 400_000
@@ -59,9 +61,22 @@ def write_report(
     curves: Sequence[LineChart] = (),
 ) -> None:
     """Write the page, to step through the panels of each of `series`. `pictures` lie beside it."""
+    progress("Writing the report")
+    drawn = filter(Path.exists, map(path.with_name, pictures))
+    figures = [_figure(file.name, file.read_bytes()) for file in drawn]
+    write_bytes(path, order(_page, summary, series, figures, chart, grids, curves)())
+
+
+def _page(
+    summary: dict[str, Any],
+    series: dict[str, Scene],
+    figures: list[str],
+    chart: LineChart | None,
+    grids: Sequence[Grid],
+    curves: Sequence[LineChart],
+) -> bytes:
     from femwalk.view import web  # Matplotlib is slow to import
 
-    progress("Writing the report")
     scripts, arrays, steps = web.libraries(), dict[str, Any](), []
     for name, scene in series.items():
         scene = with_defaults(web.staged(scene))
@@ -72,10 +87,9 @@ def write_report(
             steps.append((name, [web.frame(scene, panel, arrays) for panel in scene.panels]))
         elif len(scene.extents) < 3 or has_opengl():
             steps.append((name, list(_frames(scene))))
-    own = [web.STATIC / "stage.js"] if scripts and steps else []
-    code = [*((scripts or []) if own else []), *own, web.STATIC / "report.js"]
-    drawn = filter(Path.exists, map(path.with_name, pictures))
-    figures = [_figure(file.name, file.read_bytes()) for file in drawn]
+    code = [*scripts, web.STATIC / "stage.js"] if scripts and steps else []
+    data = f"window.femwalkData = {json.dumps({'series': steps, 'arrays': arrays})}".encode()
+    packed = gzip.compress(b"\n;".join([*map(Path.read_bytes, code), data]), 4, mtime=0)
     warnings = "".join(f"<li>{escape(text)}</li>" for text in summary["warnings"])
     page = Template((web.STATIC / "report.html").read_text("utf-8")).substitute(
         kind=escape(summary["kind"]),
@@ -90,11 +104,10 @@ def write_report(
             f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>"
             for name, text in _rows({k: v for k, v in summary.items() if k not in SKIPPED})
         ),
-        # With no "<" in it, no name in the data can end its element.
-        data=json.dumps({"series": steps, "arrays": arrays}).replace("<", "\\u003c"),
-        scripts="".join(f"<script>{each.read_text('utf-8')}</script>" for each in code),
+        packed=base64.b64encode(packed).decode(),
+        script=(web.STATIC / "report.js").read_text("utf-8"),
     )
-    write_bytes(path, page.encode(errors="replace"))
+    return page.encode(errors="replace")
 
 
 def _frames(scene: Scene) -> Iterator[dict[str, str]]:

@@ -30,8 +30,8 @@ from femwalk.geometry.meshing.sizing import DEFAULT_NODES, Following, check_node
 
 # Meshes aim at this share of the budget, as walls and borders add nodes that are hard to foresee.
 AIM = 0.8
-# A pilot mesh has this share of the nodes, or as many as cost no more than starting the mesher.
-PILOT_SHARE, PILOT_NODES = 0.25, 4000
+# A pilot mesh has this share of the nodes, or by dimension as many as cost next to nothing.
+PILOT_SHARE, PILOT_NODES = 0.25, {1: 4000, 2: 2500, 3: 4000}
 # One that proves too coarse somewhere is graded in turn.
 PILOT_ROUNDS = 3
 # The order that gives the least error in a given time, where all is smooth, …
@@ -44,6 +44,8 @@ GRAINY_ORDER = 2
 HIGH_SHARE = {1: 1.0, 2: 1.0, 3: 0.6}
 # … and the nodes beyond which their factor outgrows a laptop, unless the user asks for it.
 MOST_NODES = {1: 50_000, 2: 500_000, 3: 100_000}
+# A plane mesh that is graded round one focus does with this share of the nodes.
+FOCUSED = 0.4
 # With an accuracy to reach, the first mesh of a smooth medium has so many nodes.
 COARSE_NODES = {1: 100, 2: 1500, 3: 2000}
 # Each corner of an outline brings about so many corners of cells with it.
@@ -136,6 +138,10 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
     order = fixed or (GRAINY_ORDER if grainy else smooth)
     usual = DEFAULT_NODES[dim] * (HIGH_SHARE[dim] if order > GRAINY_ORDER else 1)
     nodes = usual if given is None else AIM * min(given, np.inf if fixed else MOST_NODES[dim])
+    share = 1.0
+    if problem.focus is not None and given is None and dim == 2 and order > 1:
+        share = min(FOCUSED * len(np.atleast_2d(problem.focus)) ** 0.25, 1)
+    nodes, ease = share * nodes, share**-3  # as the cells' error goes, so may that at corners
     budget = given or LEEWAY * DEFAULT_NODES[dim]
     coarse = accuracy is not None and not any(isinstance(p, Deferred) or p.grainy for p in parts)
     if accuracy is not None:
@@ -163,7 +169,7 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
 
     def laid_out(mesher: Mesher) -> Layout:
         with muted() as said:
-            cells, goal = mesher.cells(), accuracy or GOAL[dim] * (1 if mesher.order > 1 else 30)
+            cells, goal = mesher.cells(), accuracy or GOAL[dim] * (ease if mesher.order > 1 else 30)
         levels = _levels(problem, cells)
         return Layout(
             problem, cells, mesher.order, budget, goal, levels, mesher=mesher, remarks=tuple(said)
@@ -232,8 +238,8 @@ def _piloted(problem: Problem, mesher: Mesher) -> Mesher:
     even = all(isinstance(part, Constant) for part in problem.medium.parts())
     if even and not len(focus) and problem.metric is None:
         return mesher
-    few = min(mesher.nodes, max(PILOT_SHARE * mesher.nodes, PILOT_NODES))
-    rough = mesher.following._replace(bends=2, cornered=False, smoothed=np.inf)
+    few = min(mesher.nodes, max(PILOT_SHARE * mesher.nodes, PILOT_NODES[mesher.domain.dim]))
+    rough = mesher.following._replace(bends=2, cornered=False, smoothed=np.inf, gradation=None)
     for _ in range(PILOT_ROUNDS):
         with muted():  # the final mesh has the same to say
             cells = replace(mesher, nodes=few, metric=None, following=rough, revolved=False).cells()

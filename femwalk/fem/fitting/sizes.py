@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from femwalk.errors import muted
 from femwalk.fem.problem.problem import Problem
 from femwalk.fem.space.space import Space
-from femwalk.geometry.cells.topology import edges_of, first_of_each, graded, row_labels
+from femwalk.geometry.cells.topology import edges_of, first_of_each, grading, row_labels
 from femwalk.geometry.mesh.mesh import mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.geometry.meshing.sizing import NODES_PER_CUBE, size_for
@@ -60,11 +60,11 @@ class SizeField:
         self._scales = np.minimum(pilot.at_nodes(lengths), EDGE_RELIEF * self._scales)
         if len(foci):  # and at a distance r from a source, the field is smooth over about r
             start = np.where(np.isin(np.arange(len(pilot.points)), foci), 0, extent)
-            self._scales *= 1 + self._limited(start, 1) / (FOCUS * extent)
+            self._scales *= 1 + self._limiting(1)(start) / (FOCUS * extent)
 
-    def _limited(self, values: np.ndarray, slope: float) -> np.ndarray:
-        """The largest values under `values` that change by at most `slope` along any edge."""
-        return graded(values, self._edges, slope * self._lengths)
+    def _limiting(self, slope: float) -> Callable[[np.ndarray], np.ndarray]:
+        """To the largest values under some that change by at most `slope` along any edge."""
+        return grading(self._edges, slope * self._lengths, len(self._pilot.points))
 
     def _sizes(self, nodes: float) -> np.ndarray:
         if nodes in self._known:
@@ -73,9 +73,10 @@ class SizeField:
         uniform = size_for(nodes, pilot.measure, dim)
         finest, coarsest = FINEST * uniform, COARSEST[dim] * uniform
         low, high = np.log(finest / self._scales.max()), np.log(coarsest / self._scales.min())
+        limited = self._limiting(GRADATION)
         while high - low > 0.005:
             middle = (low + high) / 2
-            sizes = self._limited((np.exp(middle) * self._scales).clip(finest, coarsest), GRADATION)
+            sizes = limited((np.exp(middle) * self._scales).clip(finest, coarsest))
             count = NODES_PER_CUBE[dim] * pilot.volumes @ sizes[pilot.cells].mean(axis=1) ** -dim
             low, high = (middle, high) if count > nodes else (low, middle)
         return self._known.setdefault(nodes, sizes)

@@ -16,6 +16,7 @@ from femwalk.geometry.mesh.locator import Location
 from femwalk.geometry.mesh.mapped import MappedCells
 from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.mesh.triangulation import Triangulation
+from femwalk.numerics.linear.factor import Analysis
 
 # Points evaluated at once, which bounds the working memory.
 CHUNK = 1 << 18
@@ -111,6 +112,11 @@ class Space:
     def size(self) -> int:
         """The number of unknowns."""
         return len(self.mesh.points)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """What the factors of symmetric problems on it share."""
+        return Analysis()
 
     def inherited(self, mesh: Triangulation) -> Callable[[Quadrature], Quadrature] | None:
         """If this space's cells are pieces of those of `mesh`, what takes points to them."""

@@ -1,5 +1,6 @@
 """How simplices connect. Cells are rows of node numbers."""
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -129,11 +130,17 @@ def ragged(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return runs, np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
 
 
-def graded(values: np.ndarray, edges: np.ndarray, changes: np.ndarray) -> np.ndarray:
-    """The largest values under `values` that differ by at most `changes` along distinct `edges`."""
-    count = len(values)
+def grading(
+    edges: np.ndarray, changes: np.ndarray, count: int
+) -> Callable[[np.ndarray], np.ndarray]:
+    """From values at `count` nodes to the largest below that keep to `changes` along `edges`."""
     # They are distances from one more node, which is joined to each by its value.
     ends = np.r_[edges, edges[:, ::-1], np.c_[np.full(count, count), np.arange(count)]]
-    weights = np.r_[changes, changes, values + 1e-300]
+    weights = np.r_[changes, changes, np.ones(count)]
     graph = sp.csr_array((weights, tuple(ends.T)), shape=(count + 1, count + 1))
-    return dijkstra(graph, indices=count)[:count]
+
+    def graded(values: np.ndarray) -> np.ndarray:
+        graph.data[-count:] = values + 1e-300
+        return dijkstra(graph, indices=count)[:count]
+
+    return graded

@@ -10,7 +10,7 @@ import numpy as np
 from femwalk.checks import as_points
 from femwalk.errors import InputError, warn
 from femwalk.files import PathLike, existing
-from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, WEIGHED_BY, WEIGHT
+from femwalk.formats.folder import COEFFICIENTS, MESH_FILE, WEIGHED_BY, WEIGHT, coefficient_arrays
 from femwalk.formats.meshes.record import MeshRecord
 from femwalk.geometry.cells import topology
 from femwalk.geometry.cells.repair import repair
@@ -49,7 +49,11 @@ def read_valid(path: PathLike, geographic: bool | None, crs: Any, unit: str | No
 
 def _completed(step: MeshRecord, whole: MeshRecord) -> MeshRecord:
     """A `step` of a result folder, with the names, frame and weights of the folder's mesh."""
-    own = {name: data for name, data in whole.cell_data.items() if name.startswith("femwalk:")}
+    own = {
+        name: data
+        for name, data in coefficient_arrays(whole).items()
+        if name.startswith("femwalk:")
+    }
     if not (np.array_equal(whole.cells, step.cells) and own.keys() >= set(COEFFICIENTS)):
         return step
     for name, number in WEIGHED_BY.items():

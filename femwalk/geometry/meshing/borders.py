@@ -168,10 +168,10 @@ class _Polylines:
     def _strays(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each chord, its furthest vertex and how far off that is; −1 and 0 if it has none."""
         chord = np.minimum(np.searchsorted(nodes, self.at, side="right") - 1, len(nodes) - 2)
-        placed = self._place(nodes)
-        offset, along = self.points - placed[chord], np.diff(placed, axis=0)[chord]
-        share = (offset * along).sum(axis=1) / np.maximum(np.square(along).sum(axis=1), 1e-300)
-        gaps = np.linalg.norm(offset - np.clip(share, 0, 1)[:, None] * along, axis=1)
+        placed, points = (each.view(complex)[:, 0] for each in (self._place(nodes), self.points))
+        offset, along = points - placed[chord], np.diff(placed)[chord]
+        share = (offset * along.conj()).real / np.maximum((along * along.conj()).real, 1e-300)
+        gaps = np.abs(offset - np.clip(share, 0, 1) * along)
         furthest, largest = np.full(len(nodes) - 1, -1), np.zeros(len(nodes) - 1)
         np.maximum.at(largest, chord, gaps)
         # Near ties go to the last vertex, so that rounding in the input does not decide them.

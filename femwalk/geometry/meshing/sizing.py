@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from femwalk.checks import as_positive, call_on_points, show
 from femwalk.errors import InputError
+from femwalk.geometry.cells.topology import first_of_each, row_labels
 from femwalk.geometry.frame import Chart
 from femwalk.geometry.shapes.shape import ON_THE_WALL, Shape
 from femwalk.limits import check_limit, require_memory
@@ -127,8 +128,10 @@ class Sizes:
         lows = np.indices(counts).reshape(dim, -1).T
         corners, values, cubes = [], [], 0.0
         while len(lows):
-            grid, inverse = np.unique((lows[:, None] + cube).reshape(-1, dim), False, True, axis=0)
-            points, inverse = origin + width * grid, inverse.reshape(len(lows), -1)
+            grid = (lows[:, None] + cube).reshape(-1, dim)
+            inverse = row_labels(grid + (grid.max() + 1) * np.arange(dim))  # which keeps axes apart
+            points = origin + width * grid[first_of_each(inverse)]
+            inverse = inverse.reshape(len(lows), -1)
             sizes, distances = (each[inverse] for each in self._extended(points))
             self.smallest = min(self.smallest, float(sizes.min()))
             done = BOX_WIDTH[dim] * (sizes + distances / 2).min(axis=1) >= width

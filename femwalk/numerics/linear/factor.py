@@ -87,18 +87,18 @@ class Analysis:
     """rslab's ordering of one pattern, which is half the work of a factor, for many factors."""
 
     def __init__(self) -> None:
-        self._pattern: tuple[np.ndarray, ...] = ()
-        self._used: Any = slice(None)
-        self._symbolic: Any = None
+        self._known: tuple[tuple[np.ndarray, ...], Any, Any] = ((), None, None)
 
     def factored(self, matrix: sp.csc_array, ordering: str, symmetric: bool) -> Any:
         matrix.sum_duplicates()
         pattern = matrix.indptr, matrix.indices
-        if not (self._pattern and all(map(np.array_equal, pattern, self._pattern))):
-            self._symbolic = rslab.analyze(matrix, "ldlt" if symmetric else "lu", ordering=ordering)
+        known, used, symbolic = self._known  # as one, since threads may share it
+        if not (known and all(map(np.array_equal, pattern, known))):
+            symbolic = rslab.analyze(matrix, "ldlt" if symmetric else "lu", ordering=ordering)
             columns = np.arange(matrix.shape[1]).repeat(np.diff(matrix.indptr))
-            self._pattern, self._used = pattern, (matrix.indices >= columns) | (not symmetric)
-        return self._symbolic.factor(matrix.data[self._used])
+            used = (matrix.indices >= columns) | (not symmetric)
+            self._known = pattern, used, symbolic
+        return symbolic.factor(matrix.data[used])
 
 
 class Factor:

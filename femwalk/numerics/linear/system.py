@@ -16,7 +16,14 @@ from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from femwalk.errors import InputError
 from femwalk.limits import capacity
 from femwalk.numerics.linear import multigrid
-from femwalk.numerics.linear.factor import PEAK_BYTES, SOLVE, Factor, SingularError, factor_size
+from femwalk.numerics.linear.factor import (
+    PEAK_BYTES,
+    SOLVE,
+    Analysis,
+    Factor,
+    SingularError,
+    factor_size,
+)
 from femwalk.numerics.linear.mass import DiagonalMass, Mass
 
 # Factors and modes kept between calls. The newest factor stays whatever its size.
@@ -36,6 +43,8 @@ ROUNDING_MARGIN = 10
 BOUNDING_STEPS = 8
 # The order of fewer nodes does not matter, as their values stay in the fastest cache.
 CACHED_NODES = 5000
+# A system of fewer unknowns keeps the ordering of its factors. Beyond it, memory matters more.
+ANALYSED = 80_000
 # A solid has longer rows than this, and a sheet is at most this many times √n across.
 SOLID_ROW, SHEET_WIDTH = 10, 9
 
@@ -53,7 +62,8 @@ class System:
     `leak` holds the row sums of the stiffness. They are given, not summed, because exact zeros
     matter: a connected piece that leaks nowhere is *closed*, and keeps its total for ever.
     With a drift they are the column sums, unless it is the `adjoint` of such a system.
-    `dim` is the dimension of the mesh, from which costs are estimated; 0 if there is none.
+    `dim` is the dimension of the mesh, from which costs are estimated; 0 if there is none. Systems
+    with one pattern may share its `analysis`.
     """
 
     def __init__(
@@ -64,12 +74,14 @@ class System:
         dim: int = 0,
         symmetric: bool = True,
         adjoint: bool = False,
+        analysis: Analysis | None = None,
     ) -> None:
         self.adjoint = adjoint
         self.mass, self.stiffness, self.leak, self.dim = mass, stiffness, leak, dim
         self.size, self.symmetric, self._spent = len(leak), symmetric, 0.0
         self._resolvents: dict[float, Resolvent] = {}
         self._lock, self._modes_bytes = threading.Lock(), 0
+        self.analysis = analysis or Analysis() if self.size < ANALYSED else None
 
     def __reduce__(self) -> tuple[Any, ...]:  # without its factors
         return System, (self.mass, self.stiffness, self.leak, *self.kind)
@@ -304,7 +316,7 @@ class Resolvent:
         self.factor = (
             multigrid.Multigrid(matrix, trial)
             if iterative
-            else Factor(matrix, trial, system.bulky, system.symmetric)
+            else Factor(matrix, trial, system.bulky, system.symmetric, system.analysis)
         )
         self.rounding = max(
             float(np.abs(self.factor.trial_solution - 1).max()), iterative * multigrid.ACCURACY

@@ -1,10 +1,14 @@
 // Steps through a report's frames: on the stage if the page has one, or else as images.
-(() => {
+(async () => {
   const element = (id) => document.getElementById(id);
-  const { series, arrays } = JSON.parse(element("data").textContent);
-  if (!series.length) return;
   const [choice, step, play] = ["series", "step", "play"].map(element);
   const MILLISECONDS_A_FRAME = 600;
+  const packed = Uint8Array.from(atob(element("packed").textContent), (letter) => letter.charCodeAt());
+  const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const code = await new Response(unpacked).text();
+  document.body.appendChild(Object.assign(document.createElement("script"), { text: code }));
+  const { series, arrays } = femwalkData;
+  if (!series.length) return;
   element("steps").hidden = false;
 
   let present;
