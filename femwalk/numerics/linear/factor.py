@@ -1,5 +1,7 @@
 """One interface to the sparse factorisers: rslab, with SciPy's SuperLU as the fallback."""
 
+import ctypes
+import sys
 import logging
 import os
 import threading
@@ -8,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import rslab
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 from threadpoolctl import ThreadpoolController
@@ -18,12 +19,22 @@ from femwalk.numerics.parallel.threads import cores
 
 logger = logging.getLogger(__name__)
 
+# rslab's allocator reads this as it loads. Otherwise a factor takes 40% more memory.
+_UNSET = (_EAGER := "MIMALLOC_ARENA_EAGER_COMMIT") not in os.environ
+os.environ.setdefault(_EAGER, "0")
+import rslab  # noqa: E402
+
+if _UNSET:
+    del os.environ[_EAGER]
+
 # A sound factor leaves a residual near 1e-16 of the terms of each row.
 BACKWARD_ERROR_LIMIT = 1e-10
 # For each entry of a factor: its bytes, those while it is made, and seconds in a solve.
 BYTES_PER_ENTRY, PEAK_BYTES, SOLVE = 12, 22, 1.8e-9
 # The values solved for at once stay in the cache, unless that would leave very few rows.
-SLAB, NARROWEST = 1 << 21, 8
+SLAB, NARROWEST = 1 << 19, 8
+# From this many entries on, a factor is worth preparing for.
+HEAVY = 1 << 19
 # In a fork, rslab hangs if its number of threads is set.
 _FORKED: list[bool] = []
 if hasattr(os, "register_at_fork"):
@@ -133,9 +144,9 @@ class Factor:
             logger.debug("%s left a large residual", attempt.__name__)
         raise SingularError
 
-    def solve(self, rows: np.ndarray) -> np.ndarray:
-        """Solve for each row of `rows`, `(count, n)`."""
-        solutions = np.empty(rows.shape, rows.dtype)
+    def solve(self, rows: np.ndarray, spare: bool = False) -> np.ndarray:
+        """Solve for each row of `rows`, `(count, n)`; in their place, if they are `spare`."""
+        solutions = rows if spare else np.empty(rows.shape, rows.dtype)
         width = max(NARROWEST, SLAB // rows.shape[1] // NARROWEST * NARROWEST)
         for start in range(0, len(rows), width):
             solutions[start : start + width] = self._solve_columns(rows[start : start + width].T).T
@@ -148,6 +159,9 @@ def _by_rslab(
     if not _FORKED and rslab.threads() != cores():
         rslab.set_threads(cores())
     ordering = "metis" if bulky else "amd"
+    if matrix.nnz > HEAVY and sys.platform == "linux":
+        # Its allocator cannot use what NumPy has freed, unless the C library gives that back.
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
     if analysis is None:
         factor = (rslab.ldlt if symmetric else rslab.lu)(matrix, ordering=ordering)
     else:

@@ -59,7 +59,7 @@ class DiagonalMass(Mass):
         return loads / self.diagonal
 
     def norm(self, states: np.ndarray) -> np.ndarray:
-        return np.sqrt(np.square(states) @ self.diagonal)
+        return np.sqrt(np.einsum("...n,...n,n->...", states, states, self.diagonal))
 
     def overlap(self, rows: np.ndarray) -> np.ndarray:
         return rows

@@ -46,8 +46,8 @@ class Multigrid:
         self.nbytes = int(2 * BYTES_PER_ENTRY * sum(level.A.nnz for level in solver.levels))
         self.trial_solution = self._solved(trial)
 
-    def solve(self, rows: np.ndarray) -> np.ndarray:
-        """Solve for each row of `rows`, `(count, n)`."""
+    def solve(self, rows: np.ndarray, spare: bool = False) -> np.ndarray:
+        """See `Factor.solve`."""
         return np.array([self._solved(row) for row in rows]).reshape(rows.shape)
 
     def _solved(self, load: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ ROUNDING_MARGIN = 10
 BOUNDING_STEPS = 8
 # The order of fewer nodes does not matter, as their values stay in the fastest cache.
 CACHED_NODES = 5000
-# A system of fewer unknowns keeps the ordering of its factors. Beyond it, memory matters more.
+# A sheet of fewer unknowns keeps the ordering of its factors. Elsewhere memory matters more.
 ANALYSED = 80_000
 # A solid has longer rows than this, and a sheet is at most this many times √n across.
 SOLID_ROW, SHEET_WIDTH = 10, 9
@@ -81,7 +81,7 @@ class System:
         self.size, self.symmetric, self._spent = len(leak), symmetric, 0.0
         self._resolvents: dict[float, Resolvent] = {}
         self._lock, self._modes_bytes = threading.Lock(), 0
-        self.analysis = analysis or Analysis() if self.size < ANALYSED else None
+        self.analysis = analysis or Analysis() if self.size < ANALYSED and dim in (1, 2) else None
 
     def __reduce__(self) -> tuple[Any, ...]:  # without its factors
         return System, (self.mass, self.stiffness, self.leak, *self.kind)
@@ -215,7 +215,8 @@ class System:
 
     def deflated(self, loads: np.ndarray) -> np.ndarray:
         """`loads`, less the part that never decays."""
-        return loads - self.equilibrium(loads) * self.mass.totals
+        rest = self.equilibrium(loads) * self.mass.totals
+        return np.subtract(loads, rest, out=rest)
 
     def deflate(self, states: np.ndarray) -> None:
         """Remove, in place, the part of `states` that never decays."""
@@ -329,9 +330,14 @@ class Resolvent:
         error = ROUNDING_MARGIN * self.rounding
         return 0 if error <= accuracy else int(np.ceil(np.log(accuracy) / np.log(error))) - 1
 
-    def solve(self, system: System, loads: np.ndarray, refinements: int = 0) -> np.ndarray:
-        """(M + step K)⁻¹ loads, less each closed piece's mean if K is symmetric."""
-        states = self.factor.solve(loads)
+    def solve(
+        self, system: System, loads: np.ndarray, refinements: int = 0, spare: bool = False
+    ) -> np.ndarray:
+        """(M + step K)⁻¹ loads, less each closed piece's mean if K is symmetric.
+
+        Loads that are `spare` may be overwritten.
+        """
+        states = self.factor.solve(loads, spare and not refinements)
         for _ in range(refinements):
             residual = loads - system.mass.apply(states) - self.step * system.apply(states)
             states += self.factor.solve(residual)

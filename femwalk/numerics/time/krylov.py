@@ -18,6 +18,8 @@ NEEDS = (Needs.SYMMETRY,)
 RATIO, MOST_STEPS = 2.0, 12
 # The error is an estimate in the max norm, so it must be this far under `tol`.
 SAFETY = 0.7
+# From this `tol` on, single precision will do for a result that is `MAX_LOSS` times smaller.
+SINGLE = 1e-3
 
 _X = np.sin(np.linspace(0, np.pi / 2, 33)) ** 2
 
@@ -30,21 +32,24 @@ def evolved(
     if resolvent.refinements(tol / max(ratios[-1], 1)):
         return None
     rest = system.equilibrium(loads)
-    first = resolvent.solve(system, system.deflated(loads))
+    first = resolvent.solve(system, system.deflated(loads), spare=True)
     first *= root
     sizes = np.maximum(np.sqrt(np.einsum("cn,cn->c", mass.overlap(first), first)), 1e-300)
     first /= sizes[:, None]
     start = orthonormalise(first, mass) * sizes
     at_rest = system.mass.norm(np.broadcast_to(rest, loads.shape))
     basis, coupling, matrix = [first], start, np.zeros((0, 0))
+    del first
     heights = np.full((len(times), count), np.inf)  # bounds on the results' peaks, once measured
     for _ in range(MOST_STEPS):
-        following = resolvent.solve(system, mass.overlap(basis[-1]) * root)
+        following = resolvent.solve(system, np.multiply(mass.overlap(basis[-1]), root, order="C"), spare=True)
         following *= root
         matrix = np.pad(matrix, (0, count))
         if len(basis) > 1:
             subtract(following, coupling, basis[-2])
             matrix[-count:, -2 * count : -count] = coupling
+            if tol >= SINGLE:  # from now on it only goes into the sums
+                basis[-2] = basis[-2].astype(np.float32)
         overlaps = inner(mass.overlap(following), basis[-1])
         matrix[-count:, -count:] = (overlaps + overlaps.T) / 2
         subtract(following, matrix[-count:, -count:], basis[-1])
@@ -71,6 +76,7 @@ def evolved(
                 heights = both_norms(system, states)[1] + peaks
                 if (peaks <= SAFETY * tol * (heights - 2 * peaks)).all():
                     return states
+                del states, state
         basis.append(following)
     return None
 

@@ -26,7 +26,7 @@ LONGEST = 1e9
 # The result is first measured when the tail is this many times too long for the first state, …
 EARLIEST = 0.5
 # … and a product is shared among the cores from this many multiplications on.
-SHARED = 1 << 20
+SHARED = 1 << 17
 # Progress is reported after so many multiplications, which take about a second.
 REPORTED = 1 << 30
 
