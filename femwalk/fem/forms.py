@@ -108,14 +108,20 @@ def _off_diagonal(space: Space, entries_of: Callable[[slice], np.ndarray]) -> sp
     unknowns = space.elements
     first, second = np.triu_indices(width := unknowns.shape[1], 1)
 
-    def part(at: slice) -> tuple[np.ndarray, ...]:
-        numbers = unknowns[at].astype(np.int32 if space.size < 1 << 31 else np.int64)
-        ends = numbers.take(first, axis=1).ravel(), numbers.take(second, axis=1).ravel()
-        return entries_of(at).ravel(), np.minimum(*ends), np.maximum(*ends)
+    entries = np.empty((len(unknowns), len(first)))
+    places = np.empty((2, *entries.shape), np.int32 if space.size < 1 << 31 else np.int64)
 
-    parts = in_parts(part, len(unknowns), min(PART, max(ENTRIES // width**2, FEWEST_CELLS)))
-    entries, *places = map(np.concatenate, zip(*parts, strict=True))
-    upper = sp.csr_array((entries, tuple(places)), shape=(space.size, space.size))
+    def part(at: slice) -> None:
+        numbers = unknowns[at].astype(places.dtype)
+        ends = numbers.take(first, axis=1), numbers.take(second, axis=1)
+        entries[at], places[0, at], places[1, at] = (
+            entries_of(at),
+            np.minimum(*ends),
+            np.maximum(*ends),
+        )
+
+    in_parts(part, len(unknowns), min(PART, max(ENTRIES // width**2, FEWEST_CELLS)))
+    upper = sp.csr_array((entries.ravel(), tuple(places.reshape(2, -1))), (space.size,) * 2)
     return upper + upper.T
 
 

@@ -23,6 +23,8 @@ LAST = 1e-3
 # If log h changes by more than the first number across a cell, the mesh distorts its tail. That is
 # made up for as far as the second.
 COARSE, COARSEST = 1.5, 3.0
+# The Brownian end is wrong if κ is this many times higher within so many of its spreads.
+STARK, SPREADS = 20.0, 3.0
 
 
 class Bridge:
@@ -69,6 +71,7 @@ class Bridge:
         self._near = np.isin(mesh.cells, location.nodes).sum(axis=1) > 0
         if np.ptp(discrete.capacity) or np.ptp(discrete.conductivity):
             check_resolution(discrete, load, end[None], time)
+            _check_jump(discrete, location.cells[0], self.end, min(first, time))
         inner = starts.nodes[~self._held[starts.nodes].any(axis=1)]
         change = np.ptp(self._logs[-1, inner], axis=1).max(initial=0)
         if time > first and change > COARSE:
@@ -113,3 +116,17 @@ class Bridge:
             vectors = np.einsum("xem,em->xm", flock.terrain.flat[:, :, cells[close]], offsets)
             pull[:, close] = flock.momenta(cells[close], vectors)
         return pull + flock.momenta(cells, kicks * np.sqrt(np.maximum(1 - spans / left, 0)))
+
+
+def _check_jump(discrete: DiscreteProblem, cell: int, end: np.ndarray, last: float) -> None:
+    """Warn if walkers may still be beyond a jump in the `last` time, which the mesh misses."""
+    mesh, kappa = discrete.mesh, discrete.conductivity
+    gap = mesh.frame.distance(mesh.centres[kappa > STARK * kappa[cell]], end).min(initial=np.inf)
+    spread = np.sqrt(2 * last * kappa[cell] / discrete.capacity[cell])
+    reach = SPREADS * spread * mesh.plain_sizes[cell] / mesh.sizes[cell]
+    if gap < reach:
+        warn(
+            f"a bridge that ends so near a jump in κ needs cells {reach / gap:.1f} times smaller "
+            "there, or it may be far too wide.",
+            ResolutionWarning,
+        )

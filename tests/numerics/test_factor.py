@@ -4,19 +4,18 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import rslab
 from reference import reflected_gaussian, worst
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import femwalk as fw
-from femwalk.numerics.linear import system
+from femwalk.numerics.linear import factor, system
 
 
 @pytest.fixture
 def factored(monkeypatch):
     """The sizes of the matrices that rslab has been given."""
-    sizes, ldlt = [], rslab.ldlt
-    monkeypatch.setattr(rslab, "ldlt", lambda A, **kw: sizes.append(A.shape[0]) or ldlt(A, **kw))
+    sizes, made = [], factor._by_rslab
+    monkeypatch.setattr(factor, "_by_rslab", lambda A, *a: sizes.append(A.shape[0]) or made(A, *a))
     return sizes
 
 
@@ -52,7 +51,7 @@ def errs(matrix, **_):
 
 @pytest.mark.parametrize("broken", [refuses, errs])
 def test_superlu_takes_over_from_a_broken_factoriser(square, monkeypatch, broken):
-    monkeypatch.setattr(rslab, "ldlt", broken)
+    monkeypatch.setattr(factor.Analysis, "factored", lambda _, matrix, *__: broken(matrix))
     got = fw.Walk(square).transition([0.3, 0.4], 0.03).phi.values
     assert worst(got, reflected_gaussian(square.points, np.array([0.3, 0.4]), 0.03)) < 0.01
 

@@ -254,3 +254,31 @@ def test_the_action_of_a_path_round_a_sharp_cape_is_that_of_the_way_round():
     assert walk.action(path, 1) == pytest.approx(
         (2 * np.hypot(0.09, 0.7) + 0.02) ** 2 / 4, rel=1e-3
     )
+
+
+def test_a_bridge_across_a_jump_follows_the_product_of_the_closed_forms():
+    """On a long rod with κ = 1 on the left, x / √κ is a skew Brownian motion."""
+    mesh, right, time = fw.Mesh(np.linspace(-4, 4, 81)[:, None], np.c_[:80, 1:81]), 4, 0.1
+    kappa = np.where(np.arange(80) < 40, 1, right)
+    walk, x = fw.Walk.from_coefficients(mesh, conductivity=kappa), np.arange(-3.9995, 4, 0.001)
+    middles = walk.sample_paths([-0.4], time, 3000, end=[0.5], steps=2, seed=0)[:, 1, 0]
+
+    def kernel(start):
+        root = np.sqrt(right)
+        y, y0 = (np.where(each > 0, each / root, each) for each in (x, start))
+        echo = np.sign(y0) * (root - 1) / (root + 1)
+        direct, mirrored = (np.exp(-(gap**2) / (2 * time)) for gap in (y - y0, abs(y) + abs(y0)))
+        return direct + echo * mirrored
+
+    shares = np.cumsum(kernel(-0.4) * kernel(0.5))
+    levels = [0.1, 0.5, 0.9]
+    exact, found = np.interp(levels, shares / shares[-1], x), np.quantile(middles, levels)
+    assert np.ptp(found) == pytest.approx(np.ptp(exact), rel=0.04)
+    assert abs(found[1] - exact[1]) < 0.03 * np.ptp(exact)
+
+
+def test_a_bridge_that_ends_a_few_cells_beyond_a_stark_jump_warns():
+    mesh = fw.Mesh(np.linspace(-1, 1, 21)[:, None], np.c_[:20, 1:21])
+    walk = fw.Walk.from_coefficients(mesh, conductivity=np.where(np.arange(20) < 10, 1, 0.04))
+    with pytest.warns(fw.ResolutionWarning, match="so near a jump in κ needs cells 1.[56] times"):
+        walk.sample_paths([-0.3], 0.6, 2, end=[0.35], seed=0)

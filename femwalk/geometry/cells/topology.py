@@ -7,6 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, dijkstra
 
+from femwalk.numerics.parallel.threads import mapped
+
+# Facets that are compared at once, which bounds the working memory.
+BATCH = 1 << 19
+
 
 def row_labels(rows: np.ndarray) -> np.ndarray:
     """Number rows of nodes from 0, so that rows with the same nodes in any order share a label."""
@@ -56,10 +61,20 @@ def facets_of(cells: np.ndarray) -> np.ndarray:
 
 def outer_facets(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The facets that belong to one cell only, and those cells."""
-    facets = facets_of(cells)
-    labels = row_labels(facets)
-    alone = np.flatnonzero(np.bincount(labels)[labels] == 1)
-    return facets[alone], alone // cells.shape[1]
+    width, count = cells.shape[1], -(-cells.size // BATCH) or 1
+    corners = facet_corners(width - 1)
+    # Copies of a facet have one sum of nodes, so they meet in one batch.
+    batches = ((cells.sum(axis=1, keepdims=True) - cells) % count).astype(np.int16).ravel()
+
+    def facets(slots: np.ndarray) -> np.ndarray:
+        return cells[slots[:, None] // width, corners[slots % width]]
+
+    def lonely(batch: int) -> np.ndarray:
+        labels = row_labels(facets(slots := np.flatnonzero(batches == batch)))
+        return slots[np.bincount(labels)[labels] == 1]
+
+    alone = np.sort(np.concatenate(list(mapped(lonely, range(count)))))
+    return facets(alone), alone // width
 
 
 def shared_facets(cells: np.ndarray) -> np.ndarray:

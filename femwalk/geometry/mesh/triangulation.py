@@ -250,10 +250,13 @@ class Triangulation:
         Surfaces, longitude and latitude, units and a user's metric all end here.
         """
 
-        def part(at: slice) -> np.ndarray:
-            return self._lay_flat(self.cells[at], None if self.metric is None else self.metric[at])
+        flat, metric = np.empty((self.dim, self.dim, len(self.cells))), self.metric
 
-        return np.concatenate(in_parts(part, len(self.cells)), axis=2)
+        def part(at: slice) -> None:
+            flat[..., at] = self._lay_flat(self.cells[at], None if metric is None else metric[at])
+
+        in_parts(part, len(self.cells))
+        return flat
 
     def flat_facets(self, facets: np.ndarray) -> np.ndarray:
         """The same for facets, each measured as a cell beside it measures."""
@@ -270,7 +273,10 @@ class Triangulation:
     @cached_property
     def sizes(self) -> np.ndarray:
         """The typical edge length of each cell."""
-        return simplices.edge_lengths(self.flat)
+        flat = self.flat
+        return np.concatenate(
+            in_parts(lambda at: simplices.edge_lengths(flat[..., at]), len(self.cells))
+        )
 
     @cached_property
     def plain_sizes(self) -> np.ndarray:

@@ -1,9 +1,9 @@
 """One interface to the sparse factorisers: rslab, with SciPy's SuperLU as the fallback."""
 
 import ctypes
-import sys
 import logging
 import os
+import sys
 import threading
 from contextlib import ExitStack
 from functools import cached_property

@@ -4,16 +4,17 @@ from importlib.util import find_spec
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import splu
 
 from femwalk.numerics.linear.factor import BYTES_PER_ENTRY, SingularError, check_finite
 
 # A solve stops when its error seems to be this share of its peak, and takes at most so many steps.
-ACCURACY, MOST_STEPS = 1e-8, 1000
+ACCURACY, MOST_STEPS = 1e-9, 1000
 # Links weaker than this share of their nodes' diagonals join no aggregate, so jumps are kept apart.
 WEAK = 0.02
-COARSEST = 500
+COARSEST, MOST_LEVELS = 500, 10
 # For each entry of the matrix: seconds to set up and for one solve, and bytes at the peak.
-SETTING_UP, SOLVING, PEAK_BYTES = 1.5e-7, 2e-7, 70
+SETTING_UP, SOLVING, PEAK_BYTES = 2.5e-7, 1.1e-7, 70
 
 
 def is_installed() -> bool:
@@ -28,23 +29,37 @@ class Multigrid:
 
         check_finite(matrix)
         numbers = (each.astype(np.int32, copy=False) for each in (matrix.indices, matrix.indptr))
-        self._matrix = sp.csr_array((matrix.data, *numbers), matrix.shape)
-        forth, back = (("gauss_seidel", {"sweep": way}) for way in ("forward", "backward"))
-        solver = smoothed_aggregation_solver(
-            self._matrix,
-            strength=("symmetric", {"theta": WEAK}),
-            smooth=("jacobi", {"weighting": "local"}),  # which draws no random numbers
-            presmoother=forth,
-            postsmoother=back,
-            improve_candidates=None,
-            max_coarse=COARSEST,
-            coarse_solver="splu",
-        )
-        for level in solver.levels[:-1]:  # whose products are twice as quick as those of blocks
-            level.A, level.P, level.R = (sp.csr_array(each) for each in (level.A, level.P, level.R))
-        self._cycle = solver.aspreconditioner().matvec
-        self.nbytes = int(2 * BYTES_PER_ENTRY * sum(level.A.nnz for level in solver.levels))
+        self._matrix = coarse = sp.csr_array((matrix.data, *numbers), matrix.shape)
+        self._levels: list[tuple[sp.csr_array, sp.csr_array]] = []
+        even = None
+        while len(self._levels) < MOST_LEVELS and coarse.shape[0] > COARSEST:
+            # A level at a time, as pyamg would go on in blocks, which are several times slower.
+            level, below = smoothed_aggregation_solver(
+                coarse,
+                even,
+                strength=("symmetric", {"theta": WEAK}),
+                smooth=("jacobi", {"weighting": "local"}),  # which draws no random numbers
+                improve_candidates=None,
+                max_levels=2,
+            ).levels
+            self._levels.append((coarse, sp.csr_array(level.P)))
+            coarse, even = sp.csr_array(below.A), below.B
+        # A node with no strong link is in no aggregate, which may leave an empty row.
+        self._coarsest = splu(sp.csc_array(coarse + sp.diags_array(1.0 * (coarse.diagonal() == 0))))
+        self.nbytes = BYTES_PER_ENTRY * sum(each.nnz for level in self._levels for each in level)
         self.trial_solution = self._solved(trial)
+
+    def _cycle(self, load: np.ndarray, depth: int = 0) -> np.ndarray:
+        """A V-cycle. pyamg's own also finds two residuals, which is a third more work."""
+        from pyamg.relaxation.relaxation import gauss_seidel
+
+        if depth == len(self._levels):
+            return self._coarsest.solve(load)
+        (matrix, spread), state = self._levels[depth], np.zeros(len(load))
+        gauss_seidel(matrix, state, load, sweep="forward")
+        state += spread @ self._cycle((load - matrix @ state) @ spread, depth + 1)
+        gauss_seidel(matrix, state, load, sweep="backward")
+        return state
 
     def solve(self, rows: np.ndarray, spare: bool = False) -> np.ndarray:
         """See `Factor.solve`."""

@@ -42,7 +42,9 @@ def evolved(
     del first
     heights = np.full((len(times), count), np.inf)  # bounds on the results' peaks, once measured
     for _ in range(MOST_STEPS):
-        following = resolvent.solve(system, np.multiply(mass.overlap(basis[-1]), root, order="C"), spare=True)
+        following = resolvent.solve(
+            system, np.multiply(mass.overlap(basis[-1]), root, order="C"), spare=True
+        )
         following *= root
         matrix = np.pad(matrix, (0, count))
         if len(basis) > 1:
