@@ -4,6 +4,7 @@ Each is timed from the start of its process to its exit, pictures and report inc
 versions take turns, and the best of some runs counts. With no folder, two commands are left out.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -33,6 +34,14 @@ def released():
     return home
 
 
+def error(package, words):
+    """The largest error that it reports. The release has to be asked for that, and is not timed."""
+    if package != ROOT and words[0] == "walk":
+        run(package, [*words, "--estimate-error"])
+    found = json.loads((WORK / f"out-{package.name}/summary.json").read_text())["mesh_error"]
+    return f"{max(found[0]):.0e}" if found else ""
+
+
 def run(package, words):
     """The seconds, and the megabytes of the folder."""
     folder, start = WORK / f"out-{package.name}", time.perf_counter()
@@ -44,11 +53,10 @@ def run(package, words):
 
 
 if __name__ == "__main__":
-    print(
-        f"| Command | femwalk | {RELEASE} | Sooner | Folder | At {RELEASE} |\n" + "|---" * 6 + "|"
-    )
+    print(f"| Command | femwalk | {RELEASE} | Sooner | Folders, MB | Errors |\n" + "|---" * 6 + "|")
     for name, words in commands(sys.argv[1:] and Path(sys.argv[1]).resolve()).items():
         runs = [[run(package, words) for package in (ROOT, released())] for _ in range(RUNS)]
         (new, size), (old, before) = map(min, zip(*runs, strict=True))
         times = f"{new:.1f} s | {old:.1f} s | {old / new:.1f}×"
-        print(f"| {name} | {times} | {size:.1f} MB | {before:.1f} MB |", flush=True)
+        errors = ", ".join(error(package, words) for package in (ROOT, released()))
+        print(f"| {name} | {times} | {size:.1f}, {before:.1f} | {errors} |", flush=True)

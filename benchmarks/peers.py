@@ -1,6 +1,7 @@
 """femwalk beside its peers: python benchmarks/peers.py [WORD ...], after `make bench` has run once.
 
-Words pick the jobs with those in their names. docs/benchmarks.md has the method.
+Words pick the jobs with those in their names, and SKIP=recipe,ngsolve leaves peers out.
+ docs/benchmarks.md has the method.
 """
 
 import json
@@ -29,6 +30,7 @@ SIZES, CONTRAST, RADIUS = {2: 0.0034, 3: 0.0303}, 200.0, 0.3
 CONTOUR_POINTS = 20
 # BLAS threads can get in a solver's way, so a peer that is done this soon also runs with one.
 SECOND_CHANCE = 15
+SKIPPED = os.getenv("SKIP", "").split(",")
 
 
 @cache
@@ -61,7 +63,7 @@ def worst_error(found, exact, mass):
 def fewest_steps(mass, stiffness, loads, time, exact):
     """The steps, and the damped ones among them, with which Crank–Nicolson passes soonest."""
     best, worst = (np.inf, 0, 0), slice(8)  # a few sources rule most choices out
-    for steps in count(8):
+    for steps in count(16):
         if steps + 1 >= best[0]:
             return best[1:]
         solve = rslab.ldlt(sp.diags(mass) + time / steps / 2 * stiffness).solve_many
@@ -142,7 +144,7 @@ def entered(command, variables):
 def contest(module, job, error, peers):
     np.savez(WORK / "job.npz", **job)
     ours = None
-    for name in ["femwalk", *peers]:
+    for name in ["femwalk", *(each for each in peers if each not in SKIPPED)]:
         home = "datafold" if name == "datafold" else "peers"
         python = sys.executable if name == "femwalk" else WORK / home / "bin" / "python"
         files = WORK / "job.npz", WORK / "answer.npy"

@@ -10,7 +10,7 @@ import numpy as np
 
 # The best of so many runs counts, or of as many as have begun within so many seconds.
 # A first run also pays for memory that is new to the process.
-RUNS, PATIENCE = 7, 20
+RUNS, PATIENCE = 7, 6
 
 
 def peak_megabytes():

@@ -14,7 +14,7 @@ from femwalk.numerics.linear import factor, system
 @pytest.fixture
 def factored(monkeypatch):
     """The sizes of the matrices that rslab has been given."""
-    sizes, made = [], factor._by_rslab
+    sizes, made = [], vars(factor)["_by_rslab"]
     monkeypatch.setattr(factor, "_by_rslab", lambda A, *a: sizes.append(A.shape[0]) or made(A, *a))
     return sizes
 
