@@ -8,11 +8,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Event
 from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _RECORDS: ContextVar[tuple[list[str], ...]] = ContextVar("femwalk_warnings", default=())
 _STAGE = ContextVar("femwalk_stage", default="")
+_UNWANTED = ContextVar[Event | None]("femwalk_unwanted", default=None)
 _MUTED = ContextVar[list[str] | None]("femwalk_muted", default=None)
 
 
@@ -34,6 +36,10 @@ class FemwalkWarning(UserWarning):
 
 class ResolutionWarning(FemwalkWarning):
     """The mesh is too coarse for what was asked. The message names the size needed."""
+
+
+class Cancelled(BaseException):
+    """Nobody waits for this work any more. Like Ctrl-C, it passes whatever catches errors."""
 
 
 def warn(message: str, category: type[FemwalkWarning] = FemwalkWarning) -> None:
@@ -86,6 +92,8 @@ def progress(stage: str, share: float | None = None) -> None:
 
     Within a `stage` it is only a sign of life, since that is a small part of the whole.
     """
+    if (unwanted := _UNWANTED.get()) and unwanted.is_set():
+        raise Cancelled
     if outer := _STAGE.get():
         stage, share = outer, share if stage == outer else None
     logging.getLogger("femwalk").debug(stage, extra={"progress": share})
@@ -100,3 +108,13 @@ def stage(name: str) -> Iterator[None]:
         yield
     finally:
         _STAGE.reset(token)
+
+
+@contextmanager
+def until(unwanted: Event) -> Iterator[None]:
+    """A block that is `Cancelled` at its next `progress`, once it is `unwanted`."""
+    token = _UNWANTED.set(unwanted)
+    try:
+        yield
+    finally:
+        _UNWANTED.reset(token)

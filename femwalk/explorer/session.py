@@ -1,221 +1,228 @@
-"""What the live page shows, for each setting of its controls. It knows nothing of servers."""
+"""What the live page shows in each state. It keeps none of them, and knows nothing of servers."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
 from femwalk.checks import show
-from femwalk.errors import InputError
-from femwalk.fem.assembly import DiscreteProblem
-from femwalk.fem.expressions.tabulated import Interpolant
-from femwalk.fem.fields.function import time_caption
-from femwalk.fem.problem.medium import MODELS, DensityMedium, as_model
+from femwalk.errors import InputError, muted, warn
+from femwalk.explorer.picking import picked
+from femwalk.explorer.state import NOTCHES, State
+from femwalk.explorer.walks import Walks
+from femwalk.fem.fields.files import save_with_mesh
+from femwalk.fem.fields.function import GridFunction, time_caption
+from femwalk.fem.fields.pictures import field_scene
+from femwalk.files import plain_times
 from femwalk.front import unwrap
 from femwalk.geometry.mesh.pictures import scene_on
-from femwalk.markov.timing import default_times
 from femwalk.output.scenes import as_fields, picture
+from femwalk.view import web
 from femwalk.view.defaults import with_defaults
-from femwalk.view.draw import encoded
 from femwalk.view.scene import Scene
-from femwalk.view.spatial.contents import body
 from femwalk.view.style import Style
-from femwalk.walk.transition import Transition
-from femwalk.walk.walk import Walk
 
-# The places of the sliders for the time and for the plane.
-NOTCHES = 100
-PATHS, PATH_STEPS = 5, 300
 # Finer than the colours of a screen. A log scale and a saved field get the usual tolerance.
 SCREEN_TOL, FINE_TOL = 1e-4, 1e-6
-
-
-@dataclass(frozen=True)
-class Controls:
-    """`time` and `offset` are the notches of their sliders. A solid is cut across `axis`."""
-
-    model: str
-    time: int = NOTCHES // 2
-    field: str = "psi"
-    log: bool = False
-    paths: bool = False
-    mode: str = "slices"
-    axis: str = "y"
-    offset: int = NOTCHES // 2
+OF_A_WALK = {
+    "psi": "ψ, the data reached",
+    "probability": "probability",
+    "phi": "φ, the heat kernel",
+    "density": "density",
+}
+# The parts of a state that a control sets as they are.
+PLAIN = ("field", "log", "paths", "mode", "axis", "eye")
 
 
 class Session:
-    """A source that moves on a walk. The walk of each model is kept, with its factors."""
+    """Any `walks` from a point, and any fields that were `saved`, by what the page calls them."""
 
     def __init__(
-        self, walk: Walk, source: np.ndarray | None = None, times: np.ndarray | None = None
+        self, name: str, walks: Walks | None, saved: dict[str, GridFunction] | None = None
     ) -> None:
-        discrete = unwrap(walk).discrete
-        self.mesh, name = discrete.mesh, discrete.problem.medium.name
-        self.models = list(dict.fromkeys([name, *MODELS * (walk.model is not None)]))
-        self.source = _central(discrete) if source is None else self.mesh.wrapped(source[None])[0]
-        self._first, self._walks = walk, {name: walk}
-        self._given = {} if times is None or not np.size(times) else {name: np.ravel(times)}
-        self._times: dict[str, np.ndarray] = {}
-        self._last: tuple[tuple, Transition] | None = None
-        self._traced: tuple[tuple, np.ndarray] | None = None
-        self._bare = scene_on(self.mesh)
-        notches = self._ladder(name)
-        start = np.quantile(self._given.get(name, notches), 0.4, method="nearest")
-        self.start = Controls(name, int(np.abs(np.log(notches / start)).argmin()))
-        if self.solid:
-            axis = "xyz"[int(self._bare.extents.argmin())]
-            self.start = replace(self.start, axis=axis, offset=self.notch_of_source(axis))
+        self._name, self._walks, self._saved = name, walks, saved or {}
+        self._opening = next(iter(self._saved), "psi")
+        self.mesh = walks.mesh if walks else next(iter(self._saved.values())).space.mesh
+        self._bare, self._solid = scene_on(self.mesh), self.mesh.dim == 3
 
     @property
-    def solid(self) -> bool:
-        """Whether the mesh needs a cut to be seen into."""
-        return self.mesh.dim == 3
+    def walks(self) -> Walks:
+        if self._walks is None:
+            raise InputError("this result has no walk.")
+        return self._walks
 
-    def notch_of_source(self, axis: str) -> int:
-        """The offset at which the plane across `axis` is nearest to the source."""
-        number = "xyz".index(axis)
-        return round(np.interp(self.source[number], self._bare.bounds[:, number], [0, NOTCHES]))
+    def begin_with_walk(self) -> None:
+        """Open new tabs on the walk. What is wrong with it is refused now, and not on the page."""
+        self._opening = "psi"
+        self.start()
 
-    def scene(self, controls: Controls) -> Scene:
-        """The scene, of one panel, with every default chosen."""
-        result = self.result(controls, FINE_TOL if controls.log else SCREEN_TOL)
-        paths = None
-        if controls.paths and len(self.source) > 1:
-            key = (controls.model, controls.time, *self.source)
-            if self._traced is None or self._traced[0] != key:
-                walk, time = result.walk, float(result.times)
-                lines = walk.sample_paths(self.source, time, PATHS, steps=PATH_STEPS, seed=0)
-                self._traced = (key, lines)
-            paths = self._traced[1]
-        scene = picture(unwrap(result), as_fields(controls.field), paths, self._style(controls))
-        return with_defaults(replace(scene, moving=True))
+    def start(self) -> State:
+        """What a new tab shows."""
+        state = State(
+            self._opening, step=max([0, *(len(f.indices) - 1 for f in self._saved.values())])
+        )
+        if self._walks:
+            state = replace(state, model=self.walks.models[0], source=self.walks.source)
+        if self._solid:
+            state = replace(state, axis="xyz"[int(self._bare.extents.argmin())])
+            state = replace(state, mode="clip" if state.field in self._saved else "slices")
+            state = replace(state, cut=self._first_cut(state))
+        return self.changed(state, {})
 
-    def result(self, controls: Controls, tol: float) -> Transition:
-        """The walk from the source."""
-        key = (controls.model, controls.time, tol, *self.source)
-        if self._last is None or self._last[0] != key:
-            time = self._time(controls)
-            walk = self._walk(controls.model)
-            self._last = (key, walk.transition(self.source, time, tol=tol, estimate_error=False))
-        return self._last[1]
+    def changed(self, before: State, changes: dict[str, Any]) -> State:
+        """The state after some `changes` of the controls, or a click's "ray" on what was shown."""
+        state = State.of(asdict(before) | {key: changes[key] for key in PLAIN if key in changes})
+        if "ray" in changes:
+            state = replace(state, source=self._clicked(before, np.reshape(changes["ray"], (2, 3))))
+        if state.axis != before.axis:
+            state = replace(state, cut=self._first_cut(state))
+        if "offset" in changes:
+            near = changes["offset"] == self._offset(state, first := self._first_cut(state))
+            cut = np.interp(changes["offset"], [0, NOTCHES], self._bare.bounds[:, state.across])
+            state = replace(state, cut=first if near else float(cut))
+        if state.field in self._saved:
+            last = len(self._saved[state.field].indices) - 1
+            return replace(state, step=int(np.clip(changes.get("time", state.step), 0, last)))
+        state = replace(state, model=changes.get("model", state.model))
+        return replace(state, time=self._time(before, state, changes.get("time")))
 
-    def pick(self, ray: np.ndarray, controls: Controls) -> None:
-        """Move the source to where the line through two placed points first meets the picture."""
-        origin, along = ray[0], ray[1] - ray[0]
-        if self.solid:
-            scene = self.scene(replace(controls, mode=controls.mode.replace("shells", "slices")))
-            faces = [each for each in body(scene, scene.panels[0]) if each.tones is not None]
-            reach = min((_reach(origin, along, f.points[f.cells]) for f in faces), default=np.inf)
-        elif (self.mesh.dim, len(self._bare.extents)) == (2, 3):
-            reach = _reach(origin, along, self._bare.placed_points[self.mesh.cells])
-        elif self.mesh.dim == 1:  # a line has no width to be hit
-            offsets = self._bare.placed_points - origin
-            offsets[:, 1] *= len(self._bare.extents) > 1
-            self.source = self.mesh.points[np.square(np.cross(offsets, along)).sum(1).argmin()]
-            return
-        else:
-            reach = -origin[2] / along[2]
-        if np.isfinite(reach):
-            spot = self._bare.unplaced(origin + reach * along)[None, : len(self.source)]
-            if len(self.source) == 3:  # single precision has left it just off the mesh
-                spot = self.mesh.locator.nearest(spot) if self._outside(spot) else spot
-            if not self._outside(spot):
-                self.source = spot[0]
-                return
-        raise InputError(f"Click on the {'cut' if self.solid else 'shape'} to move the source.")
+    def _clicked(self, state: State, ray: np.ndarray) -> tuple[float, ...]:
+        try:
+            scene = replace(self._bare, style=self._style(state))
+            if self._acting(state)["click"]:
+                return tuple(picked(self.mesh, scene, ray).tolist())
+        except InputError as miss:  # which must not undo the other changes
+            warn(str(miss))
+        return state.source
 
-    def picture(self, controls: Controls) -> bytes:
-        """A PNG of what is shown."""
-        return encoded(self.scene(controls), "png")
+    def _time(self, before: State, state: State, notch: int | None) -> float:
+        times = self.walks.ladder(state.model, state.source)
+        if notch is not None:
+            return float(times[np.clip(notch, 0, NOTCHES)])
+        if not before.time:
+            given = self.walks.times if len(self.walks.times) else times
+            return float(np.quantile(given, 0.4, method="nearest"))
+        time, reason = np.clip(before.time, times[0], times[-1]), "to suit this source"
+        if state.model != before.model:
+            time, reason = times[self._notch(before)], f"as {state.model} has another pace"
+        if time != before.time:
+            warn(f"t has changed from {before.time:g} to {time:g}, {reason}.")
+        return float(time)
 
-    def field(self, controls: Controls) -> bytes:
-        """A VTU of the field that is shown."""
-        result = self.result(controls, FINE_TOL)
-        (name,) = as_fields(controls.field)
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "field.vtu")
-            (result.walk.density if name == "density" else getattr(result, name)).save(path)
-            return path.read_bytes()
+    def _notch(self, state: State) -> int:
+        times = self.walks.ladder(state.model, state.source)
+        return int(np.abs(np.log(times / state.time)).argmin())
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """Those of the result that was last found."""
-        return () if self._last is None else self._last[1].warnings
+    def _first_cut(self, state: State) -> float:
+        """Through the source, or else the middle."""
+        walking = state.field not in self._saved
+        return float((state.source if walking else self._bare.bounds.mean(axis=0))[state.across])
 
-    def caption(self, controls: Controls) -> str:
-        return time_caption(self._time(controls), self._first.time_unit)
+    def _offset(self, state: State, cut: float) -> int:
+        return round(np.interp(cut, self._bare.bounds[:, state.across], [0, NOTCHES]))
 
-    def describe(self) -> str:
-        """Where the source is."""
-        digits = 5 - int(np.log10(np.ptp(self._bare.bounds, axis=0).max()))
-        return f"source {show(self.source.round(digits) + 0.0)}"
+    def _acting(self, state: State) -> dict[str, bool]:
+        """Which controls would change what is shown."""
+        saved, shells = self._saved.get(state.field), self._solid and state.mode == "shells"
+        paths = saved is None and self.mesh.width > 1
+        moving = saved is None and (state.field != "density" or (paths and state.paths))
+        return {
+            "time": moving if saved is None else len(saved.indices) > 1,
+            "model": moving and len(self.walks.models) > 1,
+            "click": saved is None and not shells,
+            "paths": paths,
+            "log": not shells,
+            "mode": self._solid,
+            "cut": self._solid and not shells,
+        }
 
-    def describe_cut(self, controls: Controls) -> str:
-        """Where the plane is."""
-        number = "xyz".index(controls.axis)
-        digits = 4 - int(np.log10(np.ptp(self._bare.bounds[:, number])))
-        return f"at {controls.axis} = {round(self._through(controls)[number], digits) + 0.0:.9g}"
-
-    def _through(self, controls: Controls) -> np.ndarray:
-        """A point of the plane. At the notch nearest to the source, it is the source."""
-        point, number = self.source.copy(), "xyz".index(controls.axis)
-        if controls.offset != self.notch_of_source(controls.axis):
-            point[number] = np.interp(controls.offset, [0, NOTCHES], self._bare.bounds[:, number])
-        return point
-
-    def _outside(self, spot: np.ndarray) -> bool:
-        return bool(self.mesh.locator.locate(spot).cells[0] < 0)
-
-    def _style(self, controls: Controls) -> Style:
-        shells = self.solid and controls.mode == "shells"
-        options: dict[str, object] = {"log": bool(controls.log) and not shells}
-        if self.solid:
-            options["mode"] = controls.mode
-        if self.solid and controls.mode != "shells":
-            options |= {"through": self._through(controls), "normal": controls.axis}
+    def _style(self, state: State) -> Style:
+        acting, through = self._acting(state), self._bare.bounds.mean(axis=0)
+        options: dict[str, object] = {"log": bool(state.log) and acting["log"]}
+        if self._solid:
+            options["mode"] = state.mode
+        if acting["cut"]:
+            through[state.across] = state.cut
+            options |= {"through": through, "normal": state.axis}
         return Style.of(options)
 
-    def _walk(self, model: str) -> Walk:
-        if model not in self._walks:
-            first, exponents = unwrap(self._first).discrete, as_model(model, self.mesh.dim)
-            density, problem = Interpolant(first.density_function), first.stored()
-            medium = DensityMedium(model, density, exponents, problem.medium.rate)
-            self._walks[model] = Walk(replace(problem, medium=medium))
-        return self._walks[model]
+    def scene(self, state: State, traced: bool = False) -> Scene:
+        """The scene, of one panel, with every default chosen. If `traced`, it has random paths."""
+        style = self._style(state)
+        if state.field in self._saved:
+            scene = field_scene(self._saved_at(state), None, style)
+        else:
+            walk = state.model, state.source, state.time
+            result, said = self.walks.result(*walk, FINE_TOL if style.log else SCREEN_TOL)
+            for message in said:
+                warn(message)
+            paths = self.walks.paths(*walk) if traced else None
+            scene = picture(unwrap(result), as_fields(state.field), paths, style)
+        return with_defaults(replace(scene, moving=True))
 
-    def _time(self, controls: Controls) -> float:
-        return float(self._ladder(controls.model)[np.clip(controls.time, 0, NOTCHES)])
+    def _saved_at(self, state: State) -> GridFunction:
+        saved = self._saved[state.field]
+        return saved[(int(np.argsort(np.array(saved.times))[state.step]),)] if saved.axes else saved
 
-    def _ladder(self, model: str) -> np.ndarray:
-        """The time at each notch: from just resolved to nearly mixed, and any that were given."""
-        if model not in self._times:
-            discrete = unwrap(self._walk(model)).discrete
-            loads = discrete.space.source_loads(self.source)
-            given = self._given.get(model, np.empty(0))
-            ends = np.r_[default_times(discrete, loads), given]
-            times = np.geomspace(ends.min(), ends.max(), NOTCHES + 1)
-            times = np.array([float(f"{time:.3g}") for time in times])
-            times[np.abs(np.log(times / given[:, None])).argmin(axis=1)] = given
-            self._times[model] = times
-        return self._times[model]
+    def shown(self, request: dict[str, Any]) -> dict[str, Any]:
+        """The page after a `request`'s changes to its state, less the arrays that the tab has."""
+        with muted() as said:
+            before = State.of(request["state"]) if request["state"] else self.start()
+            state = self.changed(before, request["changes"])
+            scene, arrays = self.scene(state, request["traced"]), dict.fromkeys(request["held"])
+            eye = np.array(state.eye) * scene.signs if state.eye else None
+            frame = web.frame(scene, scene.panels[0], arrays, eye)
+        new = {key: array for key, array in arrays.items() if array}
+        page = {"state": asdict(state), "frame": frame, "arrays": new, **self._controls(state)}
+        return page | {"notes": list(dict.fromkeys(said)), "file": self._stem(state)}
 
+    def _controls(self, state: State) -> dict[str, Any]:
+        saved, walks = self._saved.get(state.field), self._walks
+        notch = state.step if saved else self._notch(state)
+        return {
+            "name": self._name,
+            "fields": {key: key for key in self._saved} | (OF_A_WALK if walks else {}),
+            "models": walks.models if walks else [],
+            "acting": self._acting(state),
+            "notches": {"time": len(saved.indices) - 1 if saved else NOTCHES, "offset": NOTCHES},
+            "sliders": {"time": notch, "offset": self._solid and self._offset(state, state.cut)},
+            "words": self._words(state),
+        }
 
-def _central(discrete: DiscreteProblem) -> np.ndarray:
-    """A place to start: in the cell that is nearest to the middle of the density."""
-    mesh = discrete.mesh
-    weights, centres = discrete.density * mesh.volumes, mesh.centres
-    return centres[mesh.frame.distance(centres, weights @ centres / weights.sum()).argmin()]
+    def _words(self, state: State) -> dict[str, str]:
+        digits, words = 5 - int(np.log10(np.ptp(self._bare.bounds, axis=0).max())), {}
+        if state.field not in self._saved:
+            words["time"] = time_caption(state.time, self.walks.first.time_unit)
+            words["source"] = f"source {show(np.round(state.source, digits) + 0.0, 9)}"
+            words["model"] = state.model
+        elif (saved := self._saved_at(state)).times is not None:
+            words["time"] = time_caption(float(saved.times), saved.time_unit)
+        if self._acting(state)["cut"]:
+            words["cut"] = f"at {state.axis} = {round(state.cut, digits - 1) + 0.0:.9g}"
+        return words
 
+    def _stem(self, state: State) -> str:
+        """A name for a file that says what it holds."""
+        words = [state.field, *(each for key, each in self._words(state).items() if key != "cut")]
+        return "_".join(re.sub(r"[^\w.,=+-]+", "", each) for each in words)
 
-def _reach(origin: np.ndarray, along: np.ndarray, triangles: np.ndarray) -> float:
-    """The least multiple of `along` that gets from `origin` to a triangle (Möller and Trumbore)."""
-    first, second = (triangles[:, i] - triangles[:, 0] for i in (1, 2))
-    offsets = origin - triangles[:, 0]
-    across, turned = np.cross(along, second), np.cross(offsets, first)
-    with np.errstate(all="ignore"):
-        volumes = np.vecdot(first, across)
-        u, v = np.vecdot(offsets, across) / volumes, turned @ along / volumes
-        hit = (u >= 0) & (v >= 0) & (u + v <= 1)
-        return float((np.vecdot(second, turned) / volumes)[hit].min(initial=np.inf))
+    def field(self, request: dict[str, Any]) -> bytes:
+        """A VTU of the field of a `request`'s state."""
+        state = State.of(request["state"])
+        if state.field in self._saved:
+            field, about = self._saved_at(state), {}
+        else:
+            result = unwrap(self.walks.result(state.model, state.source, state.time, FINE_TOL)[0])
+            dense = as_fields(state.field) == ["density"]
+            field = result.discrete.density_function if dense else result.function(state.field)
+            about = {
+                "time": plain_times(result.times),
+                "source": state.source,
+                "model": state.model,
+            }
+        with TemporaryDirectory() as folder, muted():
+            save_with_mesh(field, path := Path(folder, "field.vtu"), about)
+            return path.read_bytes()

@@ -21,7 +21,8 @@ SHARED = """domain : Domain or Mesh, optional
         Where walkers can go. By default it is a box round the data.
     method : "auto", "mesh" or "graph"
         "auto" takes the mesh for a domain or a prior, and for up to three columns unless the rows
-        lie on a curve or a sheet. "mesh" projects more columns on two or three principal axes.
+        are sparse, or lie on a curve or a sheet.
+        "mesh" projects more columns on two or three principal axes.
     prior : anything that a density can be, optional
         What is known beforehand of where the data lie. It is mixed into the walk's density.
     prior_weight : float
@@ -43,6 +44,7 @@ HIDDEN = (
     "_range",
     "_n_features_out",
     "_frame",
+    "_maps",
 )
 
 
@@ -60,6 +62,15 @@ class WalkEstimator(Estimator):
 
     _shared: ClassVar[dict[str, str]] = {"parameters": SHARED}
     _hidden: ClassVar[tuple[str, ...]] = HIDDEN
+    # Whether the pieces of a graph of its own making are joined.
+    JOINS: ClassVar[bool] = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = (
+            self.domain is None and self.prior is None and self.method != "mesh"
+        )
+        return tags
 
     def _rows(self, X: Any, *, fitting: bool = False, fewest: int = 1) -> np.ndarray:
         if not fitting:
@@ -69,7 +80,9 @@ class WalkEstimator(Estimator):
         if is_geo(X):
             X = self._frame.points(X, "X", width_of(self.domain) or 2, finite=False)
         try:
-            return validate_data(self, X, reset=fitting, dtype=float, ensure_min_samples=fewest)
+            return validate_data(
+                self, X, reset=fitting, dtype=float, ensure_min_samples=fewest, accept_sparse="csr"
+            )
         except ValueError as error:
             first, *rest = str(error).splitlines()
             hint = "".join(f" {line}" for line in rest if line.startswith("Reshape"))

@@ -3,26 +3,54 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from femwalk.checks import as_numbers, as_positive
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError, muted, note, warn
 from femwalk.fem.fields.field import Field
+from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
+from femwalk.learn.metric import within_classes
+from femwalk.learn.placement import Placement, is_tuned, on_graph, place_rows
 from femwalk.learn.training import by_em, by_labels, by_margin, read_out
-from femwalk.markov.labels import Labels, class_codes, unlabelled
+from femwalk.markov.labels import Choice, Labels, class_codes, unlabelled
+from femwalk.markov.structure import major_modes
+from femwalk.walk.graph import GraphWalk
 from femwalk.walk.walk import Walk
 
 if TYPE_CHECKING:
     from femwalk.learn.hints import Rows
 
-WEIGHTS = ("margin", "labels", "em")
+WEIGHTS, METRICS = ("margin", "labels", "em"), ("auto", "euclidean")
+# Between these numbers of columns a second metric is tried. It may multiply the cut by this.
+COLUMNS, LEEWAY = (4, 300), 1.1
+# Of over twice so many rows, so many choose the metric and the time.
+TRIED = 3000
+
+
+class Trained(NamedTuple):
+    """The classes' `scores` at the nodes, and the normalised `cut` between them."""
+
+    placement: Placement
+    cut: float
+    loads: sp.csr_array
+    scores: np.ndarray
+    choice: Choice
+
+
+def _pace(placement: Placement, values: np.ndarray) -> float:
+    """The mean square by which a step on a graph changes some `values` at its rows."""
+    assert isinstance(placement.walk, GraphWalk)
+    chain, at_nodes = placement.chain, values @ unwrap(placement.walk).shares()
+    changes = np.subtract(*(at_nodes[end] for end in chain.links.coords))
+    return float(chain.links.data @ changes**2 / chain.system.mass.totals.sum())
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -50,6 +78,10 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
         What marks an unlabelled row, beside None and NaN. Give None if −1 is a class.
     alpha : float
         How much of the density's effect is taken out, from 0 to 1.
+    metric : "auto" or "euclidean"
+        With 4 to 300 columns, and `method`, `neighbors` and `t` left at "auto", "auto" also tries
+        the metric in which the classes are roundest. It is kept unless fewer walkers then stay in
+        their class.
     (shared parameters)
 
     Attributes
@@ -78,6 +110,7 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
     balanced: bool | str = "auto"
     unlabelled: Hashable = -1
     alpha: float = 0.0
+    metric: str = "auto"
 
     def fit(self, X: "Rows", y: ArrayLike) -> "WalkClassifier":
         """Learn from the rows `X`, of which `y` labels some or all.
@@ -107,41 +140,100 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
             raise InputError(f"unknown weights {self.weights!r}. Use one of: {', '.join(WEIGHTS)}.")
         if self.balanced not in (True, False, "auto"):
             raise InputError(f"balanced must be True, False or 'auto'; got {self.balanced!r}.")
-        time, readout = as_time(self.t), as_positive(self.readout, "readout")
-        isolation = as_positive(self.isolation, "isolation", or_zero=True)
-        rows = self._training_rows(X)
-        y, known = self._labels(y, len(rows))
+        as_positive(self.readout, "readout"), as_positive(self.isolation, "isolation", or_zero=True)
+        if not (isinstance(self.metric, str) and self.metric in METRICS):
+            raise InputError(f"unknown metric {self.metric!r}. Use one of: {', '.join(METRICS)}.")
+        time, rows = as_time(self.t), self._training_rows(X)
+        y, known = self._labels(y, rows.shape[0])
         self.classes_, codes = class_codes(y[known])
         self._check_classes(y)
         self.class_prior_ = np.bincount(codes) / len(codes)
-        placement = self._build(rows)
-        loads = placement.loads(rows)
-        placed = loads[known].sum(axis=1) > 0
+        marks = np.full(len(known), -1)
+        marks[known] = codes
+        placement, _, loads, self._scores, choice = self._best(rows, marks, time)
+        self._inner, self.walk_, (self.t_, self.balanced_) = placement, placement.walk, choice
+        if isinstance(placement.walk, Walk):
+            chances = self._chances(self._scores)[0].T
+            self.probability_ = Field(placement.walk.mesh, chances, axes=["class"], name="chance")
+        found = np.empty(rows.shape[0], int)
+        found[known], found[~known] = codes, self._reported(loads[~known] @ self._scores).argmax(1)
+        self.transduction_ = self.classes_[found]
+        return self
+
+    def _best(self, rows: Any, marks: np.ndarray, time: float | None) -> "Trained":
+        """On the plain walk; or in the metric of its classes, if they are then better parted."""
+        few = self._few(rows, marks)
+        if few is None:
+            plain = self._trained(place_rows(self, rows), rows, marks, time)
+        else:
+            with muted():
+                plain = self._trained(on_graph(self, rows[few], True), rows[few], marks[few], None)
+        metric: Any = "euclidean"
+        best, own = plain, slice(None) if few is None else few
+        free = (self.metric, self.method, time) == ("auto", "auto", None) and not is_tuned(self)
+        if free and not sp.issparse(rows) and COLUMNS[0] <= rows.shape[1] <= COLUMNS[1]:
+            stretch = within_classes(rows[own], (plain.loads @ plain.scores).argmax(axis=1))
+            with muted():
+                other = self._trained(
+                    on_graph(self, rows[own], True, stretch), rows[own], marks[own], None
+                )
+            if other.cut <= LEEWAY * plain.cut:
+                note("the walk is in the metric in which the classes are roundest")
+                best, metric = other, stretch
+        if few is None:
+            return best
+        placement = on_graph(self, rows, True, metric)
+        # Steps are shorter among more rows, in the direction in which walkers mix last.
+        slowest = best.loads @ major_modes(best.placement.chain, 2)[1][-1]
+        along = rows @ ((slowest - slowest.mean()) @ rows[few])
+        longer = _pace(best.placement, along[few]) / _pace(placement, along)
+        return self._trained(
+            placement, rows, marks, best.choice._replace(time=best.choice.time * longer)
+        )
+
+    def _few(self, rows: Any, marks: np.ndarray) -> np.ndarray | None:
+        """Of very many rows on a graph, some on which to choose."""
+        meshed = self.method == "mesh" or self.domain is not None or self.prior is not None
+        if (
+            meshed
+            or sp.issparse(rows)
+            or self.t != "auto"
+            or rows.shape[0] < 2 * TRIED
+            or rows.shape[1] <= 3
+        ):
+            return None
+        order = np.random.default_rng(0).permutation(len(marks))
+        kept = [
+            order[marks[order] == code][: TRIED // len(self.classes_) // 2]
+            for code in range(len(self.classes_))
+        ]
+        return np.union1d(np.concatenate(kept), order[:TRIED])
+
+    def _trained(
+        self, placement: Placement, rows: Any, marks: np.ndarray, given: Choice | float | None
+    ) -> "Trained":
+        loads, known = placement.own_loads(rows), marks >= 0
+        placed = known & (loads.sum(axis=1) > 0)
         if not placed.any():
             raise InputError("every labelled row is outside the domain, or far from the others.")
-        labels = Labels(placement.chain, loads[known][placed], codes[placed], len(self.classes_))
+        labels = Labels(placement.chain, loads[placed], marks[placed], len(self.classes_))
         if not labels.counts.all():
             warn(
                 f"every row of the class {self.classes_.tolist()[labels.counts.argmin()]!r} is "
                 "outside the domain, or far from the others, so no point will get that class."
             )
-        self.t_, self.balanced_ = choice = labels.choose(
-            None if time is None else np.array([time]),
-            (True, False) if self.balanced == "auto" else (bool(self.balanced),),
+        balances = (True, False) if self.balanced == "auto" else (bool(self.balanced),)
+        choice = (
+            given
+            if isinstance(given, Choice)
+            else labels.choose(None if given is None else np.array([given]), balances)
         )
         if self.weights == "labels":
-            self._scores = by_labels(labels, choice).T
+            scores = by_labels(labels, choice)
         else:
-            train = by_em if self.weights == "em" else partial(by_margin, isolation=isolation)
-            starts = train(labels, choice)
-            self._scores = read_out(placement.chain, starts, readout * self.t_).T
-        if isinstance(placement.walk, Walk):
-            chances = self._chances(self._scores)[0].T
-            self.probability_ = Field(placement.walk.mesh, chances, axes=["class"], name="chance")
-        found = np.empty(len(rows), int)
-        found[known], found[~known] = codes, self._reported(loads[~known] @ self._scores).argmax(1)
-        self.transduction_ = self.classes_[found]
-        return self
+            train = by_em if self.weights == "em" else partial(by_margin, isolation=self.isolation)
+            scores = read_out(placement.chain, train(labels, choice), self.readout * choice.time)
+        return Trained(placement, labels.cut(scores.argmax(axis=0)), loads, scores.T, choice)
 
     def predict_proba(self, X: "Rows") -> np.ndarray:
         """The probability of each class at any rows.
@@ -218,7 +310,7 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
         1.0
         """
         rows = self._rows(X)
-        y, known = self._labels(y, len(rows))
+        y, known = self._labels(y, rows.shape[0])
         if not known.any():
             warn("none of the rows has a label, so there is no score.")
             return np.nan

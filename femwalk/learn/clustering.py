@@ -1,19 +1,21 @@
 """Clusters that a walker seldom leaves."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from scipy.linalg import qr
 from sklearn.base import ClusterMixin
 
 from femwalk.checks import as_count
 from femwalk.errors import InputError, note, warn
 from femwalk.learn.base import WalkEstimator
+from femwalk.learn.partition import gathered, overlaps, rotated, visits
+from femwalk.markov.bottlenecks import splits
 from femwalk.markov.chain import Chain
+from femwalk.markov.neighbours import as_sparse_rows, distinct_rows
 from femwalk.markov.structure import major_modes
-from femwalk.numerics.quadrature import quantile
 
 if TYPE_CHECKING:
     from femwalk.learn.hints import Rows
@@ -23,7 +25,10 @@ WIDE = 6.0
 # A narrower gap counts if the slow modes are about constant on the clusters, which then explain
 # this share of every mixture of them. On a plain strip they explain 8/π² = 0.81.
 NARROW, FLAT = 2.0, 0.9
-ROUNDS = 30
+# So many rows stand for all, so many other counts are scored, and no score is above the last.
+TRIED, RUNNERS_UP, DEEPEST = 2000, 3, 10.0
+# Memberships are where a walker is after this share of `t_`.
+STAY = 0.1
 # Pieces of fewer rows than this may be no more than each other's nearest neighbours.
 SHATTERED = 20
 # A cluster has a fiftieth of the rows, within these limits, and at least this share.
@@ -37,8 +42,9 @@ class WalkClustering(ClusterMixin, WalkEstimator):
     Parameters
     ----------
     n_clusters : int or "auto"
-        "auto" counts the slow modes below a gap in the spectrum, and gives 1 if there is no gap.
-        A few outliers do not count as a cluster.
+        "auto" counts the slow modes below a gap in the spectrum, and then, with no domain and no
+        prior, parts those groups at their bottlenecks. With neither it gives 1. A few outliers do
+        not count as a cluster.
     max_clusters : int
         The most that "auto" looks for, beyond the pieces that are wholly cut off.
     alpha : float
@@ -50,6 +56,13 @@ class WalkClustering(ClusterMixin, WalkEstimator):
     labels_ : (n,) array
         From 0 for the largest cluster; −1 for a row out of reach, or in a tiny group apart.
     n_clusters_ : int
+    counts_ : dict
+        The score of that count, and then of its runners-up. A score is the depth of the shallowest
+        bottleneck between so many clusters, or 1 over that of the deepest within one if that is
+        less, in units of what chance gives. With a domain or a prior, it is the gap's share of the
+        widest.
+    memberships_ : (n, n_clusters_) array
+        The chance that a walker from each row is in each cluster after a tenth of `t_`.
     rates_ : array
         The slowest decay rates, from which the clusters were counted.
     walk_, t_
@@ -95,18 +108,27 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         else:
             count = as_count(self.n_clusters, "n_clusters, unless 'auto',")
         rows = self._training_rows(X)
-        if not auto and count > (distinct := len(np.unique(rows, axis=0))):
+        if not auto and count > (distinct := _distinct_rows(rows)):
             raise InputError(f"{count} clusters need more than {distinct} distinct rows.")
-        chain = self._build(rows).chain.inhabited
-        least = max(min(np.clip(len(rows) / 50, *FEWEST_ROWS) / len(rows), 0.1), LEAST_SHARE)
+        chain, size, most = self._build(rows).chain.inhabited, rows.shape[0], count
+        least = max(min(np.clip(size / 50, *FEWEST_ROWS) / size, 0.1), LEAST_SHARE)
         pieces = int((np.bincount(chain.system.piece, chain.presence) >= least).sum())
         if auto:
-            count = max(min(count, len(rows) // 3), pieces, 1)
+            count = max(min(count, size // 3), pieces, 1)
             if pieces > 1 and np.median(np.bincount(chain.system.piece)) < SHATTERED:
                 note("the graph falls into many small pieces; if that is wrong, raise neighbors")
-        rates, vectors = major_modes(chain, max(count, pieces) + 1, min(least, 0.25 / count))
+        least = min(least, 0.25 / count)
+        rates, vectors = major_modes(chain, max(count, pieces) + 1, least)
+        tried = np.sort(np.random.default_rng(0).permutation(size)[:TRIED])
+        loads, first, self.counts_ = self._inner.loads(rows), None, {count: 1.0}
         if auto:
-            count = _count(chain, rates, vectors)
+            self.counts_ = _by_gaps(chain, rates, vectors)
+            if self.domain is None and self.prior is None:  # whose walls the rows do not show
+                scores = loads[tried] @ rotated(chain, vectors[: next(iter(self.counts_))]).T
+                groups = np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
+                self.counts_, first = _by_bottlenecks(rows[tried], groups, scores.shape[1], most)
+            if (count := next(iter(self.counts_))) == 1:
+                note("there is no gap and no bottleneck, so one cluster. Give a number for more")
         elif len(rates) < count:
             rates, vectors = chain.modes(count + 1)
         if count < pieces:
@@ -114,15 +136,23 @@ class WalkClustering(ClusterMixin, WalkEstimator):
                 f"the data fall into {pieces} separate pieces, so {count} clusters join all "
                 "but the largest few in one."
             )
-        scores = _memberships(chain, vectors[:count])
+        fast = rates[min(count, len(rates) - 1)] or 1 / chain.step
+        slow = rates[min(count, len(rates)) - 1]
+        self.t_ = float(1 / np.sqrt(fast * max(slow, fast / 100)))
+        scores = rotated(chain, vectors[:count])
         if count < pieces:
             scores[0, ~scores.any(axis=0)] = 1
-        sizes = np.bincount(scores.argmax(axis=0), chain.presence, count)
-        self._scores = scores[np.argsort(-sizes, kind="stable")].T
+        elif count > 2 and fast < WIDE * slow:
+            modes = major_modes(chain, 2 * count + 1, least)
+            first = (loads[tried] @ scores.T).argmax(axis=1) if first is None else first
+            found = gathered(*modes, self.t_, loads[tried], first, count)
+            scores = scores if found is None else found
+        chances = visits(chain, scores, STAY * self.t_)
+        sizes = np.bincount(chances.argmax(axis=0), chain.presence * chances.any(axis=0), count)
+        self._scores = chances[np.argsort(-sizes, kind="stable")].T
         self.n_clusters_, self.rates_ = count, np.array(rates)
-        fast = rates[min(count, len(rates) - 1)] or 1 / chain.step
-        self.t_ = float(1 / np.sqrt(fast * max(rates[count - 1], fast / 100)))
-        self.labels_ = self._labelled(rows)
+        self.memberships_ = self._memberships(rows)
+        self.labels_ = _labels(self.memberships_)
         return self
 
     def predict(self, X: "Rows") -> np.ndarray:
@@ -145,56 +175,78 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         >>> model.predict([[0.8], [3.2]])
         array([0, 1])
         """
-        return self._labelled(self._rows(X))
+        return _labels(self._memberships(self._rows(X)))
 
-    def _labelled(self, rows: np.ndarray) -> np.ndarray:
+    def memberships(self, X: "Rows") -> np.ndarray:
+        """The memberships of any rows; see `memberships_`.
+
+        Parameters
+        ----------
+        X : (m, D) array, data frame or GeoDataFrame of points
+            Rows with the same columns as in `fit`.
+
+        Returns
+        -------
+        (m, n_clusters_) array
+            Each row sums to 1, or to 0 if it is out of reach.
+
+        Examples
+        --------
+        >>> X = np.r_[np.linspace(0, 1, 20), np.linspace(3, 4, 10)][:, None]
+        >>> fw.WalkClustering(2, method="graph").fit(X).memberships([[0.8]]).round(2)
+        array([[1., 0.]])
+        """
+        return self._memberships(self._rows(X))
+
+    def _memberships(self, rows: np.ndarray) -> np.ndarray:
         loads = self._inner.placed(rows, "their cluster is -1")
         scores = loads @ self._scores
         if (apart := (loads.sum(axis=1) > 0) & ~scores.any(axis=1)).any():
             warn(f"{apart.sum():,} rows lie in tiny groups far from the rest; their cluster is -1.")
-        return np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
+        return scores / np.maximum(scores.sum(axis=1, keepdims=True), 1e-300)
 
 
-def _memberships(chain: Chain, vectors: np.ndarray) -> np.ndarray:
-    """Mixtures of the slow modes, each of which is largest on one cluster.
+def _labels(memberships: np.ndarray) -> np.ndarray:
+    return np.where(memberships.any(axis=1), memberships.argmax(axis=1), -1)
 
-    A pivoted QR factorisation finds a node for each (Damle, Minden and Ying, 2019), with no random
-    start. The modes are then turned to fit the clusters' indicators (Yu and Shi, 2003).
+
+def _distinct_rows(rows: Any) -> int:
+    return distinct_rows(as_sparse_rows(rows, "X") if sp.issparse(rows) else rows)[0].shape[0]
+
+
+def _by_gaps(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> dict[int, float]:
+    """The modes below the last wide gap; failing that, the widest gap that parts the data well.
+
+    That count has the score 1. More follow, with their gaps as shares of its own or a wide one.
     """
-    mass, count = chain.system.mass.totals, len(vectors)
-    held = np.minimum(chain.presence / quantile(chain.presence, chain.presence, 0.2), 1)
-    targets = vectors[:, qr(vectors * held, mode="r", pivoting=True)[1][:count]]
-    parts = np.full(chain.size, -1)
-    for _ in range(ROUNDS):
-        left, _, right = np.linalg.svd(targets)
-        scores = (left @ right).T @ vectors
-        parts, before = scores.argmax(axis=0), parts
-        if (parts == before).all():
-            break
-        targets = _overlaps(mass, vectors, parts)
-    return scores
-
-
-def _overlaps(mass: np.ndarray, vectors: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """The inner products of the modes with the clusters' indicators, at unit length."""
-    masses = np.bincount(parts, mass, len(vectors))
-    sums = np.array([np.bincount(parts, mass * vector, len(vectors)) for vector in vectors])
-    return sums / np.sqrt(np.where(masses > 0, masses, 1))
-
-
-def _count(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> int:
-    """The modes below the last wide gap; failing that, the widest gap that parts the data well."""
     rates = np.maximum(rates, 1e-13 / chain.step)
     gaps = np.r_[0, 0, rates[2:] / rates[1:-1]]  # by the number of modes below
-    if (gaps > WIDE).any():
-        return int(np.flatnonzero(gaps > WIDE)[-1])
-    for count in np.argsort(-gaps)[: (gaps > NARROW).sum()].tolist():
-        parts = _memberships(chain, vectors[:count]).argmax(axis=0)
-        overlaps = _overlaps(chain.system.mass.totals, vectors[:count], parts)
-        if np.linalg.norm(overlaps, -2) ** 2 > FLAT:
-            return count
-    note(
-        f"the first {len(rates) - 1} modes have no gap, so there is one cluster. Give the number "
-        "of clusters, or raise max_clusters."
-    )
-    return max(1, int((rates <= 1e-13 / chain.step).sum()))
+    widest = np.argsort(-gaps)[: (gaps > 0).sum()].tolist()
+
+    def is_flat(count: int) -> bool:
+        parts = rotated(chain, vectors[:count]).argmax(axis=0)
+        shared = overlaps(chain.system.mass.totals, vectors[:count], parts)
+        return bool(np.linalg.norm(shared, -2) ** 2 > FLAT)
+
+    flat = (count for count in widest if gaps[count] > NARROW and is_flat(count))
+    still = max(1, int((rates <= 1e-13 / chain.step).sum()))
+    count = int(np.flatnonzero(gaps > WIDE)[-1]) if (gaps > WIDE).any() else next(flat, still)
+    others = [each for each in widest if each != count][:RUNNERS_UP]
+    return {count: 1.0} | {each: float(gaps[each] / max(gaps.max(), WIDE)) for each in others}
+
+
+def _by_bottlenecks(
+    rows: Any, groups: np.ndarray, count: int, most: int
+) -> tuple[dict[int, float], np.ndarray]:
+    """The scores of `count` clusters and of more, best first, and the best one's groups."""
+    scores, weakest, chosen = {}, np.inf, groups
+    for depth, parted in splits(rows, groups):
+        scores[count] = float(min(weakest, 1 / depth, DEEPEST))
+        if count >= min(most, max(chosen.max() + 1, min(scores)) + RUNNERS_UP):
+            break
+        weakest, count = min(weakest, depth), count + 1
+        chosen = parted if weakest >= 1 else chosen
+    else:
+        scores[count] = float(min(weakest, DEEPEST))
+    best = max(int(chosen.max()) + 1, min(scores))
+    return dict(sorted(scores.items(), key=lambda each: (each[0] != best, -each[1]))), chosen

@@ -1,7 +1,7 @@
 """Coordinates from the slow modes of a walk."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +9,11 @@ from scipy.spatial import KDTree
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from femwalk.checks import as_count
-from femwalk.errors import InputError, note, warn
+from femwalk.errors import InputError, warn
 from femwalk.fem.fields.field import Field
 from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
+from femwalk.learn.placement import is_tuned
 from femwalk.markov.structure import least_share, major_modes, map_modes
 from femwalk.walk.graph import GraphWalk
 
@@ -25,13 +26,16 @@ NEW = 0.5
 LOOKED_THROUGH = 12
 # The prediction is tried at this many places, from this share of them round each.
 TRIED, NEAR = 2000, 0.02
+# A coordinate has collapsed if so many jumps make up this share of its range.
+JUMPS, STEPPED = 10, 0.9
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstimator):
     """The map in which distance is diffusion distance, cut to its slowest coordinates.
 
-    Modes that concern only a few outliers, or empty space, are passed over.
+    Modes that concern only a few outliers, or empty space, are passed over. Unless `neighbors` or
+    `epsilon` is given, the pieces of a graph are joined where they are nearest.
 
     Parameters
     ----------
@@ -73,6 +77,8 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
     epsilon: float | str = "local"
     drop_repeats: bool = False
 
+    JOINS: ClassVar[bool] = True
+
     def fit(self, X: "Rows | None" = None, y: ArrayLike | None = None) -> "DiffusionMap":
         """Find the map. With a prior or a domain, `X` may be left out.
 
@@ -103,13 +109,16 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
         if chain.size <= count:
             raise InputError(f"{count} coordinates need over {chain.size} distinct rows or nodes.")
         rates, vectors = self._modes(least_share(rows))
-        if (rates == 0).any():
-            note(
-                f"the walk has {len(chain.system.closed):,} separate pieces, and the first "
-                "coordinates only tell them apart. On a graph, more neighbors may join them."
+        cure = " Raise neighbors or epsilon, or leave both out." * (
+            is_tuned(self) and isinstance(walk, GraphWalk)
+        )
+        if (rates == 0).any() or (cure and _is_steps(vectors[0])):
+            warn(
+                "the walk falls into pieces between which walkers all but never pass, so the first "
+                f"coordinates only tell those apart.{cure}"
             )
-        if rows is not None and (left := chain.presence[~vectors.any(axis=0)].sum()) > 0:
-            note(f"{left:.1%} of the rows lie in pieces that the map passes over, at its origin")
+        elif rows is not None and (left := chain.presence[~vectors.any(axis=0)].sum()) > 0:
+            warn(f"{left:.1%} of the rows lie in pieces that the map leaves at its origin.{cure}")
         slowest = rates[rates > 1e-12 / chain.step].max(initial=0)
         self.t_ = time or float(1 / slowest if slowest else chain.step)
         if isinstance(walk, GraphWalk):
@@ -201,6 +210,12 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
             )
             new += [each for each in range(len(rates)) if each not in new][: count - len(new)]
         return rates[new], vectors[new]
+
+
+def _is_steps(coordinate: np.ndarray) -> bool:
+    """Whether a few jumps make up nearly all the range of a coordinate."""
+    jumps = np.sort(np.diff(np.sort(coordinate)))
+    return bool(jumps[-max(1, min(JUMPS, len(jumps) // 20)) :].sum() > STEPPED * jumps.sum())
 
 
 def _new(vectors: np.ndarray, presence: np.ndarray, count: int) -> list[int]:

@@ -23,6 +23,8 @@ from femwalk.geometry.mesh.mesh import Mesh, mesh_of
 from femwalk.geometry.shapes.around import strays
 from femwalk.learn.reduction import Reduction, is_thin, reduction
 from femwalk.markov.chain import Chain
+from femwalk.markov.joining import joined
+from femwalk.markov.neighbours import linked
 from femwalk.walk.graph import GraphWalk
 from femwalk.walk.walk import Walk
 
@@ -48,22 +50,37 @@ class Placement:
     def chain(self) -> Chain:
         return unwrap(self.walk).chain if isinstance(self.walk, GraphWalk) else unwrap(self.walk)
 
+    def points(self, X: np.ndarray) -> np.ndarray:
+        """The rows in the walk's own coordinates, and within any box."""
+        points = X if self.reduction is None else self.reduction(X)
+        return points if self.box is None else np.clip(points, *self.box)
+
     def loads(self, X: np.ndarray) -> sp.csr_array:
         """The weights of each row at the nodes. They sum to 1, or to 0 for a row out of reach."""
         if isinstance(self.walk, GraphWalk):
             return unwrap(self.walk).entries(X, "X")
+        if sp.issparse(X):
+            raise InputError("this estimator was fitted on a mesh, which takes no sparse rows.")
         space = unwrap(self.walk).discrete.space
-        points = X if self.reduction is None else self.reduction(X)
+        points = self.points(X)
         if self.box is not None:  # what is no further from the box than it is wide goes to its wall
-            points = np.where(self.beyond(X)[:, None] <= 1, np.clip(points, *self.box), np.nan)
+            points = np.where(self.beyond(X)[:, None] <= 1, points, np.nan)
         location = space.mesh.locator.locate(points)
         weights = np.where(location.cells[:, None] >= 0, location.weights, 0)
         return space.interpolation(location._replace(weights=weights))
 
+    def own_loads(self, X: np.ndarray) -> sp.csr_array:
+        """The same for the rows that it was made from, which a graph need not search for."""
+        return (
+            unwrap(self.walk).loads(None, "X")
+            if isinstance(self.walk, GraphWalk)
+            else self.loads(X)
+        )
+
     def beyond(self, X: np.ndarray) -> np.ndarray:
         """How far each row is from the box, as a share of its width."""
         if self.box is None:
-            return np.zeros(len(X))
+            return np.zeros(X.shape[0])
         reduction = self.reduction
         points, off = (X, 0) if reduction is None else (reduction(X), reduction.beyond(X))
         gaps = np.maximum(np.abs(points - np.clip(points, *self.box)).max(axis=1), off)
@@ -75,7 +92,7 @@ class Placement:
         if (lost := loads.sum(axis=1) == 0).any():
             given = isinstance(self.walk, Walk) and self.box is None
             warn(
-                f"{lost.sum():,} of the {len(X):,} rows, first row {lost.argmax()}, are "
+                f"{lost.sum():,} of the {len(lost):,} rows, first row {lost.argmax()}, are "
                 f"{'outside the domain' if given else 'far from all the data'}; {fate}."
             )
         return loads
@@ -95,18 +112,22 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     weight = options.prior_weight
     if not (isinstance(weight, Real) and 0 <= float(weight) <= 1):
         raise InputError(f"prior_weight must be a share from 0 to 1; got {weight!r}.")
-    linked = options.neighbors != "auto" or getattr(options, "epsilon", "local") != "local"
+    tuned = is_tuned(options)
     given = domain is not None or options.prior is not None
-    if linked and (method == "mesh" or (given and method == "auto")):
+    if tuned and (method == "mesh" or (given and method == "auto")):
         warn("neighbors and epsilon shape a graph, and have no effect on a mesh.")
+    if sp.issparse(X) and (given or method == "mesh"):
+        raise InputError(
+            "sparse rows need a graph: give no domain, no prior, and not method='mesh'."
+        )
     if given:
         if method == "graph":
             raise InputError("a graph knows no domain and no prior. Use method='mesh'.")
         return _in_domain(options, X, sampled)
     if X is None:
         raise InputError("with no rows X there must be a prior or a domain.")
-    if method == "graph" or (method == "auto" and (linked or X.shape[1] > 3)):
-        return _on_graph(options, X, sampled)
+    if method == "graph" or (method == "auto" and (tuned or X.shape[1] > 3 or sp.issparse(X))):
+        return on_graph(options, X, sampled)
     projection = reduction(X)
     points = X if projection is None else projection(X)
     ordered = points[np.lexsort(points.T[::-1])]  # several times quicker than np.unique
@@ -114,7 +135,7 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     may_switch = method == "auto" and sampled and options.model == "diffusion-map"
     if may_switch and is_thin(distinct):
         note("the rows lie on a curve or a sheet, so the walk is on a graph")
-        return _on_graph(options, X, sampled)
+        return on_graph(options, X, sampled)
     box = box_round(distinct[~strays(distinct)])
     points = points[((points >= box[0]) & (points <= box[1])).all(axis=1)]
     mesh = lattice(box, points, options.max_nodes or _budget(len(distinct), FEWEST))
@@ -123,7 +144,7 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     if 1 / (shares @ shares) < CROWDED * min(len(distinct), len(mesh.points) / NODES_PER_ROW):
         if may_switch:
             note("the rows crowd into a few cells of a mesh, so the walk is on a graph")
-            return _on_graph(options, X, sampled)
+            return on_graph(options, X, sampled)
         warn(
             "the rows crowd into a few cells of the mesh, which hides their detail. Raise "
             "max_nodes, give a domain, or use method='graph'.",
@@ -133,11 +154,17 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     return Placement(Walk(mesh_of(mesh), density, model=_model(options)), projection, box)
 
 
-def _on_graph(options: Any, X: np.ndarray, sampled: bool) -> Placement:
+def on_graph(options: Any, X: np.ndarray, sampled: bool, metric: Any = "euclidean") -> Placement:
     if sampled and options.model != "diffusion-map":
         raise InputError(f"the model {options.model!r} needs method='mesh'; a graph has alpha.")
-    names = [name for name in ("neighbors", "epsilon", "alpha") if hasattr(options, name)]
-    return Placement(GraphWalk.from_points(X, **{name: getattr(options, name) for name in names}))
+    links = linked(X, options.neighbors, getattr(options, "epsilon", "local"), None, metric)
+    links = joined(links) if options.JOINS and not is_tuned(options) else links
+    return Placement(GraphWalk(links, alpha=getattr(options, "alpha", 0.0)))
+
+
+def is_tuned(options: Any) -> bool:
+    """Whether the user has said how a graph is to be made."""
+    return options.neighbors != "auto" or getattr(options, "epsilon", "local") != "local"
 
 
 def _in_domain(options: Any, X: np.ndarray | None, sampled: bool) -> Placement:

@@ -1,8 +1,8 @@
 """A Gaussian process on a walk's slow modes, with its kernel chosen by marginal likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +14,8 @@ from femwalk.numerics.evidence import Evidence, Posterior, Regression
 
 # Modes are doubled from the first number until the last of them show this little beside the noise.
 FIRST_MODES, MOST_MODES, UNSEEN = 128, 1024, 0.02
+# They are enough too if the faster half of them adds less than this to the log likelihood.
+NEEDLESS = 1.0
 # Modes beyond so many for each row only mimic noise.
 MODES_PER_ROW = 1.5
 # Times are tried in steps of this factor, up to so many times the slowest mode's.
@@ -26,6 +28,8 @@ WALL_SHARES = (0.0, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4, 1e5, 1e6)
 WALL_MODE = 3
 # A kernel this much less likely than the best, in the logarithm, has no say.
 UNLIKELY = 4.0
+# Up to this smoothness, modes converge slowly.
+ROUGH = 1.5
 
 
 Place = tuple[int, int]
@@ -40,13 +44,35 @@ class Fit(NamedTuple):
     evidence: Evidence
 
 
-class Process(NamedTuple):
-    """The modes, their coefficients' posterior, the best kernel, and its typical prior variance."""
+class Chosen(NamedTuple):
+    """The likeliest kernel: its noise's variance, its log likelihood, the functions that it is made
+    of, and the variance that is typically `unknown` with no data."""
 
+    time: float
+    nu: float
+    noise: float
+    log: float
+    functions: int
+    unknown: float
+
+
+class Process(Protocol):
+    @property
+    def chosen(self) -> Chosen: ...
+
+    def at(self, loads: sp.csr_array, points: Any, with_variance: bool) -> np.ndarray:
+        """The mean and the variance `(2, m)` at `points`; with no `loads`, the level's."""
+
+
+class ModeProcess(NamedTuple):
+    """The modes, and their coefficients' posterior."""
+
+    chosen: Chosen
     vectors: np.ndarray
     posterior: Posterior
-    best: Fit
-    unknown: float
+
+    def at(self, loads: sp.csr_array, points: Any, with_variance: bool) -> np.ndarray:
+        return self.posterior.at(loads @ self.vectors.T, with_variance)
 
 
 @dataclass(frozen=True)
@@ -59,8 +85,13 @@ class KernelSearch:
     modes: int | None
     through_walls: bool
 
-    def run(self, chain: Chain, loads: sp.csr_array, y: np.ndarray) -> Process:
-        """The process for the values `y` at the points with these `loads`."""
+    def run(
+        self, chain: Chain, loads: sp.csr_array, y: np.ndarray, rough: Callable[[], Process] | None
+    ) -> Process:
+        """The process for the values `y` at the points with these `loads`.
+
+        If they have rough detail that the first modes miss, it is the `rough` one, if any.
+        """
         # On a mesh, only the slower modes are those of the shape.
         most = int(np.clip(MODES_PER_ROW * len(y), 2 * FIRST_MODES, MOST_MODES))
         most = min(most, chain.size // (4 if isinstance(chain, MeshChain) else 1))
@@ -79,6 +110,15 @@ class KernelSearch:
             shown = variances * np.square(features).sum(axis=0) / best.evidence.ratio
             if self.modes or shown[-len(rates) // 10 :].mean() < UNSEEN:
                 break
+            slower = best.evidence.variances * (np.arange(len(rates)) < len(rates) // 2)
+            if (
+                len(y) > len(rates)
+                and regression.evidence(slower, best.evidence.share).log
+                > best.evidence.log - NEEDLESS
+            ):
+                break
+            if rough and best.nu <= ROUGH:
+                return rough()
             if count >= most:
                 if count < chain.size:
                     note(f"detail finer than the {count:,} slowest modes counts as noise")
@@ -89,7 +129,9 @@ class KernelSearch:
             starts = [(fit.nu, fit) for fit in fits if fit.nu <= smoothest]
         likely = [each for g, fit in zip(grids, fits, strict=True) for each in g.round(fit, least)]
         unknown = best.evidence.scale * variances @ (np.square(vectors) @ chain.presence)
-        return Process(vectors, regression.posterior(likely), best, unknown)
+        noise, log = best.evidence.scale * best.evidence.ratio, best.evidence.log
+        chosen = Chosen(best.time, best.nu, noise, log, len(vectors), unknown)
+        return ModeProcess(chosen, vectors, regression.posterior(likely))
 
     def _film(self, chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """The covariance of the steady field that a smooth, random flow through the walls makes.

@@ -1,22 +1,26 @@
 """Gaussian-process regression with a walk's own kernels."""
 
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
 from femwalk.checks import as_numbers, as_positive
 from femwalk.errors import InputError, warn
-from femwalk.fem.fields.field import field_of
+from femwalk.fem.fields.field import Field, field_of
 from femwalk.fem.fields.function import Display, GridFunction
 from femwalk.fem.problem.medium import Model
 from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.learn.estimator import MeanAndStd
-from femwalk.learn.process import KernelSearch
+from femwalk.learn.open_process import MOST, open_process
+from femwalk.learn.process import KernelSearch, ModeProcess, Process
+from femwalk.learn.sparse_process import sparse_process
 from femwalk.walk.walk import Walk
 
 if TYPE_CHECKING:
@@ -30,6 +34,8 @@ EXACT = 1e-6
 SLOPE = 1.5
 # Rows predicted at once.
 CHUNK = 4096
+# With fewer rows, all the modes that they can show are quickly found.
+FEWEST_ROUGH = 250
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -39,6 +45,9 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
     Its covariance is Σ_j S(λ_j) v_j(x) v_j(y) over the walk's slow modes, with S = exp(−λ t) for
     the heat kernel, and S = (1 + λ t / ν)^−(ν + d/2) for the Matérn kernel. √(2 D t) is the length
     scale of both. The mean is an unknown constant. The density is uniform, but for any prior.
+    With no domain and no prior the walk is in open space, where that sum has a closed form; with 4
+    to 50 columns, each then has a D of its own. Rough values in a plane or on a surface are fitted
+    by sparse solves, at ν = 1.
 
     Parameters
     ----------
@@ -51,13 +60,12 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         Add, as far as the likelihood asks for it, the steady field of a smooth flow through the
         walls. Without it every prediction is level where it meets a wall.
     n_modes : int or "auto"
-        "auto" takes as many as the data can show, up to 1,024. Finer detail counts as noise.
+        "auto" takes as many as the data can show, up to 1,024. Finer detail counts as noise. A
+        number asks for a sum of modes in any case.
     (shared parameters)
 
     Attributes
     ----------
-    field_, std_ : Field
-        On a mesh, the prediction and its standard deviation everywhere.
     walk_, t_, nu_, noise_, n_modes_, log_marginal_likelihood_
 
     Examples
@@ -106,35 +114,69 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
             raise InputError(f"unknown kernel {self.kernel!r}. Use one of: {', '.join(KERNELS)}.")
         time, nu, noise, modes = as_time(self.t), *map(self._given, ("nu", "noise", "n_modes"))
         rows = self._rows(X, fitting=True, fewest=2)
-        y = _as_values(y, len(rows))
+        y = _as_values(y, rows.shape[0])
         placement = self._build(rows, sampled=False)
         warned = placement.box is None  # rows outside a user's domain have been reported
         loads = placement.loads(rows) if warned else placement.placed(rows, "they are left out")
         placed = loads.sum(axis=1) > 0
         if placed.sum() < 2:
             raise InputError("fewer than two rows are inside the domain.")
-        loads, y, chain = loads[placed], y[placed], placement.chain
+        loads, y = loads[placed], y[placed]
         self._range, self._entering = float(np.ptp(y)) or 1.0, 0.0
         nus = [np.inf] if self.kernel == "heat" else [nu] if nu else SMOOTHNESSES
         variance = None if noise is None else max(noise / self._range, EXACT) ** 2
         count = None if modes is None else int(modes)
         search = KernelSearch(nus, time, variance, count, bool(self.through_walls))
-        self._process = process = search.run(chain, loads, y / self._range)
-        vectors, evidence = process.vectors, process.best.evidence
-        self.t_, self.nu_, self.n_modes_ = process.best.time, process.best.nu, len(vectors)
-        self.noise_ = self._range * float(np.sqrt(evidence.scale * evidence.ratio))
-        self.log_marginal_likelihood_ = evidence.log - (len(y) - 1) * np.log(self._range)
-        if isinstance(placement.walk, Walk):
-            space, display = unwrap(placement.walk).discrete.space, Display(levelled=True)
-            mean, std = self._at(vectors.T, True)
-            self.field_ = field_of(GridFunction(space, mean, "prediction", display=display))
-            self.std_ = field_of(GridFunction(space, std, "std", display=display))
-        else:  # a new row is only near nodes, so it errs as one does that is read from others
+        self._process = self._process_of(
+            search, loads, placement.points(rows[placed]), y / self._range
+        )
+        chosen = self._process.chosen
+        self.t_, self.nu_, self.n_modes_ = chosen.time, chosen.nu, chosen.functions
+        self.noise_ = self._range * float(np.sqrt(chosen.noise))
+        self.log_marginal_likelihood_ = chosen.log - (len(y) - 1) * np.log(self._range)
+        if isinstance(self._process, ModeProcess) and not isinstance(placement.walk, Walk):
+            nodes = sp.eye_array(placement.chain.size, format="csr")
+            # A new row is only near nodes, so it errs as one does that is read from others.
             weights = unwrap(placement.walk).weights
             steps = weights / weights.sum(axis=1)[:, None]
-            misses = loads @ (steps @ self._at(vectors.T, False)[0]) - y
+            misses = loads @ (steps @ self._at(nodes, nodes, False)[0]) - y
             self._entering = max(float(np.mean(misses**2)) - self.noise_**2, 0)
         return self
+
+    @cached_property
+    def _maps(self) -> list[Field]:
+        if not isinstance(self.walk_, Walk):
+            raise AttributeError("a regressor on a graph has no field_ and no std_.")
+        space, display = unwrap(self.walk_).discrete.space, Display(levelled=True)
+        found = self._at(sp.eye_array(space.size, format="csr"), space.points, True)
+        named = zip(found, ("prediction", "std"), strict=True)
+        return [field_of(GridFunction(space, *each, display=display)) for each in named]
+
+    @property
+    def field_(self) -> Field:
+        """On a mesh, the prediction everywhere."""
+        return self._maps[0]
+
+    @property
+    def std_(self) -> Field:
+        """Its standard deviation."""
+        return self._maps[1]
+
+    def _process_of(
+        self, search: KernelSearch, loads: sp.csr_array, points: Any, y: np.ndarray
+    ) -> Process:
+        walk, chain = self._inner.walk, self._inner.chain
+        plain = (self.method, self.neighbors, self.n_modes) == ("auto",) * 3
+        meshed = isinstance(walk, Walk)
+        few = len(y) <= MOST or not meshed or points.shape[1] > 2
+        if plain and few and self.domain is None and self.prior is None:
+            return open_process(search, points, y)
+        free = len(search.smoothnesses) > 1 and search.time is None and search.modes is None
+        if isinstance(walk, Walk) and walk.mesh.dim == 2 and free and len(y) >= FEWEST_ROUGH:
+            return search.run(
+                chain, loads, y, partial(sparse_process, walk, points, y, search.noise)
+            )
+        return search.run(chain, loads, y, None)
 
     @overload
     def predict(self, X: "Rows", return_std: Literal[False] = False) -> np.ndarray: ...
@@ -172,15 +214,14 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         """
         rows = self._rows(X)
         loads = self._inner.placed(rows, "they get the mean")
-        parts = (loads[i : i + CHUNK] @ self._process.vectors.T for i in range(0, len(rows), CHUNK))
-        mean, std = np.hstack([self._at(part, return_std) for part in parts])
+        mean, std = self._at(loads, self._inner.points(rows), return_std)
         lost, beyond = loads.sum(axis=1) == 0, np.minimum(self._inner.beyond(rows), 1)
         if (held := (beyond > 0) & ~lost).any():
             warn(
-                f"{held.sum():,} of the {len(rows):,} rows lie beyond the data, and get the value "
+                f"{held.sum():,} of the {len(held):,} rows lie beyond the data, and get the value "
                 "at their edge. To predict further out, give a wider domain."
             )
-        unknown = self._range**2 * (lost * self._process.unknown + (SLOPE * beyond) ** 2)
+        unknown = self._range**2 * (lost * self._process.chosen.unknown + (SLOPE * beyond) ** 2)
         unknown += self._entering * (np.diff(loads.indptr) > 1)
         return (mean, np.sqrt(std**2 + unknown)) if return_std else mean
 
@@ -190,8 +231,11 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
             return None
         return as_positive(value, f"{name}, unless 'auto',", or_zero=name == "noise")
 
-    def _at(self, features: np.ndarray, with_std: bool) -> np.ndarray:
-        mean, variance = self._process.posterior.at(features, with_std)
+    def _at(self, loads: sp.csr_array, points: Any, with_std: bool) -> np.ndarray:
+        parts = (slice(start, start + CHUNK) for start in range(0, loads.shape[0], CHUNK))
+        mean, variance = np.hstack(
+            [self._process.at(loads[at], points[at], with_std) for at in parts]
+        )
         return self._range * np.array([mean, np.sqrt(variance)])
 
 

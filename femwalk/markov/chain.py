@@ -147,14 +147,23 @@ class GraphChain(Chain):
         return sp.csr_array(scaling @ self._weights @ scaling)
 
     @cached_property
+    def _banded(self) -> tuple[np.ndarray, sp.csr_array]:
+        """With neighbours side by side, a product is several times quicker."""
+        order = self.system.banded[0]
+        return order, self.symmetric[order][:, order]
+
+    @cached_property
     def _slender(self) -> bool:
         return is_slender(self.system)
 
     def propagate(self, loads: np.ndarray, times: np.ndarray) -> np.ndarray:
         if times[-1] > LONG_WALK and (self._slender or self.size < LONG_WALK):
             return super().propagate(loads, times)
-        columns = np.ascontiguousarray((loads / self.root).T)
-        return exponentials(self.symmetric, columns, times).swapaxes(1, 2) / self.root
+        order, symmetric = self._banded
+        states = np.empty((len(times), *loads.shape))
+        columns = np.ascontiguousarray((loads / self.root).T[order])
+        states[..., order] = exponentials(symmetric, columns, times).swapaxes(1, 2)
+        return states / self.root
 
     def _find_modes(self, count: int) -> Modes:
         return slowest_modes(self.system, count, bounded_modes)

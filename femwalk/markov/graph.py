@@ -73,7 +73,7 @@ class Graph:
 
     def loads(self, given: Any, name: str) -> sp.csr_array:
         """The loads of nodes or of points; with none given, of all nodes."""
-        if given is not None and np.ndim(given) == 2:
+        if given is not None and (sp.issparse(given) or np.ndim(given) == 2):
             loads = self.entries(given, name)
             if (lost := loads.sum(axis=1) == 0).any():
                 raise InputError(f"row {lost.argmax()} of {name} is too far from all the nodes.")

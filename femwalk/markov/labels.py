@@ -135,14 +135,14 @@ class Labels:
                 held_out = winners(seen - own, 1 / np.maximum(trained, 1) if balanced else 1, noise)
                 errors = (1 - trust) * (held_out != truth) + trust * (fitted != truth)
                 parts = winners(field, says, noise)
-                scores.append((errors.sum(), chain.presence[parts < 0].sum(), self._cut(parts)))
+                scores.append((errors.sum(), chain.presence[parts < 0].sum(), self.cut(parts)))
         return scores
 
     def noise(self, fields: np.ndarray) -> np.ndarray:
         """For the field of each class, as a column, the level below which it says nothing."""
         return MARGIN * self.chain.tol * fields.max(axis=1, keepdims=True)
 
-    def _cut(self, parts: np.ndarray) -> float:
+    def cut(self, parts: np.ndarray) -> float:
         """The sum over the classes of what leaves each, for each unit of its mass."""
         links, slots = self.chain.links, len(self.counts) + 1
         ends = [parts[end] + 1 for end in links.coords]

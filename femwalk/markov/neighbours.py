@@ -1,6 +1,7 @@
 """The weights of eq. 1 between points and their neighbours."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,9 @@ FULL_BYTES = 80.0
 SAME_PLACE = 1e-7
 # In more dimensions, a tree is slower than comparing all pairs.
 TREE_AXES = 8
+# Among more rows than this, in this range of dimensions, a tree's neighbours may be further off
+# than the true ones by the share `SLACK`. Few of them are, and it is several times quicker.
+EXACT_ROWS, EXACT_AXES, ROUGH_AXES, SLACK = 50_000, 5, 16, 1.0
 
 
 def as_rows(given: Any, name: str, width: int | None = None) -> np.ndarray:
@@ -40,6 +44,22 @@ def as_rows(given: Any, name: str, width: int | None = None) -> np.ndarray:
         row, column = np.argwhere(~np.isfinite(rows))[0]
         raise InputError(f"{name} must be finite; row {row}, column {column} is not.")
     return rows
+
+
+def as_sparse_rows(given: Any, name: str) -> sp.csr_array:
+    """`given` as finite rows, of which equal ones are stored alike."""
+    rows = sp.csr_array(given, dtype=float, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    if not np.isfinite(rows.data).all():
+        row, column = (each[np.isfinite(rows.data).argmin()] for each in rows.tocoo().coords)
+        raise InputError(f"{name} must be finite; row {row}, column {column} is not.")
+    return sp.csr_array((rows.data, *sp.safely_cast_index_arrays(rows)), rows.shape)
+
+
+def _largest(rows: Any) -> np.ndarray:
+    sizes = abs(rows).max(axis=1)
+    return np.ravel(sizes.toarray() if sp.issparse(sizes) else sizes)
 
 
 def as_matrix(given: Any, name: str) -> sp.csr_array:
@@ -57,10 +77,18 @@ def as_matrix(given: Any, name: str) -> sp.csr_array:
     return matrix
 
 
+class Stretch(NamedTuple):
+    """The Euclidean metric of dense rows times a `matrix`."""
+
+    matrix: np.ndarray
+
+
 class NeighbourSearch:
     """A search among the distinct rows of `X`. `place` has the number of each given row's."""
 
     def __init__(self, X: Any, metric: Any) -> None:
+        self._stretch = metric.matrix if isinstance(metric, Stretch) else None
+        metric = metric if self._stretch is None else "euclidean"
         self.precomputed = isinstance(metric, str) and metric == "precomputed"
         if self.precomputed:
             rows = as_matrix(X, "the distances") if sp.issparse(X) else as_rows(X, "the distances")
@@ -68,25 +96,36 @@ class NeighbourSearch:
                 raise InputError(f"the distances must be a square matrix; got shape {rows.shape}.")
             self.place: np.ndarray = np.arange(rows.shape[0])
         else:
-            rows, self.place = _distinct(as_rows(X, "X"))
+            rows, self.place = distinct_rows(
+                as_sparse_rows(X, "X") if sp.issparse(X) else as_rows(X, "X")
+            )
         self.size, self.width = rows.shape
         if self.size < 2:
             raise InputError(f"a graph needs two distinct points or more; X has {self.size}.")
         if not self.precomputed:
             # Euclidean distances come from dot products, which cancel far from the origin.
-            self.origin = np.median(rows, axis=0) * (metric == "euclidean")
-            self.places = rows - self.origin
-            self._search, self.extent = _indexed(self.places, metric)
+            self._origin = (
+                None if sp.issparse(rows) else np.median(rows, axis=0) * (metric == "euclidean")
+            )
+            self.places = self.moved(rows)
+            self._search, self.extent = indexed(self.places, metric)
+
+    def moved(self, rows: Any) -> Any:
+        """Points in the form and the coordinates of the `places`."""
+        if self._origin is None:
+            return sp.csr_array(rows)
+        rows = (rows.toarray() if sp.issparse(rows) else rows) - self._origin
+        return rows if self._stretch is None else rows @ self._stretch
 
     def nearest(self, rows: Any, count: int, own: bool) -> tuple[np.ndarray, np.ndarray]:
         """Distances and places `(m, k)`, nearest first. A missing neighbour is infinitely far."""
         count = min(count, self.size - own)
-        if not sp.issparse(rows):
-            asked = self.size if own else len(rows)
+        if not (self.precomputed and sp.issparse(rows)):
+            asked = self.size if own else rows.shape[0]
             what = f"a graph with {count:,} neighbours for each of {asked:,} points"
             require_memory(FULL_BYTES * asked * count, what, "Give neighbors= a smaller number.")
         if not self.precomputed:
-            return self._search.kneighbors(None if own else rows - self.origin, count)
+            return self._search.kneighbors(None if own else self.moved(rows), count)
         if sp.issparse(rows):
             entries = rows.tocoo()
             kept = (entries.row != entries.col) | (not own)
@@ -158,8 +197,9 @@ class Neighbourhood(NamedTuple):
         A point further from all places than they are from each other has no weights.
         """
         sparse, width = sp.issparse(given), self.search.width
-        rows = as_matrix(given, name) if sparse else as_rows(given, name, width)
-        if rows.shape[1] != width or (sp.issparse(rows) and not self.search.precomputed):
+        checked = as_matrix if self.search.precomputed else as_sparse_rows
+        rows = checked(given, name) if sparse else as_rows(given, name, width)
+        if rows.shape[1] != width:
             raise InputError(f"{name} must be an array of shape (m, {width}).")
         if not rows.shape[0]:
             return sp.csr_array((0, self.search.size))
@@ -169,8 +209,8 @@ class Neighbourhood(NamedTuple):
         values = np.exp(logs - np.where(np.isfinite(best), best, 0))
         known = distances[:, 0] == 0
         if not self.search.precomputed:
-            gaps = np.abs(rows - self.search.origin - self.search.places[places[:, 0]]).max(axis=1)
-            known |= gaps <= SAME_PLACE * np.median(np.abs(self.search.places).max(axis=1))
+            gaps = _largest(self.search.moved(rows) - self.search.places[places[:, 0]])
+            known |= gaps <= SAME_PLACE * np.median(_largest(self.search.places))
             values[distances[:, 0] > self.search.extent] = 0
         values[known] = np.arange(values.shape[1]) == 0
         return self._matrix(values, places)
@@ -189,7 +229,8 @@ def linked(
     """See `GraphWalk.from_points`."""
     if isinstance(epsilon, str) and epsilon not in ("auto", "local"):
         raise InputError(f"epsilon must be 'auto', 'local' or a number; got {epsilon!r}.")
-    search, sparse = NeighbourSearch(X, metric), sp.issparse(X)
+    search = NeighbourSearch(X, metric)
+    sparse = search.precomputed and sp.issparse(X)
     rows = None if not search.precomputed else (as_matrix if sparse else as_rows)(X, "X")
     count = _neighbour_count(neighbors, search.size, sparse)
     nearest = search.nearest(rows, count, own=True)
@@ -204,34 +245,37 @@ def linked(
     return Links(rule.weights(*nearest), rule)
 
 
-def _indexed(places: np.ndarray, metric: Any) -> tuple[Any, float]:
+def indexed(places: Any, metric: Any) -> tuple[Any, float]:
     """A search among `places`, and a bound on the distance between any two."""
-    extent = 2 * float(np.linalg.norm(places - places[0], axis=1).max())
-    if metric == "euclidean" and places.shape[1] <= TREE_AXES:
-        return _Tree(places), extent
+    dense, many = not sp.issparse(places), places.shape[0] > EXACT_ROWS
+    extent = 2 * float(np.linalg.norm(places - places[0], axis=1).max()) if dense else np.inf
+    if metric == "euclidean" and dense and places.shape[1] <= (ROUGH_AXES if many else TREE_AXES):
+        return _Tree(places, SLACK * (many and places.shape[1] > EXACT_AXES)), extent
     from sklearn.neighbors import NearestNeighbors  # which is slow to import
 
     try:
         search = NearestNeighbors(metric=metric, n_jobs=cores()).fit(places)
     except ValueError as error:
         raise InputError(f"the metric {metric!r} cannot be used: {error}") from None
-    if metric != "euclidean":
-        extent = 2 * float(search.kneighbors(places[:1], len(places))[0].max())
+    if metric != "euclidean" or not dense:
+        extent = 2 * float(search.kneighbors(places[:1], places.shape[0])[0].max())
     return search, extent
 
 
 class _Tree:
     """SciPy's search, twice as quick in few dimensions, with the face of scikit-learn's."""
 
-    def __init__(self, places: np.ndarray) -> None:
-        self._tree = KDTree(places, balanced_tree=False)
+    def __init__(self, places: np.ndarray, slack: float) -> None:
+        self._tree, self._slack = KDTree(places, balanced_tree=False), slack
 
     def kneighbors(self, rows: np.ndarray | None, count: int) -> tuple[np.ndarray, np.ndarray]:
         tree, ranks = self._tree, np.arange(1, count + 1)
         if rows is not None:
-            return tree.query(rows, ranks, workers=cores())
+            return tree.query(rows, ranks, self._slack, workers=cores())
         # In the tree's own order, each search starts where the last one ended.
-        distances, places = tree.query(tree.data[tree.indices], ranks + 1, workers=cores())
+        distances, places = tree.query(
+            tree.data[tree.indices], ranks + 1, self._slack, workers=cores()
+        )
         back = np.argsort(tree.indices)
         return distances[back], places[back]
 
@@ -242,9 +286,15 @@ def _on_curves(distances: np.ndarray) -> bool:
     return bool(half and np.median(distances[:, 2 * half - 1] - gain * distances[:, half - 1]) > 0)
 
 
-def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct_rows(rows: Any) -> tuple[Any, np.ndarray]:
     """The distinct rows in the order that they first come, and the number of each row's."""
-    keys = np.ascontiguousarray(rows + 0.0).view(np.dtype((np.void, 8 * rows.shape[1]))).ravel()
+    if sp.issparse(rows):
+        spans = (slice(*pair) for pair in pairwise(rows.indptr))
+        keys = np.array(
+            [rows.indices[at].tobytes() + rows.data[at].tobytes() for at in spans], object
+        )
+    else:
+        keys = np.ascontiguousarray(rows + 0.0).view(np.dtype((np.void, 8 * rows.shape[1]))).ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return rows[np.sort(first)], np.argsort(np.argsort(first))[inverse]
 

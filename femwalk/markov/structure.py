@@ -78,4 +78,4 @@ def map_modes(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> Modes:
 
 def least_share(rows: np.ndarray | None) -> float:
     """The least share of these rows that is more than a few outliers."""
-    return LEAST_SHARE if rows is None else float(np.clip(FEW / len(rows), LEAST_SHARE, 0.1))
+    return LEAST_SHARE if rows is None else float(np.clip(FEW / rows.shape[0], LEAST_SHARE, 0.1))

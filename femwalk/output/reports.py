@@ -85,14 +85,19 @@ def transition_pictures(result: TransitionResult, extras: Extras) -> Pictures:
     def report(path: Path, summary: dict[str, Any]) -> None:
         sources, times, style = followed(result), result.times.reshape(-1), extras.style
         ranks, points = np.argsort(times), result.points if len(result.phi) > 1 else None
-        steps, series = ranks[evenly_spaced(len(times), STEPS // len(sources))], {}
+        moving = [name for name in extras.fields if name != "density"]
+        steps, series, origins = ranks[evenly_spaced(len(times), STEPS // len(sources))], {}, []
         for row in sources:
-            rows = panels_in_time(result, extras.fields[-1:], row, steps, extras.paths, style.log)
-            origin = "" if points is None else f"source {row}: {show(points[row], 7)}"
-            series[origin] = scene_of(result, [each[0] for each in rows], style=style)
+            origins.append("" if points is None else f"source {row}: {show(points[row], 7)}")
+            for name in moving:
+                rows = panels_in_time(result, [name], row, steps, extras.paths, style.log)
+                called = ", ".join(filter(None, [name * (len(extras.fields) > 1), origins[-1]]))
+                series[called] = scene_of(result, [each[0] for each in rows], style=style)
+        if "density" in extras.fields:
+            series["density"] = picture(result, ["density"], extras.paths, style)
         shares = np.c_[np.ones(len(sources)), result.mass[sources][:, ranks]]
         left = extras.survival or Survival(np.r_[0, times[ranks]], shares)
-        curves = dict(zip(series, left.shares, strict=True))
+        curves = dict(zip(origins, left.shares, strict=True))
         unit = result.discrete.problem.time_unit
         chart = LineChart("Survival", left.times, curves, unit, left.label)
         write_report(path, summary, series, [PICTURE, *extras.pictures], chart)

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from femwalk.view.colours import NO_VALUE, colour_map, shell_key
+from femwalk.view.colours import NO_VALUE, PATH_COLOUR, colour_map, shell_key
 from femwalk.view.scene import Panel, Scene
 from femwalk.view.spatial.camera import aim, reaches
 from femwalk.view.spatial.contents import CURVE_HEIGHT, body, markers
@@ -26,6 +26,8 @@ LIBRARIES = {
 # A tone is sent as a whole number up to this. One more stands for "no value".
 TONES = 60_000
 STOPS = 33
+# Paths let the field under them show.
+PATH_LOOK: dict[str, Any] = {"opacity": 0.45, "width": 1}
 
 
 def libraries() -> list[Path] | None:
@@ -45,10 +47,20 @@ def staged(scene: Scene) -> Scene:
     return replace(scene, style=replace(scene.style, mode="shells")) if cloud else scene
 
 
-def frame(scene: Scene, panel: Panel, arrays: dict[str, Any]) -> dict[str, Any]:
-    """A panel. Its arrays go into `arrays` by their hash, so that frames share them."""
+def frame(
+    scene: Scene, panel: Panel, arrays: dict[str, Any], eye: np.ndarray | None = None
+) -> dict[str, Any]:
+    """A panel. Its arrays go into `arrays` by their hash, so that frames share them.
+
+    A solid is opened towards any `eye` that the view has been turned to.
+    """
     panel = panel._replace(finer=None)  # which would make each frame ten times as large
-    layers = [layer for layer in (*body(scene, panel), *markers(scene, panel)) if len(layer.cells)]
+    turned = scene if eye is None else replace(scene, style=replace(scene.style, camera=eye))
+    layers = [
+        layer._replace(**PATH_LOOK) if layer.colour is PATH_COLOUR else layer
+        for layer in (*body(turned, panel), *markers(scene, panel))
+        if len(layer.cells)
+    ]
     camera, colours = aim(scene, panel, np.inf), colour_map(scene, panel)
     if len(scene.extents) == 1:
         camera = camera._replace(middle=np.r_[0, CURVE_HEIGHT / 2, 0], reach=CURVE_HEIGHT * 0.6)

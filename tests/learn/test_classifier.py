@@ -123,3 +123,21 @@ def test_points_that_no_label_reaches_get_the_class_priors_and_a_warning(weights
 def test_the_word_none_can_be_a_class():
     names = np.array(["None", "Mild", "Severe", None])[Y]
     assert fw.WalkClassifier().fit(X, names).classes_.tolist() == ["Mild", "None", "Severe"]
+
+
+def test_classes_that_are_long_and_thin_get_a_metric_that_new_rows_and_the_walk_share():
+    random, truth = np.random.default_rng(0), np.arange(900) % 3
+    rows = random.normal(size=(900, 8)) * np.r_[0.35, 4, 4, [0.35] * 5]
+    rows[:, 0] += 1.3 * truth
+    y = np.where(np.arange(600) < 30, truth[:600], -1)
+    plain, own = (fw.WalkClassifier(metric=m).fit(rows[:600], y) for m in ("euclidean", "auto"))
+    assert own.score(rows[600:], truth[600:]) > plain.score(rows[600:], truth[600:]) + 0.02
+    np.testing.assert_allclose(own.walk_.kernel(rows[:4], t=2), own.walk_.kernel(range(4), t=2))
+
+
+def test_among_many_rows_a_few_choose_the_time(monkeypatch):
+    rows, truth = make_moons(2400, noise=0.07, random_state=0)
+    rows = np.c_[rows, np.random.default_rng(0).normal(0, 0.02, (2400, 3))]
+    monkeypatch.setattr("femwalk.learn.classifier.TRIED", 600)
+    model = fw.WalkClassifier().fit(rows, np.where(np.arange(2400) < 6, truth, -1))
+    assert (model.transduction_ == truth).mean() > 0.99 and model.walk_.weights.shape[0] == 2400

@@ -1,9 +1,11 @@
 import pickle
+import tracemalloc
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from sklearn.datasets import make_blobs
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -113,3 +115,17 @@ def test_many_columns_take_the_graph_or_are_reduced_for_the_mesh():
 def test_bad_input_is_named(estimator, options, rows, message):
     with pytest.raises(fw.InputError, match=message):
         estimator(**options).fit(rows, Y)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_sparse_rows_are_taken_and_never_made_dense(estimator):
+    entries = np.vstack([X, X]).ravel(), np.tile([5, 499_999], 180), 2 * np.arange(181)
+    rows, y = sp.csr_array(entries, (180, 500_000)), np.tile(Y, 2)
+    tracemalloc.start()
+    try:
+        assert tells_the_blobs_apart(estimator().fit(rows, y), rows[:90] * 1.001)
+        assert tracemalloc.get_traced_memory()[1] < 8 * 90 * 500_000 / 5
+    finally:
+        tracemalloc.stop()
+    with pytest.raises(fw.InputError, match="sparse rows need a graph"):
+        estimator(method="mesh").fit(rows, y)

@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from scipy.special import kv
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
 import femwalk as fw
 
@@ -122,3 +125,38 @@ def test_errors_at_new_points_of_a_graph_are_about_as_stated():
 def test_a_column_that_a_larger_unit_hides_is_reported():
     with pytest.warns(fw.FemwalkWarning, match="StandardScaler"):
         fw.WalkRegressor().fit(np.c_[X, 1e4 * RANDOM.random(40)], Y)
+
+
+@pytest.mark.parametrize("options", [{"nu": 1.5}, {"nu": 0.8}, {"kernel": "heat"}])
+def test_in_open_space_a_fixed_kernel_is_scikit_learns_process(options):
+    rows = np.random.default_rng(2).normal(size=(120, 5))
+    y = np.sin(rows[:, 0]) + rows[:, 1] / 2 + RANDOM.normal(0, 0.1, 120)
+    model = fw.WalkRegressor(t=4.5, noise=0.1, **options).fit(rows[:80], y[:80])
+    # A constant of a huge variance is an unknown mean.
+    kernel = ConstantKernel() * Matern(3, "fixed", options.get("nu", np.inf))
+    peer = GaussianProcessRegressor(kernel + ConstantKernel(1e4, "fixed"), alpha=0.01)
+    expected = peer.fit(rows[:80], y[:80]).predict(rows[80:], return_std=True)
+    np.testing.assert_allclose(model.predict(rows[80:], return_std=True), expected, atol=5e-3)
+
+
+def test_columns_that_do_not_matter_are_found_out():
+    rows = np.random.default_rng(3).uniform(-2, 2, (500, 10)) * np.geomspace(1, 1000, 10)
+    truth = np.sin(2 * rows[:, 0]) * rows[:, 1]
+    model = fw.WalkRegressor().fit(rows[:250], truth[:250] + RANDOM.normal(0, 0.1, 250))
+    assert np.std(model.predict(rows[250:]) - truth[250:]) < 0.1 * truth.std()
+    assert model.noise_ == pytest.approx(0.1, rel=0.3) and not hasattr(model, "field_")
+
+
+def test_a_rough_field_in_a_domain_is_fitted_by_sparse_solves():
+    random = np.random.default_rng(4)
+    x, mesh = random.random((700, 2)), fw.Domain.box([0, 0], [1, 1]).mesh(0.025)
+    scaled = np.sqrt(8) / 0.25 * np.linalg.norm(x[:, None] - x, axis=2) + 1e-12
+    covariance = scaled * kv(1, scaled)
+    truth = np.linalg.cholesky(covariance + 1e-9 * np.eye(700)) @ random.normal(size=700)
+    y = truth[:500] + random.normal(0, 0.1, 500)
+    model = fw.WalkRegressor(domain=mesh).fit(x[:500], y)
+    best = covariance[500:, :500] @ np.linalg.solve(covariance[:500, :500] + np.eye(500) / 100, y)
+    assert (model.nu_, model.n_modes_) == (1, len(mesh.points))
+    assert model.t_ == pytest.approx(0.25**2 / 8, rel=0.6)
+    assert np.std(model.predict(x[500:]) - truth[500:]) < 1.1 * np.std(best - truth[500:])
+    np.testing.assert_allclose(model.field_(x[:9]), model.predict(x[:9]), atol=1e-9)

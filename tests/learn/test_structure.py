@@ -94,3 +94,42 @@ def test_small_separate_groups_are_clusters_of_their_own(sizes):
     rows, truth = make_blobs(sizes, 10, center_box=(-30, 30), random_state=0)
     for count in ("auto", len(sizes)):
         assert adjusted_rand_score(fw.WalkClustering(count).fit_predict(rows), truth) == 1
+
+
+def test_groups_that_overlap_are_found_with_their_runners_up_and_memberships():
+    """Two normal clouds, 3.6 deviations apart: Bayes's rule errs on 3.6% of the rows."""
+    random, truth = np.random.default_rng(1), np.arange(800) % 2
+    rows = random.normal(size=(800, 12)) + 3.6 / np.sqrt(12) * truth[:, None]
+    model = fw.WalkClustering().fit(rows)
+    (best, score), *others = model.counts_.items()
+    assert model.n_clusters_ == best == 2 and score > 1 > max(each for _, each in others)
+    assert abs((model.labels_ == truth).mean() - 0.5) > 0.44
+    np.testing.assert_allclose(model.memberships_.sum(axis=1), 1)
+    np.testing.assert_array_equal(model.memberships(rows).argmax(axis=1), model.labels_)
+    border = np.abs(rows.sum(axis=1) / np.sqrt(12) - 1.8) < 0.3
+    sure = model.memberships_.max(axis=1)
+    assert sure[border].mean() < 0.85 and sure[~border].mean() > 0.9
+
+
+@pytest.mark.parametrize("dim", [2, 5, 20])
+@pytest.mark.parametrize("kind", ["normal", "random"])
+def test_one_blob_or_an_even_cloud_is_one_cluster(kind, dim):
+    rows = getattr(np.random.default_rng(dim), kind)(size=(500, dim)) * np.r_[2, [1] * (dim - 1)]
+    assert fw.WalkClustering(method="graph").fit(rows).n_clusters_ == 1
+
+
+@pytest.mark.parametrize("gap", [0.02, 0.08])
+def test_a_gap_in_a_noisy_curve_is_bridged(gap):
+    random = np.random.default_rng(0)
+    along = random.uniform(0, 1 - gap, 800)
+    along += gap * (along > 0.4)
+    waves = np.sin(along[:, None] * random.uniform(1, 5, 20) + random.uniform(0, 6, 20))
+    first = fw.DiffusionMap(1).fit_transform(waves + random.normal(0, 0.01, waves.shape))[:, 0]
+    assert agreement(first, along) > 0.99 and np.diff(np.sort(first)).max() < 0.1 * np.ptp(first)
+
+
+@pytest.mark.parametrize("epsilon", [1e-4, 3e-4])
+def test_a_map_that_the_users_epsilon_collapses_warns(epsilon):
+    turns = np.random.default_rng(0).uniform(0, 2 * np.pi, 500)
+    with pytest.warns(fw.FemwalkWarning, match="Raise neighbors or epsilon"):
+        fw.DiffusionMap(epsilon=epsilon).fit(np.c_[np.cos(turns), np.sin(turns)])

@@ -6,6 +6,7 @@ from reference import grid
 from seeing import eventually, hot, hot_spots, markers, pixels
 
 import femwalk as fw
+from femwalk.cli.main import main
 
 MARKUP = '</script><img src=x onerror="document.title=1">$kind{{1+1}}'
 
@@ -97,3 +98,16 @@ def test_the_survival_curve_is_that_of_a_rod_with_absorbing_ends(page, tmp_path)
     )
     lost = 1 - 4 / np.pi * np.exp(-(np.pi**2) * np.array([0.1, 0.2]))
     assert (half - start) / (end - start) == pytest.approx(lost[0] / lost[1], abs=0.02)
+
+
+def test_with_the_density_beside_it_the_walk_still_plays(page, tmp_path, small):
+    fw.Mesh(*grid(2, 30)).save(mesh := tmp_path / "square.vtu")
+    words = "--source 0.3,0.5 --time 0.003,0.02 --field psi,density -o"
+    assert main(["walk", str(mesh), *words.split(), str(tmp_path / "out")]) == 0
+    open_offline(page, tmp_path / "out")
+    expect(page.locator(".key")).to_contain_text("ψ")
+    page.click("#play")
+    expect(page.locator("#caption")).to_have_text("t = 0.02")
+    page.select_option("#series", "density")
+    expect(page.locator(".key")).to_contain_text("density")
+    expect(page.locator("#play")).to_be_hidden()

@@ -65,7 +65,7 @@ def save_function(
     elif suffix in VECTOR:
         write_geojson(path, _features(field, mass), frame.crs, frame.geographic)
     else:
-        _save_with_mesh(field, path)
+        save_with_mesh(field, path)
 
 
 def _features(field: GridFunction, mass: Any) -> list[tuple[Any, dict[str, Any]]]:
@@ -94,13 +94,16 @@ def _contours(
     return [(contour(one, share), properties | {"mass": share}) for share in shares]
 
 
-def _save_with_mesh(field: GridFunction, path: PathLike) -> None:
+def save_with_mesh(
+    field: GridFunction, path: PathLike, about: dict[str, Any] | None = None
+) -> None:
+    """Write a mesh file, with anything more `about` the field among its notes."""
     from femwalk.formats.meshes.writer import write_mesh  # meshio is slow to import
 
     own = {}
     if field.shown_on is not None:  # which is what other programs see
         with TemporaryDirectory() as folder:
-            _save_with_mesh(replace(field, shown_on=None), inner := Path(folder, OWN_FILE))
+            save_with_mesh(replace(field, shown_on=None), inner := Path(folder, OWN_FILE))
             own["own"] = b64encode(inner.read_bytes()).decode()
         field = field.shown()
     space, record = field.space, record_of(field.space, bare=True)
@@ -118,6 +121,8 @@ def _save_with_mesh(field: GridFunction, path: PathLike) -> None:
         **own,
     }
     record.notes["field"] = saved | {"time_unit": field.time_unit, "fades": field.fades}
+    if about:
+        record.notes["about"] = about
     write_mesh(path, record)
 
 

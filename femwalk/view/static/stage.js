@@ -4,6 +4,8 @@ window.femwalkStage = (() => {
   const TYPES = { "<f4": Float32Array, "<u2": Uint16Array, "<u4": Uint32Array };
   // A press that moves further than this many pixels is a drag, and no click.
   const STILL = 4;
+  // The pixels under a saved picture, for its key.
+  const FOOT = 66;
   const ZOOM = { button: 3, action: "Zoom", scrollEnabled: true };
   const SLIDING = [{ button: 1, action: "Pan" }, ZOOM];
   const TURNING = [
@@ -111,11 +113,31 @@ window.femwalkStage = (() => {
     return h("div", { class: "key" }, frame.ticks.length ? [frame.label, bar] : []);
   }
 
-  // `arrays` and the frame's own hold the arrays by hash. A click emits the two ends of its ray.
+  // The same on a canvas, from the middle of its top.
+  function drawKey(pen, frame, width, words) {
+    const write = (text, x, y) => ((pen.fillStyle = "#303030"), pen.fillText(text, x, y, 1.25 * width));
+    Object.assign(pen, { font: "13px system-ui, sans-serif", textAlign: "center" });
+    frame.key.forEach(([colour, text], i) => {
+      const x = width * ((i + 0.5) / frame.key.length - 0.5);
+      pen.fillStyle = colour;
+      pen.fillRect(x - 11, 6, 22, 12);
+      write(text, x, 34);
+    });
+    if (frame.ticks.length) {
+      pen.fillStyle = pen.createLinearGradient(-width / 2, 0, width / 2, 0);
+      frame.colours.forEach((rgb, i) => pen.fillStyle.addColorStop(i / (frame.colours.length - 1), css(rgb)));
+      pen.fillRect(-width / 2, 6, width, 12);
+      for (const [place, text] of frame.ticks) write(text, width * (place - 0.5), 34);
+    }
+    write([frame.label, words].filter(Boolean).join(", "), 0, 56);
+  }
+
+  // `arrays` and the frame's own hold the arrays by hash. A click emits the two ends of its ray,
+  // and a new view the direction towards the eye.
   const Stage = {
     props: ["frame", "arrays"],
-    emits: ["pick"],
-    setup(props, { emit }) {
+    emits: ["pick", "turn"],
+    setup(props, { emit, expose }) {
       const [spots, box] = [ref([]), ref(null)];
       const find = (key) => props.frame.arrays?.[key] ?? props.arrays[key];
       let view, pressed;
@@ -137,7 +159,37 @@ window.femwalkStage = (() => {
         view.renderer.updateLightsGeometryToFollowCamera();
         view.style.setCenterOfRotation(...middle);
         view.render();
+        turned();
       }
+
+      function turned() {
+        if (view) emit("turn", view.renderer.getActiveCamera().getDirectionOfProjection().map((x) => -x));
+      }
+
+      // A canvas with what is on the screen, and with some `words` and the key beneath.
+      function picture(words) {
+        const scene = box.value.querySelector("canvas");
+        const { width, height } = box.value.getBoundingClientRect();
+        const [page, factor] = [document.createElement("canvas"), scene.width / width];
+        Object.assign(page, { width: scene.width, height: scene.height + FOOT * factor });
+        const pen = page.getContext("2d");
+        pen.scale(factor, factor);
+        pen.fillStyle = "white";
+        pen.fillRect(0, 0, width, height + FOOT);
+        view.renderWindow.render(); // WebGL keeps its pixels only until the browser has shown them
+        pen.drawImage(scene, 0, 0, width, height);
+        for (const { left, bottom } of spots.value) {
+          pen.beginPath();
+          pen.arc((parseFloat(left) * width) / 100, height - (parseFloat(bottom) * height) / 100, 5.5, 0, 7);
+          pen.fillStyle = getComputedStyle(box.value.querySelector(".source")).backgroundColor;
+          pen.fill();
+          pen.stroke();
+        }
+        pen.translate(width / 2, height);
+        drawKey(pen, props.frame, Math.min(420, 0.8 * width), words);
+        return page;
+      }
+      expose({ picture });
 
       // Sources are dots over the canvas, so that nothing can hide them.
       function mark() {
@@ -177,7 +229,7 @@ window.femwalkStage = (() => {
       function release(event) {
         const clicked = pressed && view && !event.button;
         pressed = null;
-        if (!clicked) return;
+        if (!clicked) return turned();
         const { left, bottom, width } = box.value.getBoundingClientRect();
         const factor = view.openglRenderWindow.getSize()[0] / width;
         const [x, y] = [factor * (event.clientX - left), factor * (bottom - event.clientY)];
