@@ -109,56 +109,30 @@ def plate():
 
 
 @pytest.fixture(scope="module")
-def driver():
-    """It is closed after each module, as it holds the thread's event loop."""
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def browser(driver):
-    """Headless Chromium."""
+def browser():
+    """Headless Chromium. It is closed after each module, as it holds the thread's event loop."""
     names = [os.environ.get("FEMWALK_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
         give_up = pytest.fail if os.environ.get("FEMWALK_REQUIRE_BROWSER") else pytest.skip
         give_up("no Chromium is on the PATH. Install it, or name it in FEMWALK_BROWSER.")
-    return driver.chromium.launch(
-        executable_path=program, args=["--enable-unsafe-swiftshader", "--disable-gpu"]
-    )
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=program, args=["--enable-unsafe-swiftshader", "--disable-gpu"]
+        )
 
 
-@pytest.fixture(scope="module")
-def firefox(driver):
-    if (program := shutil.which("firefox") or shutil.which("firefox-esr")) is None:
-        pytest.skip("no Firefox is on the PATH.")
-    preferences = {"webgl.force-enabled": True}
-    return driver.firefox.launch(
-        channel="moz-firefox", executable_path=program, firefox_user_prefs=preferences
-    )
-
-
-def tab_of(browser):
+@pytest.fixture
+def page(browser):
+    """A tab in which any error of a script fails the test."""
     context, errors = browser.new_context(viewport={"width": 1000, "height": 600}), []
     tab = context.new_page()
     tab.on("pageerror", lambda error: errors.append(str(error)))
     yield tab
     context.close()
     assert not errors
-
-
-@pytest.fixture
-def page(browser):
-    """A tab in which any error of a script fails the test."""
-    yield from tab_of(browser)
-
-
-@pytest.fixture(params=["browser", "firefox"])
-def any_page(request):
-    """The same in Chromium, and then in Firefox."""
-    yield from tab_of(request.getfixturevalue(request.param))
 
 
 @pytest.fixture

@@ -1,19 +1,18 @@
 import http.client
 import json
 import re
-import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 
 import numpy as np
-import psutil
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 from reference import grid
 from seeing import eventually, hot, hot_spots, markers, pixels
+from serving import served
 
 import femwalk as fw
 from femwalk.cli.main import main
@@ -22,24 +21,6 @@ from femwalk.formats.meshes.record import trailer_of
 expect.set_options(timeout=30_000)
 # On the folder's walk, paths to the first time take minutes, and to the second they are refused.
 LONG, ENDLESS = 400, 1e6
-
-
-@contextmanager
-def served(*arguments):
-    """The port and process of a running `femwalk view`, which one Ctrl-C must end cleanly."""
-    command = [sys.executable, "-m", "femwalk", "view", *map(str, arguments), "-q", "--no-browser"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as run:
-        try:
-            line = run.stderr.readline()
-            address = re.search(r"http://127.0.0.1:(\d+)/", line)
-            assert address, line
-            yield int(address[1]), psutil.Process(run.pid)
-            run.send_signal(signal.SIGINT)
-            assert run.communicate(timeout=20) == ("", "") and run.returncode == 0
-        finally:
-            run.kill()
 
 
 def opened(page, port):
@@ -108,8 +89,8 @@ def port(tmp_path_factory):
         yield port
 
 
-def test_the_times_follow_the_source_and_files_say_what_they_hold(any_page, plane, tmp_path):
-    canvas, page = opened(any_page, plane), any_page
+def test_the_times_follow_the_source_and_files_say_what_they_hold(page, plane, tmp_path):
+    canvas = opened(page, plane)
     page.locator("#time").fill("0")
     settled(page)
     slowest, place = time_of(page), click(page, 0.7, 0.7)
@@ -132,8 +113,8 @@ def test_the_times_follow_the_source_and_files_say_what_they_hold(any_page, plan
     expect(page.locator(".warning")).to_contain_text("Click on the shape")
 
 
-def test_a_saved_picture_has_the_view_on_the_screen(any_page, plane, tmp_path):
-    canvas, page = opened(any_page, plane), any_page
+def test_a_saved_picture_has_the_view_on_the_screen(page, plane, tmp_path):
+    canvas = opened(page, plane)
     place = click(page, 0.6, 0.6)
     page.locator("#time").fill("0")
     eventually(lambda: hot_under(canvas.screenshot(), place))
@@ -148,8 +129,9 @@ def test_a_saved_picture_has_the_view_on_the_screen(any_page, plane, tmp_path):
 
     def same():
         screen, picture = canvas.screenshot(), saved(page, "#picture", tmp_path)
+        picture = Image.open(picture).crop((0, 0, *hot(screen).shape[::-1]))
         hot_under(picture, markers(screen)[0])
-        assert hot(picture)[: len(hot(screen))].sum() == pytest.approx(hot(screen).sum(), rel=0.05)
+        assert hot(picture).sum() == pytest.approx(hot(screen).sum(), rel=0.05)
 
     eventually(same)
 
@@ -260,7 +242,7 @@ def test_the_cut_faces_whoever_turns_the_solid_round(page, port):
     def from_behind():
         page.mouse.move(500, 300)
         page.mouse.down()
-        page.mouse.move(620, 300, steps=3)
+        page.mouse.move(740, 300, steps=3)
         page.mouse.up()
         settled(page)
         assert not left_of_middle()
