@@ -48,7 +48,8 @@ bench: install .bench/installed
 	for script in benchmarks/*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
 
 # The peers have environments of their own; datafold needs an older NumPy than the rest.
-.bench/installed: benchmarks/contest/peers.txt benchmarks/contest/datafold.txt
+.bench/installed: benchmarks/contest/peers.txt benchmarks/contest/datafold.txt benchmarks/contest/tables.txt
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .bench/tables --requirement benchmarks/contest/tables.txt
 	$(PYTHON) -m venv .bench/peers .bench/datafold
 	.bench/peers/bin/pip install --quiet --requirement benchmarks/contest/peers.txt
 	.bench/datafold/bin/pip install --quiet --requirement benchmarks/contest/datafold.txt

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import shapely
+from contest.suite import spirals
 from scipy.interpolate import RBFInterpolator
 from sklearn import datasets
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -22,13 +23,6 @@ import femwalk as fw
 
 DRAWS = 20
 warnings.simplefilter("ignore")
-
-
-def spirals(count=2000):
-    random, y = np.random.default_rng(0), np.arange(count) % 2
-    radius = np.sqrt(random.uniform(0.01, 1, count))
-    arms = radius * np.exp(1j * np.pi * (3 * radius + y))
-    return np.c_[arms.real, arms.imag] + random.normal(0, 0.025, (count, 2)), y
 
 
 def classifiers(X, method):

@@ -165,6 +165,8 @@ def cluster(options: Namespace) -> None:
     labels = model.fit(job.X).labels_
     sizes = np.bincount(labels[labels >= 0], minlength=model.n_clusters_)
     note(f"clusters: {model.n_clusters_}, of {', '.join(f'{size:,}' for size in sizes)} rows")
+    if others := [f"{count} ({score:.2f})" for count, score in model.counts_.items()][1:]:
+        note(f"its score is {model.counts_[model.n_clusters_]:.2f}; next come {', '.join(others)}")
     names = [f"{number} ({size:,} rows)" for number, size in enumerate(sizes)]
     job.finish(model, {"cluster": labels}, job.dots(model, labels, names=names, label="cluster"))
 

@@ -67,7 +67,8 @@ class Session:
         if self._walks:
             state = replace(state, model=self.walks.models[0], source=self.walks.source)
         if self._solid:
-            state = replace(state, axis="xyz"[int(self._bare.extents.argmin())])
+            across = 1 if state.field in self._saved else int(self._bare.extents.argmin())
+            state = replace(state, axis="xyz"[across])
             state = replace(state, mode="clip" if state.field in self._saved else "slices")
             state = replace(state, cut=self._first_cut(state))
         return self.changed(state, {})
@@ -117,9 +118,11 @@ class Session:
         return int(np.abs(np.log(times / state.time)).argmin())
 
     def _first_cut(self, state: State) -> float:
-        """Through the source, or else the middle."""
-        walking = state.field not in self._saved
-        return float((state.source if walking else self._bare.bounds.mean(axis=0))[state.across])
+        """Through the source, or else where a saved field is largest."""
+        if (saved := self._saved.get(state.field)) is None:
+            return state.source[state.across]
+        peak = np.nan_to_num(np.abs(saved.values)).argmax() % saved.space.size
+        return float(saved.space.points[peak, state.across])
 
     def _offset(self, state: State, cut: float) -> int:
         return round(np.interp(cut, self._bare.bounds[:, state.across], [0, NOTCHES]))

@@ -1,6 +1,6 @@
 """Clusters that a walker seldom leaves."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +12,13 @@ from femwalk.checks import as_count
 from femwalk.errors import InputError, note, warn
 from femwalk.learn.base import WalkEstimator
 from femwalk.learn.partition import gathered, overlaps, rotated, visits
+from femwalk.learn.placement import is_tuned, on_graph
 from femwalk.markov.bottlenecks import splits
 from femwalk.markov.chain import Chain
-from femwalk.markov.neighbours import as_sparse_rows, distinct_rows
+from femwalk.markov.neighbours import NEIGHBOURS, as_sparse_rows, distinct_rows
 from femwalk.markov.structure import major_modes
+from femwalk.numerics.eigen.slowest import Modes
+from femwalk.walk.graph import GraphWalk
 
 if TYPE_CHECKING:
     from femwalk.learn.hints import Rows
@@ -29,6 +32,8 @@ NARROW, FLAT = 2.0, 0.9
 TRIED, RUNNERS_UP, DEEPEST = 2000, 3, 10.0
 # Memberships are where a walker is after this share of `t_`.
 STAY = 0.1
+# The most neighbours among groups that touch.
+WIDER = 30
 # Pieces of fewer rows than this may be no more than each other's nearest neighbours.
 SHATTERED = 20
 # A cluster has a fiftieth of the rows, within these limits, and at least this share.
@@ -118,42 +123,67 @@ class WalkClustering(ClusterMixin, WalkEstimator):
             if pieces > 1 and np.median(np.bincount(chain.system.piece)) < SHATTERED:
                 note("the graph falls into many small pieces; if that is wrong, raise neighbors")
         least = min(least, 0.25 / count)
-        rates, vectors = major_modes(chain, max(count, pieces) + 1, least)
+        modes = major_modes(chain, max(count, pieces) + 1, least)
         tried = np.sort(np.random.default_rng(0).permutation(size)[:TRIED])
-        loads, first, self.counts_ = self._inner.loads(rows), None, {count: 1.0}
-        if auto:
-            self.counts_ = _by_gaps(chain, rates, vectors)
-            if self.domain is None and self.prior is None:  # whose walls the rows do not show
-                scores = loads[tried] @ rotated(chain, vectors[: next(iter(self.counts_))]).T
-                groups = np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
-                self.counts_, first = _by_bottlenecks(rows[tried], groups, scores.shape[1], most)
-            if (count := next(iter(self.counts_))) == 1:
-                note("there is no gap and no bottleneck, so one cluster. Give a number for more")
-        elif len(rates) < count:
-            rates, vectors = chain.modes(count + 1)
+        self.counts_, first = (
+            self._counted(rows, tried, modes, most) if auto else ({count: 1.0}, None)
+        )
+        self.n_clusters_ = count = next(iter(self.counts_))
         if count < pieces:
             warn(
                 f"the data fall into {pieces} separate pieces, so {count} clusters join all "
                 "but the largest few in one."
             )
-        fast = rates[min(count, len(rates) - 1)] or 1 / chain.step
-        slow = rates[min(count, len(rates)) - 1]
-        self.t_ = float(1 / np.sqrt(fast * max(slow, fast / 100)))
+        rates, vectors, slow, fast = _round_gap(chain, modes, count)
+        touching = count > max(pieces, 1) and fast < WIDE * slow
+        if touching and self._widened(rows):
+            chain = self._inner.chain
+            rates, vectors, slow, fast = _round_gap(
+                chain, major_modes(chain, count + 1, least), count
+            )
+        self.rates_, self.t_ = np.array(rates), float(1 / np.sqrt(fast * max(slow, fast / 100)))
         scores = rotated(chain, vectors[:count])
         if count < pieces:
             scores[0, ~scores.any(axis=0)] = 1
-        elif count > 2 and fast < WIDE * slow:
-            modes = major_modes(chain, 2 * count + 1, least)
-            first = (loads[tried] @ scores.T).argmax(axis=1) if first is None else first
-            found = gathered(*modes, self.t_, loads[tried], first, count)
+        elif count > 2 and touching:
+            loads, modes = (
+                self._inner.own_loads(rows)[tried],
+                major_modes(chain, 2 * count + 1, least),
+            )
+            first = (loads @ scores.T).argmax(axis=1) if first is None else first
+            found = gathered(*modes, self.t_, loads, first, count)
             scores = scores if found is None else found
         chances = visits(chain, scores, STAY * self.t_)
         sizes = np.bincount(chances.argmax(axis=0), chain.presence * chances.any(axis=0), count)
         self._scores = chances[np.argsort(-sizes, kind="stable")].T
-        self.n_clusters_, self.rates_ = count, np.array(rates)
         self.memberships_ = self._memberships(rows)
         self.labels_ = _labels(self.memberships_)
         return self
+
+    def _counted(
+        self, rows: Any, tried: np.ndarray, modes: Modes, most: int
+    ) -> tuple[dict[int, float], np.ndarray | None]:
+        """The scores of some counts, best first, and any groups of the `tried` rows for that."""
+        chain, groups = self._inner.chain.inhabited, None
+        counts = _by_gaps(chain, *modes)
+        if self.domain is None and self.prior is None:  # whose walls the rows do not show
+            scores = (
+                self._inner.own_loads(rows)[tried]
+                @ rotated(chain, modes[1][: next(iter(counts))]).T
+            )
+            counts, groups = _by_bottlenecks(rows[tried], _labels(scores), scores.shape[1], most)
+        if next(iter(counts)) == 1:
+            note("there is no gap and no bottleneck, so one cluster. Give a number for more")
+        return counts, groups
+
+    def _widened(self, rows: Any) -> bool:
+        """Give a graph of our own more neighbours: with few, chance sets the borders of groups."""
+        wider = min(WIDER, rows.shape[0] // (4 * self.n_clusters_))
+        if not isinstance(self.walk_, GraphWalk) or is_tuned(self) or wider <= 1.5 * NEIGHBOURS:
+            return False
+        self._inner = on_graph(replace(self, neighbors=wider), rows, True)
+        self.walk_ = self._inner.walk
+        return True
 
     def predict(self, X: "Rows") -> np.ndarray:
         """The cluster of any rows; −1, with a warning, for one out of reach.
@@ -204,6 +234,14 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         if (apart := (loads.sum(axis=1) > 0) & ~scores.any(axis=1)).any():
             warn(f"{apart.sum():,} rows lie in tiny groups far from the rest; their cluster is -1.")
         return scores / np.maximum(scores.sum(axis=1, keepdims=True), 1e-300)
+
+
+def _round_gap(
+    chain: Chain, modes: Modes, count: int
+) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """At least `count` modes, and the rates below and above the gap after so many."""
+    rates, vectors = modes if len(modes[0]) >= count else chain.modes(count + 1)
+    return rates, vectors, rates[count - 1], rates[min(count, len(rates) - 1)] or 1 / chain.step
 
 
 def _labels(memberships: np.ndarray) -> np.ndarray:

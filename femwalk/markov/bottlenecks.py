@@ -6,6 +6,7 @@ and neither has an even cloud, but by chance.
 """
 
 from collections.abc import Iterator
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,8 +39,14 @@ class Split(NamedTuple):
 def splits(rows: Any, groups: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
     """Part some `groups` of rows again and again, at the deepest bottleneck that any has.
 
-    Yields its depth, and the groups after it.
+    Yields its depth, and the groups after it. Among several groups a border may be shallow and
+    still lead to a deep one, so it has at least the mean of its own depth and the next.
     """
+    for (depth, parted), (following, _) in pairwise(chain(_splits(rows, groups), [(0.0, groups)])):
+        yield max(depth, (depth + following) / 2), parted
+
+
+def _splits(rows: Any, groups: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
     least, groups = max(FEWEST, int(LEAST_SHARE * len(groups))), groups.copy()
 
     def best(number: int) -> Split:

@@ -92,7 +92,8 @@ class Walk:
         The least density; ρ = 0 would mean infinite speed. "auto" leaves a positive density
         alone, and raises one that vanishes or fades out to 1e-3 of its mass-weighted median.
     focus : (m, D) points, optional
-        Sources known in advance. A domain gets smaller cells round them.
+        Sources known in advance. A domain gets smaller cells round them, and a plane one fewer
+        cells in all.
     max_nodes : int, optional
         The budget for a domain's mesh: by default about 2,000 in 1D, 20,000 in 2D, 9,000 in 3D.
     time_unit : str, optional
