@@ -91,5 +91,6 @@ def _stored(path: Path, options: Namespace) -> Stored:
     if isinstance(result, Transition) and result.sources is not None:
         return Stored(result.walk, np.atleast_2d(result.sources)[0], result.times, {})
     field = unwrap(result.psi if isinstance(result, Transition) else result)
-    times, walk = np.ravel(result.times), result.walk
+    times, discrete = np.ravel(result.times), unwrap(result.walk).discrete
+    walk = None if discrete.changing or discrete.problem.forgotten else result.walk
     return Stored(walk, None, times[(times > 0) & (times < np.inf)], {f"saved {field.name}": field})

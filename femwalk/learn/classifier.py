@@ -18,7 +18,7 @@ from femwalk.fem.fields.field import Field
 from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.learn.metric import within_classes
-from femwalk.learn.placement import Placement, is_tuned, on_graph, place_rows
+from femwalk.learn.placement import Placement, check_options, is_tuned, on_graph, place_rows
 from femwalk.learn.training import by_em, by_labels, by_margin, read_out
 from femwalk.markov.labels import Choice, Labels, class_codes, unlabelled
 from femwalk.markov.structure import major_modes
@@ -162,6 +162,7 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
 
     def _best(self, rows: Any, marks: np.ndarray, time: float | None) -> "Trained":
         """On the plain walk; or in the metric of its classes, if they are then better parted."""
+        check_options(self)
         few = self._few(rows, marks)
         if few is None:
             plain = self._trained(place_rows(self, rows), rows, marks, time)

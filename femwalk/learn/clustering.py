@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
@@ -15,7 +14,7 @@ from femwalk.learn.partition import gathered, overlaps, rotated, visits
 from femwalk.learn.placement import is_tuned, on_graph
 from femwalk.markov.bottlenecks import splits
 from femwalk.markov.chain import Chain
-from femwalk.markov.neighbours import NEIGHBOURS, as_sparse_rows, distinct_rows
+from femwalk.markov.neighbours import NEIGHBOURS, places_of
 from femwalk.markov.structure import major_modes
 from femwalk.numerics.eigen.slowest import Modes
 from femwalk.walk.graph import GraphWalk
@@ -113,7 +112,7 @@ class WalkClustering(ClusterMixin, WalkEstimator):
         else:
             count = as_count(self.n_clusters, "n_clusters, unless 'auto',")
         rows = self._training_rows(X)
-        if not auto and count > (distinct := _distinct_rows(rows)):
+        if not auto and count > (distinct := places_of(rows).max() + 1):
             raise InputError(f"{count} clusters need more than {distinct} distinct rows.")
         chain, size, most = self._build(rows).chain.inhabited, rows.shape[0], count
         least = max(min(np.clip(size / 50, *FEWEST_ROWS) / size, 0.1), LEAST_SHARE)
@@ -246,10 +245,6 @@ def _round_gap(
 
 def _labels(memberships: np.ndarray) -> np.ndarray:
     return np.where(memberships.any(axis=1), memberships.argmax(axis=1), -1)
-
-
-def _distinct_rows(rows: Any) -> int:
-    return distinct_rows(as_sparse_rows(rows, "X") if sp.issparse(rows) else rows)[0].shape[0]
 
 
 def _by_gaps(chain: Chain, rates: np.ndarray, vectors: np.ndarray) -> dict[int, float]:

@@ -15,6 +15,7 @@ from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.learn.placement import is_tuned
 from femwalk.markov.structure import least_share, major_modes, map_modes
+from femwalk.numerics.linear.steady import too_stiff
 from femwalk.walk.graph import GraphWalk
 
 if TYPE_CHECKING:
@@ -108,10 +109,14 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
         chain, walk = placement.chain, placement.walk
         if chain.size <= count:
             raise InputError(f"{count} coordinates need over {chain.size} distinct rows or nodes.")
-        rates, vectors = self._modes(least_share(rows))
-        cure = " Raise neighbors or epsilon, or leave both out." * (
-            is_tuned(self) and isinstance(walk, GraphWalk)
-        )
+        tuned = is_tuned(self) and isinstance(walk, GraphWalk)
+        cure = " Raise neighbors or epsilon, or leave both out." * tuned
+        try:
+            rates, vectors = self._modes(least_share(rows))
+        except InputError as fault:
+            if not tuned or str(fault) != str(too_stiff()):
+                raise
+            raise InputError(f"the graph's links are too faint to give a map.{cure}") from None
         if (rates == 0).any() or (cure and _is_steps(vectors[0])):
             warn(
                 "the walk falls into pieces between which walkers all but never pass, so the first "

@@ -17,6 +17,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from femwalk.errors import note, progress
 from femwalk.learn.process import Chosen, KernelSearch
+from femwalk.markov.neighbours import places_of
 from femwalk.numerics.evidence import Posterior
 
 # Those for which the Matérn kernel is an exponential times a polynomial.
@@ -60,7 +61,10 @@ class Kernel(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class OpenProcess:
-    """The kernels at the `anchors`, made orthonormal by their `root`, and their `posterior`."""
+    """The kernels at the `anchors`, made orthonormal by their `root`, and their `posterior`.
+
+    A row out of reach gets the `level` of the values.
+    """
 
     chosen: Chosen
     centre: np.ndarray | None
@@ -68,6 +72,7 @@ class OpenProcess:
     anchors: Any
     root: np.ndarray
     posterior: Posterior
+    level: float
 
     def features(self, points: Any) -> np.ndarray:
         squares = euclidean_distances(
@@ -79,12 +84,16 @@ class OpenProcess:
         features = self.features(points) * (placed := loads.sum(axis=1) > 0)[:, None]
         found = self.posterior.at(features, with_variance)
         found[1] += self.chosen.unknown * placed * np.maximum(1 - np.vecdot(features, features), 0)
+        found[:, ~placed] = [[self.level], [0]]
         return found
 
 
 def open_process(search: KernelSearch, points: Any, y: np.ndarray) -> OpenProcess:
     """The likeliest process for the values `y` at some `points`."""
-    order, width = np.random.default_rng(0).permutation(len(y)), points.shape[1]
+    # A row that comes again with its value, as in a bootstrap, would seem to show that there is no
+    # noise. So the kernel is chosen without it.
+    firsts = np.unique(np.c_[places_of(points), y], axis=0, return_index=True)[1]
+    order, width = np.random.default_rng(0).permutation(np.sort(firsts)), points.shape[1]
     centre = None if sp.issparse(points) else np.median(points, axis=0)
     units = np.ones(1)
     if centre is not None and search.time is None and COLUMNS[0] <= width <= COLUMNS[1]:
@@ -98,7 +107,7 @@ def open_process(search: KernelSearch, points: Any, y: np.ndarray) -> OpenProces
     nus = SMOOTHNESSES if len(search.smoothnesses) > 1 else search.smoothnesses
     tried = [_likeliest(search, nu, first, rows[order[:FEW]], y[order[:FEW]]) for nu in nus]
     best = max(tried, key=lambda each: each.log)
-    if len(y) > FEW:
+    if len(order) > FEW:
         best = _likeliest(search, best.nu, best.place, rows[order[:MANY]], y[order[:MANY]])
     lengths, ratio = units * np.exp(best.place[1:]), float(np.exp(best.place[0]))
     anchors = _scaled(points[order[:MOST]], centre, lengths)
@@ -109,13 +118,15 @@ def open_process(search: KernelSearch, points: Any, y: np.ndarray) -> OpenProces
     time = float(np.exp(2 * np.log(lengths).mean()) / 2)
     chosen = Chosen(search.time or time, best.nu, best.scale * ratio, best.log, rank, best.scale)
     basis = anchors[pivots[:rank] - 1], np.tril(root[:rank, :rank])
-    process = OpenProcess(chosen, centre, lengths, *basis, Posterior(first, first))
+    process = OpenProcess(chosen, centre, lengths, *basis, Posterior(first, first), y.mean())
     posterior, log = _posterior(process, points, y, ratio + JITTER)
     return replace(process, chosen=chosen._replace(log=log), posterior=posterior)
 
 
 def _scaled(points: Any, centre: np.ndarray | None, lengths: np.ndarray) -> Any:
-    return points / lengths[0] if centre is None else (points - centre) / lengths
+    if centre is None:
+        return points / lengths[0]
+    return ((points.toarray() if sp.issparse(points) else points) - centre) / lengths
 
 
 def _likeliest(

@@ -98,8 +98,8 @@ class Placement:
         return loads
 
 
-def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> Placement:
-    """The walk that an estimator's `options` ask for. If `sampled`, the rows shape its density."""
+def check_options(options: Any) -> None:
+    """Refuse those of an estimator that make no walk."""
     domain, method = options.domain, options.method
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}. Use one of: {', '.join(METHODS)}.")
@@ -112,7 +112,12 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     weight = options.prior_weight
     if not (isinstance(weight, Real) and 0 <= float(weight) <= 1):
         raise InputError(f"prior_weight must be a share from 0 to 1; got {weight!r}.")
-    tuned = is_tuned(options)
+
+
+def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> Placement:
+    """The walk that an estimator's `options` ask for. If `sampled`, the rows shape its density."""
+    check_options(options)
+    domain, method, tuned = options.domain, options.method, is_tuned(options)
     given = domain is not None or options.prior is not None
     if tuned and (method == "mesh" or (given and method == "auto")):
         warn("neighbors and epsilon shape a graph, and have no effect on a mesh.")

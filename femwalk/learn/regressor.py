@@ -21,6 +21,7 @@ from femwalk.learn.estimator import MeanAndStd
 from femwalk.learn.open_process import MOST, open_process
 from femwalk.learn.process import KernelSearch, ModeProcess, Process
 from femwalk.learn.sparse_process import sparse_process
+from femwalk.markov.neighbours import places_of
 from femwalk.walk.walk import Walk
 
 if TYPE_CHECKING:
@@ -122,6 +123,7 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
         if placed.sum() < 2:
             raise InputError("fewer than two rows are inside the domain.")
         loads, y = loads[placed], y[placed]
+        y = _agreeing(rows[placed], y) if noise == 0 else y
         self._range, self._entering = float(np.ptp(y)) or 1.0, 0.0
         nus = [np.inf] if self.kernel == "heat" else [nu] if nu else SMOOTHNESSES
         variance = None if noise is None else max(noise / self._range, EXACT) ** 2
@@ -173,8 +175,12 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
             return open_process(search, points, y)
         free = len(search.smoothnesses) > 1 and search.time is None and search.modes is None
         if isinstance(walk, Walk) and walk.mesh.dim == 2 and free and len(y) >= FEWEST_ROUGH:
+            own = (
+                self._inner.box if self.domain is None else self.domain
+            )  # for a mesh that suits it
+            where: Any = walk if self.prior is not None else own
             return search.run(
-                chain, loads, y, partial(sparse_process, walk, points, y, search.noise)
+                chain, loads, y, partial(sparse_process, where, points, y, search.noise)
             )
         return search.run(chain, loads, y, None)
 
@@ -237,6 +243,15 @@ class WalkRegressor(RegressorMixin, WalkEstimator):
             [self._process.at(loads[at], points[at], with_std) for at in parts]
         )
         return self._range * np.array([mean, np.sqrt(variance)])
+
+
+def _agreeing(rows: Any, y: np.ndarray) -> np.ndarray:
+    """With no noise, one place has one value."""
+    places = places_of(rows)
+    means = (np.bincount(places, y) / np.bincount(places))[places]
+    if (torn := np.abs(y - means) > EXACT * np.ptp(y)).any():
+        warn(f"noise is 0, but {torn.sum():,} rows repeat others with other values; means count.")
+    return means
 
 
 def _as_values(y: Any, rows: int) -> np.ndarray:

@@ -6,13 +6,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from femwalk.errors import muted
+from femwalk.geometry.domain import Domain
+from femwalk.geometry.mesh.lattice import lattice
+from femwalk.geometry.mesh.mesh import mesh_of
 from femwalk.learn.process import Chosen
 from femwalk.priors.families import Gaussian
 from femwalk.priors.fit import Fit
 from femwalk.priors.fitting.data import Values
-from femwalk.priors.fitting.run import fitted
+from femwalk.priors.fitting.run import BUDGETS, NODES_PER_ROW, fitted
 from femwalk.priors.fitting.settings import Asked
-from femwalk.walk.walk import Walk
+from femwalk.priors.ground import Ground, Where
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +32,19 @@ class SparseProcess:
 
 
 def sparse_process(
-    walk: Walk, points: np.ndarray, y: np.ndarray, noise: float | None
+    where: Where | np.ndarray, points: np.ndarray, y: np.ndarray, noise: float | None
 ) -> SparseProcess:
-    """The likeliest one for the values `y`, whose noise may have a known variance."""
+    """The likeliest one on a shape or in a box. The noise may have a known variance."""
     sizes = {"offset": np.zeros(len(y)), "trials": np.ones(len(y)), "numbers": np.arange(len(y))}
     data = Values(kind=Gaussian, points=points, y=y, columns={}, densities={}, classes=[], **sizes)
+    nodes = int(np.clip(NODES_PER_ROW * len(y), *BUDGETS[2]))
+    if isinstance(where, np.ndarray):
+        where = mesh_of(lattice(where, points, nodes))
+    elif isinstance(where, Domain):  # the detail is known to be fine, however long the range
+        where = mesh_of(Ground.meshed(where, nodes).mesh)
     with muted():  # its remarks are of intervals, which a regressor does not give
         fit = fitted(
-            data, walk, Asked(None, None, noise and noise**0.5, None, "auto", "auto"), None
+            data, where, Asked(None, None, noise and noise**0.5, None, "auto", "auto"), None
         )
     prior, variance = fit.prior, fit.parameters["noise"].estimate ** 2
     size = prior.ground.space.size

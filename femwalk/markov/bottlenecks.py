@@ -27,6 +27,8 @@ LEAST_SHARE, FEWEST = 0.025, 8
 CHANCE = 0.37
 # A density that is more uneven than this has stragglers, which would pass for groups.
 UNEVEN = 2.2
+# A row whose density is so much below the median, in the logarithm, is an outlier.
+STRAY = 12.0
 
 
 class Split(NamedTuple):
@@ -109,4 +111,5 @@ def _depths(flows: np.ndarray) -> np.ndarray:
 def _unevenness(distances: np.ndarray) -> float:
     """The deviation of the logarithm of the density, in the dimension that the neighbours show."""
     logs = np.log(np.maximum(distances, 1e-9 * distances.max()))
-    return float(logs[:, -1].std() / max((logs[:, -1:] - logs[:, :-1]).mean(), 0.02))
+    sparseness = logs[:, -1] / max((logs[:, -1:] - logs[:, :-1]).mean(), 0.02)
+    return float(sparseness[sparseness < np.median(sparseness) + STRAY].std())

@@ -32,8 +32,13 @@ class Chain(ABC):
     tol: float
     _known: Modes = (np.empty(0), np.empty((0, 0)))
 
-    def __init__(self, system: System, presence: np.ndarray) -> None:
-        self.system, self.presence = system, presence / presence.sum()
+    def __init__(self, system: System | None, presence: np.ndarray) -> None:
+        self._system, self.presence = system, presence / presence.sum()
+
+    @property
+    def system(self) -> System:
+        assert self._system is not None
+        return self._system
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_known"}
@@ -93,8 +98,13 @@ class MeshChain(Chain):
         excess = np.maximum(discrete.density - (discrete.settings.get("floor") or 0), 0)
         data = excess if excess.any() else discrete.density
         presence = discrete.mesh.lumped(data)[discrete.free] + 1e-300
-        super().__init__(system or discrete.system, presence)
+        super().__init__(system, presence)
         self.discrete, self._empty = discrete, (data == 0) & (system is None)
+
+    @property
+    def system(self) -> System:
+        """Only now is a walk refused that does not stay as it is."""
+        return self._system or self.discrete.system
 
     @cached_property
     def inhabited(self) -> Chain:

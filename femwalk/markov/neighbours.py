@@ -96,7 +96,7 @@ class NeighbourSearch:
                 raise InputError(f"the distances must be a square matrix; got shape {rows.shape}.")
             self.place: np.ndarray = np.arange(rows.shape[0])
         else:
-            rows, self.place = distinct_rows(
+            rows, self.place = _distinct(
                 as_sparse_rows(X, "X") if sp.issparse(X) else as_rows(X, "X")
             )
         self.size, self.width = rows.shape
@@ -286,7 +286,12 @@ def _on_curves(distances: np.ndarray) -> bool:
     return bool(half and np.median(distances[:, 2 * half - 1] - gain * distances[:, half - 1]) > 0)
 
 
-def distinct_rows(rows: Any) -> tuple[Any, np.ndarray]:
+def places_of(rows: Any) -> np.ndarray:
+    """For each of some dense or sparse `rows`, a number that it shares with those equal to it."""
+    return _distinct(as_sparse_rows(rows, "X") if sp.issparse(rows) else rows)[1]
+
+
+def _distinct(rows: Any) -> tuple[Any, np.ndarray]:
     """The distinct rows in the order that they first come, and the number of each row's."""
     if sp.issparse(rows):
         spans = (slice(*pair) for pair in pairwise(rows.indptr))

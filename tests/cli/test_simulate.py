@@ -302,3 +302,10 @@ def test_flat_pads_have_their_areas_on_few_cells_and_a_well_may_lie_west(run):
     )
     run("--size 20 --point-supply -50,50,1=1", shape="pads.toml")
     assert table()["flow zmin"][0] == pytest.approx(409 + 1)
+
+
+def test_a_convection_that_follows_a_record_cools_as_one_lump(run):
+    """A rod of length 2 that conducts well loses 2 h φ, and h = t."""
+    Path("h.csv").write_text("t,h\n0,0\n2,2\n")
+    run("--conductivity 1e4 --start 1 --convection boundary=h.csv:h,0 --time 1")
+    assert np.mean(fw.load("out").values) == pytest.approx(np.exp(-0.5), rel=1e-3)

@@ -141,3 +141,5 @@ def test_among_many_rows_a_few_choose_the_time(monkeypatch):
     monkeypatch.setattr("femwalk.learn.classifier.TRIED", 600)
     model = fw.WalkClassifier().fit(rows, np.where(np.arange(2400) < 6, truth, -1))
     assert (model.transduction_ == truth).mean() > 0.99 and model.walk_.weights.shape[0] == 2400
+    with pytest.raises(fw.InputError, match="unknown method"):
+        fw.WalkClassifier(method="grid").fit(rows, truth)

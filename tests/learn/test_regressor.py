@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from scipy.special import kv
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
@@ -160,3 +161,20 @@ def test_a_rough_field_in_a_domain_is_fitted_by_sparse_solves():
     assert model.t_ == pytest.approx(0.25**2 / 8, rel=0.6)
     assert np.std(model.predict(x[500:]) - truth[500:]) < 1.1 * np.std(best - truth[500:])
     np.testing.assert_allclose(model.field_(x[:9]), model.predict(x[:9]), atol=1e-9)
+
+
+@pytest.mark.parametrize("width", [2, 6])
+def test_repeated_rows_and_far_ones_do_no_harm_in_open_space(width):
+    random = np.random.default_rng(0)
+    x, at = random.random((2, 150, width))
+    truth, wanted = (np.sin(3 * each[:, 0]) + each[:, 1] ** 2 for each in (x, at))
+    y, again = truth + random.normal(0, 0.05, 150), np.r_[:150, :15]
+    model = fw.WalkRegressor().fit(x[again], y[again])
+    assert model.noise_ == pytest.approx(0.05, rel=0.2)
+    with pytest.warns(fw.FemwalkWarning, match="they get the mean"):
+        assert model.predict([[50] * width]) == pytest.approx(y[again].mean())
+    with pytest.warns(fw.FemwalkWarning, match="30 rows repeat others with other values"):
+        model = fw.WalkRegressor(noise=0).fit(
+            x[again], truth[again] + np.r_[[0] * 150, [1e-3] * 15]
+        )
+    assert np.std(model.predict(at if width < 3 else sp.csr_matrix(at)) - wanted) < 0.02

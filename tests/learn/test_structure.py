@@ -133,3 +133,9 @@ def test_a_map_that_the_users_epsilon_collapses_warns(epsilon):
     turns = np.random.default_rng(0).uniform(0, 2 * np.pi, 500)
     with pytest.warns(fw.FemwalkWarning, match="Raise neighbors or epsilon"):
         fw.DiffusionMap(epsilon=epsilon).fit(np.c_[np.cos(turns), np.sin(turns)])
+
+
+def test_links_that_are_too_faint_for_any_map_name_the_cure():
+    turns = np.random.default_rng(1).random(500) * 2 * np.pi
+    with pytest.raises(fw.InputError, match=r"too faint.*Raise neighbors or epsilon"):
+        fw.DiffusionMap(epsilon=1e-4).fit(np.c_[np.cos(turns), np.sin(turns)])
