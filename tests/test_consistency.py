@@ -129,6 +129,7 @@ def test_node_values_and_cell_values_of_one_name_are_both_kept(tmp_path):
 def test_a_second_fit_keeps_nothing_of_the_first(kind):
     wide, y = make_blobs(60, 6, centers=2, random_state=0)
     model = kind(max_nodes=200).fit(wide[:, :2], y)
+    assert hasattr(model, "field_") == (kind is fw.WalkRegressor)  # which is found on first use
     on_a_mesh = set(vars(model))
     fresh = set(vars(clone(model).fit(wide, y)))
     assert set(vars(model.fit(wide, y))) == fresh

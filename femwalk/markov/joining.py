@@ -12,7 +12,7 @@ WEAK = 0.5
 # More pieces than this are separate groups, and no gaps in the sampling.
 MOST_PIECES = 50
 # A gap of over this share of its two pieces' lengths is real, and its bridge fades to the second.
-WIDE, FAINTEST = 0.15, 1e-4
+WIDE, FAINTEST = 0.15, 1e-6
 
 
 def joined(links: Links) -> Links:
@@ -44,7 +44,7 @@ def joined(links: Links) -> Links:
         extent = _extent(places[there], places[[ends[1]]]) + _extent(
             places[here], places[[ends[0]]]
         )
-        firmness = max(1 / (1 + (gaps.min() / (WIDE * extent + 1e-300)) ** 6), FAINTEST)
+        firmness = max(np.exp(-(min(gaps.min() / (WIDE * extent + 1e-300), 3) ** 4)), FAINTEST)
         values = firmness * np.exp(-REACH * ((i + j + 1) / count) ** 2)
         bridge = sp.csr_array((values, (near[i], far[j])), weights.shape)
         weights, piece[own] = weights.maximum(bridge + bridge.T), piece[ends[1]]
