@@ -10,7 +10,7 @@ from types import ModuleType
 
 import pytest
 
-from femwalk.formats.isolated import CrashError
+from femwalk.isolated import CrashError
 
 WARM = ["gmsh", "pygmsh", "pyvista", "pytest", "concurrent.futures.process"]
 

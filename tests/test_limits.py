@@ -6,7 +6,7 @@ import rslab
 from reference import grid
 
 import femwalk as fw
-from femwalk.formats.isolated import run_script
+from femwalk.isolated import run_script
 
 TIMES = np.linspace(1, 2, 1_000_000)
 ROWS = np.random.default_rng(0).random((40_000, 2))

@@ -7,7 +7,7 @@ from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from femwalk.formats.isolated import start_ahead
+from femwalk.isolated import start_ahead
 
 # Its package is not imported for this, as that takes as long as the mesher's own start.
 MESHER = Path(__file__).parents[1] / "geometry" / "mesher" / "gmsh_worker.py"

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from femwalk.errors import FemwalkError, warn
-from femwalk.formats.isolated import Child, CrashError
+from femwalk.isolated import Child, CrashError
 from femwalk.view.spatial.opengl import has_opengl
 
 Made = TypeVar("Made")

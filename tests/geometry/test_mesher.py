@@ -8,8 +8,8 @@ import pytest
 import pyvista as pv
 
 import femwalk as fw
-from femwalk.formats.isolated import run_script
 from femwalk.geometry.mesher import process as mesher
+from femwalk.isolated import run_script
 
 
 @pytest.fixture(autouse=True)

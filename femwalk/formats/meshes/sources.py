@@ -13,7 +13,6 @@ import numpy as np
 from femwalk.errors import InputError, warn
 from femwalk.files import read_text
 from femwalk.formats.extras import hdf5_library
-from femwalk.formats.isolated import run_script
 from femwalk.formats.meshes.cells import Block, Contents
 from femwalk.formats.meshes.decks.abaqus import read_abaqus
 from femwalk.formats.meshes.decks.nastran import read_nastran
@@ -21,6 +20,7 @@ from femwalk.formats.meshes.msh import by_tags, read_msh
 from femwalk.formats.meshes.record import trailer_of
 from femwalk.formats.meshes.vtk import joined_parts
 from femwalk.formats.meshes.xdmf import read_grids
+from femwalk.isolated import run_script
 from femwalk.limits import limit
 
 # meshio drops the cells of these that it does not know, and misreads some that PyVista wrote.

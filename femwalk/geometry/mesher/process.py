@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from femwalk.errors import FemwalkError, InputError
-from femwalk.formats.isolated import CrashError, run_script
 from femwalk.geometry.cells.topology import find_rows
+from femwalk.isolated import CrashError, run_script
 from femwalk.limits import limit
 
 # gmsh breaks ties by the last digit, so its input is rounded to this grid: a domain that is moved
