@@ -1,7 +1,7 @@
 """femwalk beside its peers: python benchmarks/peers.py [WORD ...], after `make bench` has run once.
 
 Words pick the jobs with those in their names, and SKIP=recipe,ngsolve leaves peers out.
- docs/benchmarks.md has the method.
+docs/benchmarks.md has the method.
 """
 
 import json

@@ -30,6 +30,10 @@ class UnfitError(InputError):
     """A function has no good value for some state. A shorter step may keep clear of that."""
 
 
+class StiffError(InputError):
+    """A walk's rates are too far apart for floating point."""
+
+
 class FemwalkWarning(UserWarning):
     """The base of every warning that femwalk gives."""
 

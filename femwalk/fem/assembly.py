@@ -75,13 +75,10 @@ class DiscreteProblem:
                 "the coefficients are too large or too small for floating point. Rescale the "
                 "density or the rate, or raise the density's smallest values with floor=."
             )
-        kind: Any = (
-            self.mesh.dim,
-            not problem.drift,
-            False,
-            None if problem.drift else space.analysis,
+        even, analysis = not problem.drift, None if problem.drift else space.analysis
+        system = System(
+            self.mass, stiffness, np.array(lost), self.mesh.dim, even, analysis=analysis
         )
-        system = System(self.mass, stiffness, np.array(lost), *kind)
         self.leaks: dict[int, sp.csr_array] = {}
         self.changing, held = list(self.transport.changing), np.zeros(size)
         for number, wall in enumerate(self.walls):

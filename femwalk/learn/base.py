@@ -62,8 +62,6 @@ class WalkEstimator(Estimator):
 
     _shared: ClassVar[dict[str, str]] = {"parameters": SHARED}
     _hidden: ClassVar[tuple[str, ...]] = HIDDEN
-    # Whether the pieces of a graph of its own making are joined.
-    JOINS: ClassVar[bool] = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -92,8 +90,10 @@ class WalkEstimator(Estimator):
         given = self.domain is not None or self.prior is not None
         return self._rows(X, fitting=True, fewest=1 if given else 2)
 
-    def _build(self, X: np.ndarray | None, *, sampled: bool = True) -> Placement:
-        self._inner = place_rows(self, X, sampled=sampled)
+    def _build(
+        self, X: np.ndarray | None, *, sampled: bool = True, whole: bool = False
+    ) -> Placement:
+        self._inner = place_rows(self, X, sampled=sampled, whole=whole)
         self.walk_ = self._inner.walk
         return self._inner
 

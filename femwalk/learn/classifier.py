@@ -140,7 +140,8 @@ class WalkClassifier(ClassifierMixin, WalkEstimator):
             raise InputError(f"unknown weights {self.weights!r}. Use one of: {', '.join(WEIGHTS)}.")
         if self.balanced not in (True, False, "auto"):
             raise InputError(f"balanced must be True, False or 'auto'; got {self.balanced!r}.")
-        as_positive(self.readout, "readout"), as_positive(self.isolation, "isolation", or_zero=True)
+        as_positive(self.readout, "readout")
+        as_positive(self.isolation, "isolation", or_zero=True)
         if not (isinstance(self.metric, str) and self.metric in METRICS):
             raise InputError(f"unknown metric {self.metric!r}. Use one of: {', '.join(METRICS)}.")
         time, rows = as_time(self.t), self._training_rows(X)

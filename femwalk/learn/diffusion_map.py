@@ -1,7 +1,7 @@
 """Coordinates from the slow modes of a walk."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,13 +9,12 @@ from scipy.spatial import KDTree
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from femwalk.checks import as_count
-from femwalk.errors import InputError, warn
+from femwalk.errors import InputError, StiffError, warn
 from femwalk.fem.fields.field import Field
 from femwalk.front import unwrap
 from femwalk.learn.base import WalkEstimator, as_time
 from femwalk.learn.placement import is_tuned
 from femwalk.markov.structure import least_share, major_modes, map_modes
-from femwalk.numerics.linear.steady import too_stiff
 from femwalk.walk.graph import GraphWalk
 
 if TYPE_CHECKING:
@@ -78,8 +77,6 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
     epsilon: float | str = "local"
     drop_repeats: bool = False
 
-    JOINS: ClassVar[bool] = True
-
     def fit(self, X: "Rows | None" = None, y: ArrayLike | None = None) -> "DiffusionMap":
         """Find the map. With a prior or a domain, `X` may be left out.
 
@@ -105,7 +102,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
         self._forget()
         count, time = as_count(self.n_components, "n_components"), as_time(self.t)
         rows = None if X is None else self._training_rows(X)
-        placement = self._build(rows)
+        placement = self._build(rows, whole=True)
         chain, walk = placement.chain, placement.walk
         if chain.size <= count:
             raise InputError(f"{count} coordinates need over {chain.size} distinct rows or nodes.")
@@ -113,8 +110,8 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, WalkEstima
         cure = " Raise neighbors or epsilon, or leave both out." * tuned
         try:
             rates, vectors = self._modes(least_share(rows))
-        except InputError as fault:
-            if not tuned or str(fault) != str(too_stiff()):
+        except StiffError:
+            if not tuned:
                 raise
             raise InputError(f"the graph's links are too faint to give a map.{cure}") from None
         if (rates == 0).any() or (cure and _is_steps(vectors[0])):

@@ -114,8 +114,13 @@ def check_options(options: Any) -> None:
         raise InputError(f"prior_weight must be a share from 0 to 1; got {weight!r}.")
 
 
-def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> Placement:
-    """The walk that an estimator's `options` ask for. If `sampled`, the rows shape its density."""
+def place_rows(
+    options: Any, X: np.ndarray | None, *, sampled: bool = True, whole: bool = False
+) -> Placement:
+    """The walk that an estimator's `options` ask for. If `sampled`, the rows shape its density.
+
+    If it is to be `whole`, the pieces of a graph of our own making are joined.
+    """
     check_options(options)
     domain, method, tuned = options.domain, options.method, is_tuned(options)
     given = domain is not None or options.prior is not None
@@ -132,7 +137,7 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     if X is None:
         raise InputError("with no rows X there must be a prior or a domain.")
     if method == "graph" or (method == "auto" and (tuned or X.shape[1] > 3 or sp.issparse(X))):
-        return on_graph(options, X, sampled)
+        return on_graph(options, X, sampled, whole=whole)
     projection = reduction(X)
     points = X if projection is None else projection(X)
     ordered = points[np.lexsort(points.T[::-1])]  # several times quicker than np.unique
@@ -140,7 +145,7 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     may_switch = method == "auto" and sampled and options.model == "diffusion-map"
     if may_switch and is_thin(distinct):
         note("the rows lie on a curve or a sheet, so the walk is on a graph")
-        return on_graph(options, X, sampled)
+        return on_graph(options, X, sampled, whole=whole)
     box = box_round(distinct[~strays(distinct)])
     points = points[((points >= box[0]) & (points <= box[1])).all(axis=1)]
     mesh = lattice(box, points, options.max_nodes or _budget(len(distinct), FEWEST))
@@ -149,7 +154,7 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     if 1 / (shares @ shares) < CROWDED * min(len(distinct), len(mesh.points) / NODES_PER_ROW):
         if may_switch:
             note("the rows crowd into a few cells of a mesh, so the walk is on a graph")
-            return on_graph(options, X, sampled)
+            return on_graph(options, X, sampled, whole=whole)
         warn(
             "the rows crowd into a few cells of the mesh, which hides their detail. Raise "
             "max_nodes, give a domain, or use method='graph'.",
@@ -159,11 +164,13 @@ def place_rows(options: Any, X: np.ndarray | None, *, sampled: bool = True) -> P
     return Placement(Walk(mesh_of(mesh), density, model=_model(options)), projection, box)
 
 
-def on_graph(options: Any, X: np.ndarray, sampled: bool, metric: Any = "euclidean") -> Placement:
+def on_graph(
+    options: Any, X: np.ndarray, sampled: bool, metric: Any = "euclidean", whole: bool = False
+) -> Placement:
     if sampled and options.model != "diffusion-map":
         raise InputError(f"the model {options.model!r} needs method='mesh'; a graph has alpha.")
     links = linked(X, options.neighbors, getattr(options, "epsilon", "local"), None, metric)
-    links = joined(links) if options.JOINS and not is_tuned(options) else links
+    links = joined(links) if whole and not is_tuned(options) else links
     return Placement(GraphWalk(links, alpha=getattr(options, "alpha", 0.0)))
 
 

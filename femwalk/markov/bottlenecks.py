@@ -78,17 +78,14 @@ def _deepest(rows: Any, least: int) -> Split:
         weights = joined(Links(rule.weights(distances, places), rule)).weights
         rates, modes = GraphChain(weights, np.ones(size)).modes(1 + MODES)
     links, unit = sp.coo_array(sp.triu(weights, 1)), count * weights.data.mean()
+    weight = np.sqrt(min(_unevenness(distances), UNEVEN))
     for mode in modes[rates > 0]:
         ranks = np.argsort(np.argsort(mode))
         first, last = np.sort([ranks[links.row], ranks[links.col]], axis=0)
         flows = np.cumsum(
             np.bincount(first, links.data, size) - np.bincount(last, links.data, size)
         )
-        depths = (
-            _depths(np.maximum(flows, 0) / unit)
-            * np.sqrt(min(_unevenness(distances), UNEVEN))
-            / CHANCE
-        )
+        depths = _depths(np.maximum(flows, 0) / unit) * weight / CHANCE
         depths[: least - 1] = depths[size - least :] = 0
         if depths.max() > best.depth:
             best = Split(depths.max(), np.flatnonzero(ranks[search.place] <= depths.argmax()))

@@ -113,6 +113,27 @@ def test_the_times_follow_the_source_and_files_say_what_they_hold(page, plane, t
     expect(page.locator(".warning")).to_contain_text("Click on the shape")
 
 
+def test_dragging_the_slider_spreads_the_field_which_is_saved_as_it_is(page, plane, tmp_path):
+    canvas = opened(page, plane)
+    place = click(page, 0.6, 0.6)
+    page.locator("#time").fill("0")
+    eventually(lambda: hot_under(canvas.screenshot(), place))
+    early, slider = hot(canvas.screenshot()).sum(), page.locator("#time").bounding_box()
+    level = slider["y"] + slider["height"] / 2
+    page.mouse.move(slider["x"] + 10, level)
+    page.mouse.down()
+    page.mouse.move(slider["x"] + 0.22 * slider["width"], level, steps=3)
+    page.mouse.up()
+
+    def spread():
+        assert hot(canvas.screenshot()).sum() > 4 * early
+
+    eventually(spread)
+    settled(page)
+    peak = fw.Field.read(saved(page, "#values", tmp_path))(source_of(page))
+    assert peak == pytest.approx(2 / (4 * np.pi * time_of(page)), rel=0.04)
+
+
 def test_a_saved_picture_has_the_view_on_the_screen(page, plane, tmp_path):
     canvas = opened(page, plane)
     place = click(page, 0.6, 0.6)
@@ -212,10 +233,13 @@ def test_in_a_solid_clicks_land_on_the_cut_and_shells_have_no_idle_controls(page
     expect(page.locator("#cut")).to_have_text("Cut at y = 0.3")
     canvas.click()
     eventually(lambda: np.testing.assert_equal(source_of(page)[1], 0.3))
+    page.locator("#offset").fill("50")  # where no wall draws the hot spot aside
+    expect(page.locator("#cut")).to_have_text("Cut at y = 0.5")
+    canvas.click()
+    eventually(lambda: np.testing.assert_allclose(source_of(page), 0.5, atol=0.01))
     page.locator("#time").fill("0")
     box, source = canvas.bounding_box(), source_of(page)
-    middle = [[box["width"] / 2, box["height"] / 2]]
-    eventually(lambda: np.testing.assert_allclose(markers(canvas.screenshot()), middle, atol=3))
+    eventually(lambda: hot_under(canvas.screenshot(), [box["width"] / 2, box["height"] / 2]))
     page.select_option("#mode", "shells")
     expect(page.locator(".key")).to_contain_text("50% of ψ")
     expect(page.locator("#axis, #offset, #log")).to_have_count(0)

@@ -1,6 +1,7 @@
 """Currents and tensors, against closed forms and dense matrices."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -43,8 +44,7 @@ def test_a_puff_drifts_and_stretches_and_knows_its_error(dim):
     walk = build(box, conductivity=2 * tensor, capacity=2.0, drift=current, max_nodes=1500 * dim)
     x = np.random.default_rng(0).uniform(-0.5, 0.7, (20_000, dim))
     start = multivariate_normal(-0.1 * current, 2 * tensor)
-    with np.testing.suppress_warnings() as quiet:
-        quiet.filter(fw.ResolutionWarning)
+    with warnings.catch_warnings(action="ignore", category=fw.ResolutionWarning):
         result = walk.evolve(start.pdf, 0.2)
     exact = multivariate_normal(0.1 * current, 2.4 * tensor).pdf(x)
     error = np.linalg.norm(result(x) - exact) / np.linalg.norm(exact)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from femwalk.errors import InputError
+from femwalk.errors import InputError, StiffError
 from femwalk.numerics.linear.factor import SingularError
 from femwalk.numerics.linear.sizes import check_factor
 from femwalk.numerics.linear.system import MANY, Resolvent, System
@@ -89,7 +89,7 @@ def long_step(system: System, step: float | None = None, solves: float = MANY) -
 
 def too_stiff() -> InputError:
     """The error for rates that floating point cannot hold together."""
-    return InputError(
+    return StiffError(
         "the walk's fastest and slowest rates are too far apart for floating point. "
         "Lower the contrast of its coefficients: for a density, with floor=."
     )
