@@ -39,6 +39,27 @@ def test_tol_is_met_from_a_rough_start_beside_scipy(tol):
     assert np.abs(result.values - exact).max() < tol
 
 
+@pytest.mark.parametrize(
+    ("level", "grown"),
+    [
+        (0, lambda t, u: u * (1 - u)),
+        (1, lambda t, u: u * (u - 1)),
+        (0, lambda t, u: np.tanh(t - 6) * u * (1 - u)),
+    ],
+    ids=["invades", "retreats", "waits"],
+)
+def test_tol_is_met_where_the_thin_edge_of_a_front_decides(level, grown):
+    mesh = fw.Mesh(np.linspace(0, 80, 161)[:, None], np.c_[np.arange(160), np.arange(1, 161)])
+    start = np.abs(level - np.exp(-(mesh.points[:, 0] ** 2) / 8))
+
+    def rates(t, u):
+        return np.diff(np.r_[u[1], u, u[-2]], 2) * 4 + grown(t, u)
+
+    exact = solve_ivp(rates, (0, 20), start, "DOP853", rtol=1e-13, atol=1e-18).y[:, -1]
+    result = build(mesh).evolve(start, 20, supply=V(grown), tol=1e-4)
+    assert np.abs(result.values - exact).max() < 1e-4
+
+
 @pytest.mark.parametrize("dim", [1, 2, 3])
 @pytest.mark.parametrize("order", [1, 2])
 def test_everything_varies_at_once_and_the_books_close(dim, order):

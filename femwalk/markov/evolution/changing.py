@@ -228,13 +228,31 @@ class ChangingEquation:
         """How fast things are stored, supplied and decay, and then flow out by each name."""
         return self._terms(t, u, rate, True)
 
+    def _losses(self, t: float, at: np.ndarray) -> np.ndarray:
+        """For each unit more of the field, how much more decays than is supplied."""
+        losses = self.decay(t, self._seen(at)) + at.ravel() * self._slope(self.decay, t, at)
+        return losses * self._capacity(t, at).ravel() - self._rise(self._spread, t, at)
+
+    def growth(self, times: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """See `seeds.Growth`. An unknown has the fastest of its cells' rates."""
+        calculus, names = self._transport.calculus, self._spread.names | self.decay.names
+        if "u" not in names:
+            return np.zeros(1)
+        at, times = calculus.at(u), times if "t" in names else times[:1]
+        rates, found = np.zeros(at.shape), np.zeros(len(u))
+        for t in times:
+            with suppress(UnfitError):  # the field may be another by then
+                rates -= np.minimum(self._losses(t, at), 0).reshape(at.shape) / self._capacity(
+                    t, at
+                )
+        np.maximum.at(found, calculus.unknowns, rates.max(axis=1, keepdims=True) / len(times))
+        return found
+
     def linearised(
         self, t: float, u: np.ndarray, rate: np.ndarray
     ) -> tuple[sp.csr_array, sp.csr_array]:
         calculus, mass, t = self._transport.calculus, self.mass(t, u), self._time(t)
-        at, seen = calculus.at(u), self._seen(calculus.at(u))
-        losses = self.decay(t, seen) + at.ravel() * self._slope(self.decay, t, at)
-        losses = losses * self._capacity(t, at).ravel() - self._rise(self._spread, t, at)
+        losses = self._losses(t, at := calculus.at(u))
         if capacity := self._transport.varying.get("capacity"):
             losses += self._slope(capacity, t, at) * calculus.at(rate).ravel()
         matrix = self._operator(t, u, at).matrix

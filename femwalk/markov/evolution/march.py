@@ -13,6 +13,7 @@ from femwalk.numerics.quadrature import gauss_rule
 from femwalk.numerics.time.arnoldi import course
 from femwalk.numerics.time.forcing import driven
 from femwalk.numerics.time.radau import Stepper
+from femwalk.numerics.time.seeds import Seeds
 from femwalk.numerics.time.settling import settled
 from femwalk.results.evolution import MassBalance
 
@@ -73,7 +74,8 @@ class March:
             start = equation.mass(self._epoch, u) @ u
         self._sums[0] = start.sum()
         u, rate = self._jumped(start, u), None
-        stepper = Stepper(equation, self._tol, longest, 0 if self._exact else self._calm(u))
+        seeds = Seeds(equation.growth, self._epoch, last, self._tol)
+        stepper = Stepper(equation, self._tol, longest, 0 if self._exact else self._calm(u), seeds)
         for end in np.union1d(stops[np.isfinite(stops)], breaks).tolist():
             if end > self._now:
                 progress("Solving", (self._now - self._epoch) / (last - self._epoch))

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from femwalk.errors import InputError, UnfitError
 from femwalk.numerics.linear.factor import Analysis, Factor, SingularError
 from femwalk.numerics.linear.system import CACHE_BYTES
+from femwalk.numerics.time.seeds import Seeds
 
 NODES = np.array([(4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1])
 POWERS = np.arange(1, 4)
@@ -98,13 +99,19 @@ class _Factors:
 class Stepper:
     """Steps for an `equation` that leave about `tol` of the peak, and are at most `longest`.
 
-    At first the field changes by its own size in no less than the time `calm`.
+    At first the field changes by its own size in no less than the time `calm`. Errors in what
+    grows are judged by its `seeds`.
     """
 
     def __init__(
-        self, equation: Equation, tol: float, longest: float = np.inf, calm: float = 0.0
+        self,
+        equation: Equation,
+        tol: float,
+        longest: float = np.inf,
+        calm: float = 0.0,
+        seeds: Seeds | None = None,
     ) -> None:
-        self._equation, self._tol, self._longest = equation, tol, longest
+        self._equation, self._tol, self._longest, self._seeds = equation, tol, longest, seeds
         # The estimate is of order 3, and the steps of order 5.
         self._allowed = max(10 * tol, 0.01 * tol ** (2 / 3))
         self._factors, self._analysis, self._calm = list[_Factors](), Analysis(), calm
@@ -171,6 +178,8 @@ class Stepper:
             return min(near, key=lambda each: abs(each.step - step))
         equation, both = self._equation, []
         mass, stiffness = equation.linearised(t, u, self._rate if self._last else 0 * u)
+        if self._seeds is not None:
+            self._seeds.look(t, u)
         for root in (ROOTS[0].real, ROOTS[1]):
             matrix = sp.csr_array(root / step * mass + stiffness)
             kind = equation.bulky, equation.symmetric, self._analysis
@@ -194,22 +203,25 @@ class Stepper:
                     return self._attempt(t, times, u, step, fading)
                 if changes is None:
                     return None, np.inf
-                allowed = min(self._allowed * fading, ROUGHEST) * self._scale(u, changes)
+                scales = self._scales(t, step, u, changes)
+                allowed = min(self._allowed * fading, ROUGHEST) * scales
                 errors, rate = np.zeros(len(u)), FIT[0] @ changes / step
                 for _ in range(2):  # from a rough state, the first overrates what stiff modes do
                     left = equation.residual(t, u + errors, rate)
                     errors[free] = factors.both[0].solve(left[None])[0]
-                    if np.abs(errors).max() <= allowed:
+                    if (error := np.abs(errors / allowed).max()) <= 1:
                         break
-                return changes, float(np.nan_to_num(np.abs(errors).max() / allowed, nan=np.inf))
+                return changes, float(np.nan_to_num(error, nan=np.inf))
         except UnfitError as fault:
             self._trouble = str(fault)
         except SingularError:
             pass
         return None, np.inf
 
-    def _scale(self, u: np.ndarray, changes: np.ndarray) -> float:
-        return float(max(abs(u).max(), abs(u + changes[-1]).max(), FADED * self._peak, 1e-280))
+    def _scales(self, t: float, step: float, u: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        peak = float(max(abs(u).max(), abs(u + changes[-1]).max(), FADED * self._peak, 1e-280))
+        scales = peak if self._seeds is None else self._seeds.scales(t, step, u, changes, peak)
+        return np.broadcast_to(scales, u.shape)
 
     def _stages(
         self, times: np.ndarray, u: np.ndarray, step: float, factors: _Factors, tol: float
@@ -233,7 +245,7 @@ class Stepper:
             loads = zip(factors.both, (real.real, mixed), strict=True)
             solved = np.vstack([factor.solve(load[None]) for factor, load in loads])
             changes[:, free] += (update := (BACK @ solved).real)
-            size = np.abs(update).max() / self._scale(u, changes)
+            size = np.abs(update / self._scales(times[0], step, u, changes)[free]).max()
             kept = size / before if number else 0.5
             if exact or size < 1e-14 or size * kept < UNSOLVED * tol * (1 - kept):
                 factors.waste(max(number - 1, 0))
