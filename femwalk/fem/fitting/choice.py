@@ -245,7 +245,7 @@ def _piloted(problem: Problem, mesher: Mesher) -> Mesher:
             cells = replace(mesher, nodes=few, metric=None, following=rough, revolved=False).cells()
         pilot = cells.first if mesher.order == 1 else cells.raised(mesher.order).linear
         mesher = replace(mesher, sizes=(sizes := SizeField(pilot, problem, focus)))
-        if sizes.resolved(few):
+        if even or sizes.resolved(few):  # an even medium has nothing to miss
             break
     return mesher
 

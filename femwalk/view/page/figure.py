@@ -124,7 +124,8 @@ def _panels(scene: Scene, figure: Figure) -> None:
         place = corner + slot * [column, rows - 1 - row]
         axes = figure.add_axes((*(place / page), *(inches / page)))
         named = panel.label.partition(" (")[0] * (mixed and not barred)
-        axes.set_title(", ".join(filter(None, (named, panel.title))), size=10, parse_math=False)
+        title = ", ".join(filter(None, (named, panel.title)))
+        axes.set_title(title, size=10, y=1, parse_math=False)  # with no y, ticks are measured
         if len(scene.extents) == 2:
             draw_map(scene, panel, axes, image, column == 0, number + columns >= len(scene.panels))
         else:
