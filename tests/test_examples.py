@@ -168,7 +168,7 @@ def test_the_arrival_time_under_the_mean_intensity_lies_among_those_of_the_draws
     assert 0.6 * usual < names["low"] < usual < names["high"] < 1.6 * usual
 
 
-def test_the_districts_share_the_whole_chance_and_the_file_has_the_users_grid():
+def test_the_districts_share_the_whole_chance_and_the_file_has_the_users_grid(blank):
     names = example("zones.py")
     assert names["table"].filter(like="integral").to_numpy().sum() == pytest.approx(1, 1e-3)
     with names["xr"].open_dataset("out/chance.nc", decode_timedelta=False) as file:
