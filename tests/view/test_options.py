@@ -96,6 +96,18 @@ def test_each_way_into_a_solid_shows_the_peak_round_the_source(solid, file, mode
     np.testing.assert_allclose([columns.mean(), rows.mean()], markers(file)[0], atol=4)
 
 
+def test_a_cut_has_the_bars_own_colour_and_no_ghost_mottles_what_is_kept(file):
+    mesh = fw.Mesh(*grid(3, 6))
+    field = fw.Field(mesh, np.zeros(len(mesh.points)))
+    look = {"mode": "clip", "limits": (0, 1), "cmap": "autumn", "axes": False}
+    field.plot(file, through=[0.5, 0.5, 0.5], normal="y", **look)
+    red, green, _ = pixels(file)
+    painted = (red > green + 0.4)[:, : int(0.8 * red.shape[1])].nonzero()
+    bright, veiled = red[painted] > 0.9, green[painted] > 0.01
+    assert (bright & veiled).mean() > 0.2  # the cut, seen through the ghost
+    assert (~bright & veiled).mean() < 0.05  # the shaded walls, which have none before them
+
+
 def test_the_camera_and_up_turn_the_picture(solid, file):
     def source(**options):
         solid.plot(file, axes=False, size=(5, 5), dpi=100, **options)

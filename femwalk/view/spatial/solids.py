@@ -32,7 +32,7 @@ NUDGE = 1e-6
 def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
     """The solid in the scene's mode. For "volume" and "streamlines", only its ghost."""
     points, mode = scene.placed_points, scene.style.mode
-    if mode != "skin":
+    if mode not in ("skin", "clip"):
         yield from _ghost(scene)
     if panel.values is None and mode == "skin":
         yield from named_skin(scene, panel)
@@ -47,6 +47,7 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
         if mode == "clip":  # along the widest face that shows
             normal = normals[(abs(normals @ towards) / (abs(normals) @ scene.extents)).argmax()]
             normals = normal[None] * (np.sign(normal @ towards) or 1)
+            yield from _ghost(scene, (spot, normals[0]))
         for normal in normals:
             heights = ((points - spot) @ normal)[scene.cells]
             kept = heights.min(axis=1) <= 0
@@ -61,7 +62,8 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
             elif panel.values is not None:  # a bare mesh keeps whole cells
                 part = part.clip(normal, origin=spot)
             if part.n_cells:
-                yield from _faces(scene, panel, part, solid=mode == "clip")
+                for layer in _faces(scene, panel, part, solid=mode == "clip"):
+                    yield from _unlit_in(layer, spot, normal)
             if part.n_cells and mode == "slices":  # flat colours alone give no depth
                 yield from _creases(part.clean(tolerance=WELD, absolute=True), boundary_edges=True)
 
@@ -148,12 +150,31 @@ def _painted(surface: Any, panel: Panel, lit: bool) -> Layer:
     return Layer(points, cells, panel.scale.tones(values), lit=lit)
 
 
-def _ghost(scene: Scene) -> Iterator[Layer]:
+def _unlit_in(layer: Layer, spot: np.ndarray, normal: np.ndarray) -> Iterator[Layer]:
+    """A layer, with its tones in a cut unshaded, so that they are those of the colour bar."""
+    if layer.tones is None or not layer.lit:
+        yield layer
+        return
+    flat = (np.abs((layer.points - spot) @ normal) < NUDGE)[layer.cells].all(axis=1)
+    if flat.any():  # flat colours alone give no depth
+        cut = pv.PolyData.from_regular_faces(layer.points, layer.cells[flat])
+        yield from _creases(cut.clean(tolerance=WELD, absolute=True), boundary_edges=True)
+    for cells, lit in ((layer.cells[~flat], True), (layer.cells[flat], False)):
+        used, own = np.unique(cells, return_inverse=True)
+        if len(used):
+            yield Layer(layer.points[used], own.reshape(-1, 3), layer.tones[used], lit=lit)
+
+
+def _ghost(scene: Scene, cut: tuple[np.ndarray, np.ndarray] | None = None) -> Iterator[Layer]:
+    """Its edges, and its faint walls: beyond a `cut` alone, as they would mottle what is kept."""
     used, faces = np.unique(scene.walls, return_inverse=True)
     points, faces = scene.placed_points[used], faces.reshape(-1, 3)
-    yield Layer(points, faces, colour=GHOST, opacity=0.07, lit=True)
-    surface = pv.PolyData.from_regular_faces(points, faces).compute_normals(cell_normals=False)
-    yield from _creases(surface, boundary_edges=False)
+    surface = pv.PolyData.from_regular_faces(points, faces)
+    faint: Any = surface.clip(cut[1], origin=cut[0], invert=False).triangulate() if cut else surface
+    if faint.n_cells:
+        points, faces = np.array(faint.points), np.array(faint.regular_faces)
+        yield Layer(points, faces, colour=GHOST, opacity=0.07, lit=True)
+    yield from _creases(surface.compute_normals(cell_normals=False), boundary_edges=False)
 
 
 def _creases(surface: Any, boundary_edges: bool) -> Iterator[Layer]:
