@@ -337,3 +337,95 @@ def test_a_data_array_is_a_density_and_a_field_stays_one_over_its_peak():
     assert (density / density.integral()).mean(fw.Domain.box([0, 0], [1, 0.3])) == pytest.approx(
         0.5, rel=1e-2
     )
+
+
+def test_a_netcdf_like_a_bare_array_or_many_bands_has_its_place(tmp_path):
+    x, y = CORNER[:, None] + np.arange(50, 1000, 100)
+    bare = xr.DataArray(np.ones((10, 10)), {"northing": y[::-1], "easting": x})
+    fw.Field(MAP, POINTS.T, axes=["part"]).save(tmp_path / "two.tif", resolution=100)
+    for like in (bare, tmp_path / "two.tif"):
+        EAST.save(tmp_path / "a.nc", like=like)
+        with rasterio.open(tmp_path / "a.nc") as file:
+            assert file.crs == UTM
+            np.testing.assert_allclose(file.bounds, [*CORNER, *CORNER + 1000])
+    assert not bare.easting.attrs
+
+
+def test_a_mesh_follows_each_row_of_a_frame_and_zones_take_no_extremes_from_next_door():
+    zones = in_degrees(shapely.box([0.2, 0.5], 0.3, [0.5, 0.8], 0.6), k=[2.0, 5.0]).to_crs(UTM)
+    domain = fw.Domain.box(CORNER, CORNER + 1000, crs=UTM)
+    table = (1 + fw.Region(zones, "k")).on(domain.mesh(170, conform=zones)).table(zones)
+    np.testing.assert_allclose(table.filter(regex="min|max|mean"), [[3] * 3, [6] * 3], 1e-6)
+    with pytest.raises(fw.InputError, match="a Domain or polygons"):
+        domain.mesh(170, conform="lake")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v: np.clip(v, 5, 30),
+        lambda v: np.clip(12, v / 2, a_max=v),
+        lambda v: np.round(v, decimals=-1),
+        lambda v: np.interp(v, [0, 45], [1, 0]),
+        lambda v: np.digitize(v, [10, 25]),
+        lambda v: np.select([np.greater(v, 35), np.greater(v, 10)], [0.1, v], 1),
+    ],
+)
+def test_densities_take_the_functions_that_work_value_by_value(function):
+    values = np.array([[1.0, 22], [31, 44]])
+    raster = fw.Raster(values, bounds=[[0, 0], [1, 1]])
+    np.testing.assert_allclose(function(raster).values, function(values))
+    bump = 10 * fw.Gaussians([[0.2, 0.3]], 0.04)
+    np.testing.assert_allclose(function(bump)(PLACES), function(bump(PLACES)))
+
+
+def test_what_a_density_cannot_do_is_said_with_the_way_to_do_it():
+    raster = fw.Raster([[1.0, np.nan], [3, 4]], bounds=[[0, 0], [1, 1]])
+    assert np.nan_to_num(raster, nan=7).values.tolist() == [[1, 7], [3, 4]]
+    with pytest.raises(AttributeError, match=r"on\(mesh\).integral"):
+        raster.integral()
+    with pytest.raises(TypeError, match=r"np\.convolve does not work on a density"):
+        np.convolve(fw.Gaussians([[0.5]], 1), "a")
+    with pytest.raises(fw.InputError, match=r"density\.on\(field\.mesh\)"):
+        fw.Field(SQUARE, POINTS.T) * raster
+
+
+def test_the_part_above_a_level_has_the_gaussians_area():
+    times, level = np.array([0.3, 0.5]), 0.02
+    walk = fw.Walk.from_diffusivity(fw.Domain.ball([0, 0], 5), 1.0, max_nodes=2000)
+    puff = walk.transition([0, 0], times).probability
+    areas = 4 * np.pi * times * np.log(1 / (4 * np.pi * times * level))
+    np.testing.assert_allclose(puff.above(level).integral(), areas, 2e-3)
+    np.testing.assert_allclose(shapely.area(puff.contour(level=level)), areas, 0.02)
+    assert puff[0].contour(level=9).is_empty and puff[0].above(9).integral() == 0
+    with pytest.raises(TypeError, match="above"):
+        puff > level  # noqa: B015
+    with pytest.raises(fw.InputError, match="not both"):
+        puff.contour(0.5, level=level)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3])
+def test_a_level_may_be_zero_or_negative(dim):
+    mesh = fw.Mesh(*grid(dim, 4))
+    for level in (0, -0.25):
+        field = fw.Field(mesh, mesh.points[:, 0] - 0.6)
+        part = field.contour(level=level)
+        assert (part[0] if dim == 1 else part.bounds)[0] == pytest.approx(0.6 + level)
+        assert field.above(level).integral() == pytest.approx(0.4 - level, abs=5e-3)
+
+
+@pytest.mark.parametrize("rate", [1, -1])
+def test_an_extreme_at_a_point_supply_warns_and_takes_no_colours(rate, tmp_path, no_estimate):
+    run = fw.Walk(SQUARE).evolve(20.0, [0.01, 0.1], supply=fw.Points([[0.3, 0.6]], rate))
+    run.save(tmp_path / "run", picture=False)
+    for each in (run, fw.load(tmp_path / "run")):
+        spike, other = (each.max, each.min)[::rate]
+        assert np.abs(other() - 20).max() < 0.1
+        with pytest.warns(fw.FemwalkWarning, match="point supply"):
+            reach = abs(spike()[-1] - 20)
+    with pytest.warns(fw.FemwalkWarning, match="point supply"):
+        run.table([shapely.box(0, 0, 1, 1)])
+    axes = Figure().subplots(1, 2)
+    run.plot(ax=axes)
+    first, last = (bar.get_ylim() for bar in axes[0].figure.axes[2:])
+    assert first == last and np.ptp(last) < 0.8 * reach

@@ -76,7 +76,7 @@ def simulate(flags: Namespace) -> None:
         extras = Extras(style=style, files=files, films=_films(options, result, rows, even))
         to = Destination(options.output, options.format, resolution=options.resolution)
         save_evolution(books, to, extras)
-        _tell(books, list(terms.walls), bool(case.wells))
+        _tell(books, list(terms.walls))
         wrote(options.output, PICTURE)
 
 
@@ -115,7 +115,7 @@ def _films(
     return films
 
 
-def _tell(books: Books, walls: list[str], wells: bool) -> None:
+def _tell(books: Books, walls: list[str]) -> None:
     """The last lines. A steady state comes after the last finite time, and not in its place."""
     result, (peaks, places) = books.result, books.peak
     when = partial(time_caption, unit=result.discrete.problem.time_unit)
@@ -133,7 +133,7 @@ def _tell(books: Books, walls: list[str], wells: bool) -> None:
     if peaks[top] - result.tol * abs(peaks[top]) > peaks[told].max():
         place = f"{show(places[top], 6)}, {when(result.times[top])}"
         note(f"the highest peak that was seen is {peaks[top]:.6g} at {place}")
-    if wells and result.discrete.mesh.dim > 1:
+    if result.wells is not None:
         note("φ has no bound at a point supply, so a peak there depends on the mesh")
     if (errors := result.error.known) is not None:
         note(f"the mesh's error in φ is at most about {percent(errors.max())}")

@@ -1,8 +1,9 @@
 """What a density is, and how densities combine."""
 
 from collections.abc import Callable, Mapping
+from functools import wraps
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +27,19 @@ from femwalk.geometry.frame import is_one_point, plain_points
 from femwalk.geometry.mesh.groups import is_name
 from femwalk.geometry.mesh.mesh import Mesh, location_of
 from femwalk.operators import Arithmetic
+
+# NumPy's functions that work value by value, and are no ufuncs.
+POINTWISE = {
+    np.clip,
+    np.round,
+    np.around,
+    np.interp,
+    np.digitize,
+    np.select,
+    np.isin,
+    np.isclose,
+    np.sinc,
+}
 
 
 class Density(Arithmetic):
@@ -108,8 +122,35 @@ class Density(Arithmetic):
     def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
         if function is np.where and len(given) == 3:
             return self._applied(np.where, *given)
-        # NumPy has no public way to go on as if this method were not here.
-        return function._implementation(*given, **options)  # noqa: SLF001
+        if function in POINTWISE:
+            operands: list[Any] = []
+            _swapped((given, options), operands.append)
+
+            @wraps(function)
+            def of_values(*values: Any) -> Any:
+                rest = iter(values)
+                plain, named = _swapped((given, options), lambda _: next(rest))
+                if function is np.select:
+                    plain[0] = [np.asarray(mask) != 0 for mask in plain[0]]
+                return function(*plain, **named)
+
+            return self._applied(of_values, *operands)
+        try:  # NumPy has no public way to go on as if this method were not here.
+            return function._implementation(*given, **options)  # noqa: SLF001
+        except (TypeError, InputError) as error:
+            raise TypeError(
+                f"np.{function.__name__} does not work on a density. Give it an array, such as "
+                "density.on(mesh).values."
+            ) from error
+
+    if not TYPE_CHECKING:  # or every name would pass for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_") or not hasattr(Field, name):
+                return object.__getattribute__(self, name)
+            raise AttributeError(
+                f"a density has no {name} until it is on a mesh: density.on(mesh).{name}"
+            )
 
     def _applied(self, function: Any, *operands: Any) -> "Density":
         if function is np.true_divide and isinstance(operands[1], Real):
@@ -117,6 +158,15 @@ class Density(Arithmetic):
                 raise InputError("a density can only be divided by a nonzero number; got 0.")
             return self._applied(np.multiply, operands[0], 1 / float(operands[1]))
         return Density(combined(function, list(map(as_expression, operands))))
+
+
+def _swapped(given: Any, swap: Callable[[Any], Any]) -> Any:
+    """Some nested arguments, with what `swap` gives for each density or field among them."""
+    if isinstance(given, dict):
+        return dict(zip(given, _swapped(list(given.values()), swap), strict=True))
+    if isinstance(given, list | tuple):
+        return [_swapped(each, swap) for each in given]
+    return swap(given) if isinstance(given, Density | Field) else given
 
 
 DensityLike = Density | Field | float | Callable[[np.ndarray], Any] | Mapping[Any, Any] | ArrayLike

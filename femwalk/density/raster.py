@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial, reduce, wraps
+from functools import partial, reduce
 from numbers import Real
 from typing import Any, Literal
 
@@ -233,10 +233,11 @@ class Raster(Density):
         return _Mask(found._pixels, self._origin, truth)  # noqa: SLF001
 
     def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
-        if function is np.isin:
-            return self._applied(
-                wraps(np.isin)(lambda v: np.isin(v, *given[1:], **options)), given[0]
+        if function is np.nan_to_num:  # the one function that is to see the gaps
+            pixels = self._pixels._replace(
+                values=function(np.array(self.values), *given[1:], **options)
             )
+            return Raster(pixels, origin=self._origin, interpolation=self._interpolation)
         if function in SUMMARIES and given[0] is self:
             return function(self.values, *given[1:], **options)
         return super().__array_function__(function, types, given, options)

@@ -47,10 +47,13 @@ def new_space(
     return Axes(names := list(coordinates)[::-1], coordinates, names)
 
 
-def space_of(array: Any, names: Sequence[Any]) -> Axes:
-    """Those of a user's `array`, just as it has them."""
-    order = [name for name in array.dims if name in names]
-    return Axes(names, {name: array[name].variable for name in names}, order)
+def space_of(array: Any, names: Sequence[Any], usual: Axes) -> Axes:
+    """Those of a user's `array`, with any `usual` attribute that they lack: GDAL needs them."""
+    coordinates = {
+        name: (name, array[name].values, usual.coordinates[own][2] | array[name].attrs)
+        for name, own in zip(names, usual.names, strict=True)
+    }
+    return Axes(names, coordinates, [name for name in array.dims if name in names])
 
 
 def array_of(

@@ -95,12 +95,15 @@ def is_grid(path: Path) -> bool:
     return path.name.lower().endswith(SUFFIXES)
 
 
-def read_grid(path: Path, band: int | None, placed: bool = True) -> Pixels:
-    """A TIFF, NIfTI, ESRI grid, image or NumPy array; if `placed`, with its own place."""
+def read_grid(path: Path, band: int | None, placed: bool = True, any_band: bool = False) -> Pixels:
+    """A TIFF, NIfTI, ESRI grid, image or NumPy array; if `placed`, with its own place.
+
+    Where only the grid matters, `any_band` will do.
+    """
     suffix = path.suffix.lower()
     if scans.is_nifti(path):
         with _reading(path):
-            volume, placing, unit = scans.read_nifti(path, band, PIXEL_BYTES)
+            volume, placing, unit = scans.read_nifti(path, 1 if any_band else band, PIXEL_BYTES)
         return Pixels(volume, placing if placed else None, unit=unit)
     if suffix not in SUFFIXES:
         raise InputError(f"cannot read a raster from {path}. Use one of: {', '.join(SUFFIXES)}.")
@@ -118,6 +121,7 @@ def read_grid(path: Path, band: int | None, placed: bool = True) -> Pixels:
         elif suffix == ".asc":
             values = _ascii(file, path)
         else:
+            band = 1 if any_band and file.count > 1 else band
             values = _tiff(file, path, band, transform is not None)
         crs = file.crs or file.gcps[1]
         if placed and values.ndim == 3 and (told := scans.stack_spacing(file.tags())):

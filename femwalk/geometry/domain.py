@@ -12,7 +12,7 @@ from femwalk.checks import as_point, as_points, as_positive, frozen, show
 from femwalk.errors import InputError
 from femwalk.files import PathLike, existing
 from femwalk.formats import cad, outlines, rasters
-from femwalk.formats.geoframes import are_polygons
+from femwalk.formats.geoframes import are_polygons, crs_of, geometries, is_geo
 from femwalk.front import Front, unwrap
 from femwalk.geometry.exact import Geometry
 from femwalk.geometry.frame import Frame, Framed, fits_the_globe, plain_points
@@ -487,7 +487,12 @@ class Domain(Framed):
             return NotImplemented
         return _domain_of(self._inner.combined(unwrap(other), operation))
 
-    def mesh(self, size: Size | None = None, *, conform: "Domain | Iterable[Domain]" = ()) -> Mesh:
+    def mesh(
+        self,
+        size: Size | None = None,
+        *,
+        conform: "Domain | Polygons | Iterable[Domain | Polygons]" = (),
+    ) -> Mesh:
         """Cut the domain into cells.
 
         Detail of an outline that is finer than `size` is smoothed, but no channel closes and no
@@ -498,8 +503,8 @@ class Domain(Framed):
         size : float, or function from (m, D) points inside the domain to (m,) sizes, optional
             About how long the edges are, in the domain's `unit`. By default there are about 2,000
             nodes in 1D, 20,000 in 2D and 15,000 in 3D.
-        conform : Domain or list of Domain, optional
-            The edges follow the borders of these domains.
+        conform : Domain, polygons, or a list of those, optional
+            The edges follow their borders. Each row of a GeoDataFrame has its own.
 
         Returns
         -------
@@ -510,9 +515,7 @@ class Domain(Framed):
         >>> fw.Domain.box([0], [1]).mesh(0.25).points.ravel().round(6).tolist()
         [0.0, 0.25, 0.5, 0.75, 1.0]
         """
-        others = [conform] if isinstance(conform, Domain) else list(conform or ())
-        if strangers := [each for each in others if not isinstance(each, Domain)]:
-            raise InputError(f"expected a Domain; got {type(strangers[0]).__name__}.")
+        others = [] if conform is None else _one_by_one(conform)
         return mesh_of(replace(self._inner.mesh(size, map(unwrap, others)), zones={}))
 
     def plot(
@@ -552,6 +555,19 @@ class Domain(Framed):
 def as_domain(given: Any) -> Any:
     """Polygons, or a frame of them, as one `Domain`. Anything else stays as it is."""
     return Domain.polygon(given) if are_polygons(given) else given
+
+
+def _one_by_one(given: Any) -> list[Domain]:
+    """The domains in a domain, a frame of polygons, a polygon, or a list of any of those."""
+    if isinstance(given, Domain):
+        return [given]
+    if not isinstance(given, list | tuple) and is_geo(given):
+        return [Domain.polygon(shape, crs=crs_of(given)) for shape in geometries(given) if shape]
+    if isinstance(given, Mapping) or hasattr(given, "__geo_interface__"):
+        return [Domain.polygon(given)]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"expected a Domain or polygons; got {type(given).__name__}.")
+    return [domain for each in given for domain in _one_by_one(each)]
 
 
 def _domain_of(geometry: Geometry) -> Domain:

@@ -90,6 +90,8 @@ def save_evolution(books: Books, to: Destination, extras: Extras) -> None:
         "books": balance and _plain_balance(balance._asdict()),
         "mesh_error": None if result.error.known is None else result.error.known[0].tolist(),
     }
+    if result.wells is not None:
+        summary["wells"] = result.wells.tolist()
     if result.own is not None:
         summary["format"] = FORMAT
     values = function.shown().values.reshape(len(times), -1)

@@ -72,7 +72,10 @@ def _evolution(folder: Path, summary: dict[str, Any]) -> EvolutionResult:
         function = read_function(folder / OWN_FILE, None)
         own, values = function.space, function.values.reshape(len(steps), -1)
     run = summary.get("epoch", 0.0), summary["method"]["solver"], summary.get("positive", False)
-    return EvolutionResult(discrete, name, times, values, tol, balance, said, error, own, *run)
+    wells = np.array(summary["wells"], float) if "wells" in summary else None
+    return EvolutionResult(
+        discrete, name, times, values, tol, balance, said, error, own, *run, wells=wells
+    )
 
 
 def _balance(plain: dict[str, Any] | None) -> MassBalance:

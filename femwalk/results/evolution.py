@@ -39,7 +39,7 @@ class EvolutionResult:
     `times` are shaped as they were given. The `balance` costs more than the field, and is found
     only when it is called. If the run needed cells of its `own`, the values are on that space,
     and it was `solved_on` that. Its clock started at `epoch`. If it is `positive`, functions were
-    shown no φ below zero.
+    shown no φ below zero. At `wells`, which are point supplies in 2D or 3D, it is infinite.
     """
 
     discrete: DiscreteProblem
@@ -55,6 +55,7 @@ class EvolutionResult:
     solver: str = "chebyshev"
     positive: bool = False
     solved_on: DiscreteProblem | None = None
+    wells: np.ndarray | None = None
 
     @cached_property
     def _cells(self) -> DiscreteProblem:
@@ -95,11 +96,11 @@ class EvolutionResult:
         space = self.own or (discrete.space if levelled else discrete.amounts)
         values, axes = (self.values, ("time",)) if times.ndim else (self.values[0], ())
         labels = self.name, axes, times[()], discrete.problem.time_unit
-        display, shown = Display(levelled, self.tol, discrete.overlay), discrete.space.front
+        display = Display(levelled, self.tol, discrete.overlay, wells=self.wells)
         own: Any = {
             "epoch": self.epoch,
             "error": self.error,
-            "shown_on": None if self.own is None else shown,
+            "shown_on": None if self.own is None else discrete.space.front,
         }
         return GridFunction(space, values, *labels, display=display, **own)
 

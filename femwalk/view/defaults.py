@@ -66,7 +66,7 @@ def _scales(scene: Scene) -> list[Scale]:
     if isinstance(style.limits, tuple):
         return [Scale(style.limits[0], style.limits[1], style.log)] * len(scene.panels)
     ranges = [_range(panel) if style.log else _tamed(scene, panel) for panel in scene.panels]
-    if style.limits == "shared":
+    if style.limits == "shared" or all(each.singular and each.levels for each in scene.panels):
         labels = np.array([panel.label for panel in scene.panels])
         ranges = [np.array(ranges)[labels == label] for label in labels]
     return [
@@ -98,8 +98,13 @@ def _tamed(scene: Scene, panel: Panel) -> np.ndarray:
     volumes = scene.volumes
     if scene.on_cells:
         volumes = (volumes / np.bincount(scene.cells.ravel()))[scene.cells].sum(axis=1)
-    top = ceiling(panel.values, volumes)
-    return np.clip(_range(panel), -top, top)
+    base = 0.0
+    if panel.levels is not None:  # a spike rises from the level that most of the domain has
+        base = float(
+            np.quantile(np.nan_to_num(panel.values), 0.5, weights=volumes, method="inverted_cdf")
+        )
+    top = ceiling(panel.values - base, volumes)
+    return np.clip(_range(panel), base - top, base + top)
 
 
 def _hidden_extreme(scene: Scene, panel: Panel) -> np.ndarray | None:

@@ -134,7 +134,8 @@ class Evolution(Field, Generic[WalkType]):
 
     @property
     def peak(self) -> np.ndarray:
-        """The field's greatest value."""
+        """The field's greatest value. At a point supply it depends on the mesh, and warns."""
+        self._result.function.check_extremes(self._peak[1])
         return self._shaped(self._peak[0])
 
     @property

@@ -41,7 +41,10 @@ class Interpolant(Expression):
 
     def __init__(self, function: GridFunction, settings: dict[str, Any] | None = None) -> None:
         if function.axes:
-            raise InputError(f"a density must be one field, but this is {function}. Index it.")
+            raise InputError(
+                f"a density must be one field, but this is {function.shown()}. Index it. For "
+                "arithmetic on all at once, write as in field * density.on(field.mesh)."
+            )
         self.function, self.settings, self.fades = function, settings or {}, function.fades
         self.jumps, self.support = function.space.location == "cell", function.space.mesh.points
         self.grainy = function.space.order == 1

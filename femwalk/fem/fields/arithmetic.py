@@ -62,7 +62,11 @@ def applied(function: np.ufunc, operands: Sequence[Any]) -> GridFunction:
     shown = fields[0].shown_on or (
         space.front is not fields[0].space.front and _host(fields).space.front
     )
-    display = Display(levelled=first.display.levelled or not linear, overlay=first.display.overlay)
+    display = Display(
+        first.display.levelled or not linear,
+        overlay=first.display.overlay,
+        wells=first.display.wells,
+    )
     times = timed[0].times if alike else None
     return GridFunction(
         space, frozen(values), "value", widest.axes, times, widest.time_unit,

@@ -1,19 +1,24 @@
-"""The smallest part of a mesh that holds most of a field."""
+"""The part of a mesh where a field is above a level, or that holds most of it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import shapely
 
-from femwalk.checks import as_positive
+from femwalk.checks import as_positive, frozen
 from femwalk.errors import InputError
-from femwalk.fem.fields.function import GridFunction
+from femwalk.fem.fields.function import Display, GridFunction
+from femwalk.fem.space.quadrature import Quadrature
+from femwalk.fem.space.space import CellSpace
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.quadrature import quantile, simplex_rule
 from femwalk.view.scale import SIGNED
 
 # The level of a contour is found among about this many points of the mesh.
 LEVEL_POINTS = 1 << 20
+# The cells that a level crosses are sampled at about this many.
+SHARE_POINTS = 1 << 17
 # A field that varies by less than this share is even, but for a solver's noise.
 EVEN = 1e-5
 
@@ -24,14 +29,42 @@ def contour(function: GridFunction, share: float) -> Any:
     if not values.max() > max(0, -values.min() / SIGNED):
         raise InputError(f"{function} is zero, negative or not finite, so it has no mass to hold.")
     corners = np.broadcast_to(values[space.unknowns], mesh.cells.shape)
-    level = level_for(mesh, corners, space.at_corners(values), share)
+    return outline(function, level_for(mesh, corners, space.at_corners(values), share))
+
+
+def outline(function: GridFunction, level: float) -> Any:
+    """The part where a `function` with no leading axes is above a `level`."""
+    space, mesh, values = function.space, function.space.mesh, function.values
+    if not np.isfinite(values).all():
+        raise InputError(f"{function} is not finite everywhere, so it has no contour.")
+    corners = np.broadcast_to(values[space.unknowns], mesh.cells.shape)
     if mesh.width == 1:
         return intervals_above(mesh.points[mesh.cells, 0], corners, level)
     if (mesh.dim, mesh.width) == (2, 2):
         return polygons_above(mesh, corners, level)
     from femwalk.view.spatial.grid import surface_above  # PyVista is slow to import
 
-    return surface_above(mesh.points, mesh.cells, values / level, space.location == "cell")
+    scaled = 1 + (values - level) / (abs(level) or np.abs(values).max() or 1)
+    return surface_above(mesh.points, mesh.cells, scaled, space.location == "cell")
+
+
+def shares_above(function: GridFunction, level: float) -> GridFunction:
+    """See `Field.above`. Cells at or beside a crossing are sampled, as high orders bend it."""
+    space, mesh = function.space, function.space.mesh
+    shares = np.empty((*function.values.shape[:-1], len(mesh.cells)))
+    for index in function.indices:
+        above = function.values[index][space.unknowns] > level
+        shares[index] = above.all(axis=1)
+        crossed = mesh.cells[above.any(axis=1) & ~above.all(axis=1)]
+        if len(near := np.flatnonzero(np.isin(mesh.cells, crossed).any(axis=1))):
+            splits = (SHARE_POINTS / mesh.cells[near].size) ** (1 / mesh.dim)
+            rule = simplex_rule(mesh.dim, max(1, int(splits)))
+            seen = function[index].at(Quadrature(mesh, near, rule).points).reshape(len(near), -1)
+            known = np.maximum((~np.isnan(seen)).sum(axis=1), 1)
+            shares[index][near] = (seen > level).sum(axis=1) / known
+    own: Any = {"limits": None, "error": None, "shown_on": None, "fades": False}
+    own |= {"name": f"share above {level:g}", "display": Display(overlay=function.display.overlay)}
+    return replace(function, space=CellSpace(space.front), values=frozen(shares), **own)
 
 
 def level_for(mesh: Triangulation, corners: np.ndarray, amounts: np.ndarray, share: float) -> float:
@@ -47,7 +80,8 @@ def level_for(mesh: Triangulation, corners: np.ndarray, amounts: np.ndarray, sha
 def intervals_above(x: np.ndarray, corners: np.ndarray, level: float) -> np.ndarray:
     """The stretches `(m, 2)` where a field on cells that end at `x` is above `level`."""
     above = corners > level
-    rows = np.flatnonzero(above.any(axis=1))
+    if not len(rows := np.flatnonzero(above.any(axis=1))):
+        return np.empty((0, 2))
     x, corners, above = x[rows], corners[rows], above[rows]
     rise = np.where(above.all(axis=1), 1, corners[:, 1] - corners[:, 0])
     crossing = x[:, 0] + (level - corners[:, 0]) / rise * (x[:, 1] - x[:, 0])
@@ -60,7 +94,8 @@ def intervals_above(x: np.ndarray, corners: np.ndarray, level: float) -> np.ndar
 def polygons_above(mesh: Triangulation, corners: np.ndarray, level: float) -> shapely.Geometry:
     """The part of a plane mesh where a field is above `level`."""
     above = corners > level
-    rows = np.flatnonzero(above.any(axis=1))
+    if not len(rows := np.flatnonzero(above.any(axis=1))):
+        return shapely.Polygon()
     points, values, above = mesh.points[mesh.cells[rows]], corners[rows], above[rows]
     # Each side gives its first corner, if that is above, and then its crossing, if it has one.
     # Crossings are measured from the higher end, so that two neighbours get the very same point.

@@ -11,10 +11,10 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from femwalk.checks import as_numbers, frozen
+from femwalk.checks import as_finite, as_numbers, frozen
 from femwalk.errors import InputError, muted, warn
 from femwalk.fem.fields.arithmetic import applied, gradient, moved
-from femwalk.fem.fields.contours import as_share, contour
+from femwalk.fem.fields.contours import as_share, contour, outline, shares_above
 from femwalk.fem.fields.files import contour_frame, read_function, save_function
 from femwalk.fem.fields.function import GridFunction
 from femwalk.fem.fields.grids import labelled
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 # What users may change on a field.
 LABELS = ("name", "axes", "times", "time_unit")
+USUAL_MASS = 0.95
 
 
 class Field(Arithmetic):
@@ -285,7 +286,7 @@ class Field(Arithmetic):
         >>> field.max().tolist()
         [5.0, 2.0]
         """
-        return self.values.max(**cast(Any, numpy)) if numpy else _plain(self._inner.peak()[0])
+        return self.values.max(**cast(Any, numpy)) if numpy else _plain(self._inner.extreme(1))
 
     def min(self, **numpy: object) -> np.ndarray:
         """The least value, which may lie between nodes.
@@ -306,12 +307,7 @@ class Field(Arithmetic):
         >>> field.min().tolist()
         [3.0, 1.0]
         """
-        own = self._inner
-        return (
-            self.values.min(**cast(Any, numpy))
-            if numpy
-            else _plain(-replace(own, values=-own.values).peak()[0])
-        )
+        return self.values.min(**cast(Any, numpy)) if numpy else _plain(self._inner.extreme(-1))
 
     def gradient(self) -> "Field":
         """The vector field of its slopes, for each unit of the mesh: east and north on a map.
@@ -355,8 +351,43 @@ class Field(Arithmetic):
             raise InputError(f"on() needs a Mesh, like domain.mesh(); got {type(mesh).__name__}.")
         return field_of(moved(self._inner, mesh))
 
-    def contour(self, mass: float = 0.95) -> "shapely.Geometry | PolyData | np.ndarray | list[Any]":
-        """The smallest region that holds a share of the field's integral.
+    def above(self, level: float) -> "Field":
+        """The share of each cell in which the field is above a level.
+
+        Its `integral` is the length, area or volume of that part, and its `table` gives it by zone.
+
+        Parameters
+        ----------
+        level : float
+            The limit, in the field's own unit.
+
+        Returns
+        -------
+        Field
+            It has the same leading axes, and values from 0 to 1 in cells.
+
+        Examples
+        --------
+        >>> mesh = fw.Domain.box([0], [1]).mesh(0.25)
+        >>> print(fw.Field(mesh, mesh.points[:, 0]).above(0.7).integral().round(3))
+        0.3
+        """
+        return field_of(shares_above(self._inner, as_finite(level, "level")))
+
+    def __gt__(self, other: Any) -> Any:
+        if isinstance(other, Real) and not isinstance(other, np.generic):
+            raise TypeError(
+                "a Field is not compared with a number. Use field.above(level) for the part that "
+                "is above it, or field.contour(level=level) for that part's outline."
+            )
+        return NotImplemented
+
+    __ge__ = __lt__ = __le__ = __gt__
+
+    def contour(
+        self, mass: float = USUAL_MASS, *, level: float | None = None
+    ) -> "shapely.Geometry | PolyData | np.ndarray | list[Any]":
+        """The smallest region that holds a share of the field's integral, or that above a level.
 
         A plateau is inside whole or not at all, and small values below zero count as zero.
 
@@ -364,6 +395,8 @@ class Field(Arithmetic):
         ----------
         mass : float
             The share, between 0 and 1.
+        level : float, optional
+            In place of a share, the value above which the region lies. It may be empty.
 
         Returns
         -------
@@ -378,8 +411,13 @@ class Field(Arithmetic):
         >>> field.contour(0.75).round(2).tolist()
         [[0.5, 1.0]]
         """
-        mass = as_share(mass)
-        return [field.contour(mass) for field in self] if self.axes else contour(self._inner, mass)
+        if (mass := as_share(mass)) != USUAL_MASS and level is not None:
+            raise InputError("give contour a mass or a level, and not both.")
+        if self.axes:
+            return [each.contour(mass, level=level) for each in field_of(self._inner)]
+        if level is None:
+            return contour(self._inner, mass)
+        return outline(self._inner, as_finite(level, "level"))
 
     def table(self, stations: "ArrayLike | DataFrame | Polygons") -> "DataFrame":
         """A data frame with a row for each station, and a column for each field.

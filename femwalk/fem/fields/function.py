@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from femwalk.checks import frozen
+from femwalk.checks import frozen, show
+from femwalk.errors import warn
 from femwalk.fem.space.space import Space
 from femwalk.formats.meshes.vectors import as_rows
 from femwalk.geometry.mesh.mesh import Mesh
@@ -26,7 +27,7 @@ class Display(NamedTuple):
 
     One that is `levelled` is like a temperature: its level matters, on one scale for all times.
     Values under `tol` × the peak are noise. `sources` has a point for each leading index.
-    One that was picked from a vector has the name of its `component`.
+    One that was picked from a vector has the name of its `component`. It is infinite at `wells`.
     """
 
     levelled: bool = False
@@ -34,6 +35,7 @@ class Display(NamedTuple):
     overlay: Overlay | None = None
     sources: np.ndarray | None = None
     component: str = ""
+    wells: np.ndarray | None = None
 
 
 class MeshError:
@@ -151,6 +153,29 @@ class GridFunction:
                 )
         shape = self.values.shape[:-1]
         return peaks.reshape(shape), places.reshape(*shape, -1)
+
+    def check_extremes(self, places: np.ndarray) -> None:
+        """Warn if any of the `places` `(..., D)` of extremes lies within a cell of a well."""
+        if (wells := self.display.wells) is None:
+            return
+        mesh = self.space.mesh
+        places = places.reshape(-1, mesh.width)
+        for well, size in zip(
+            wells, mesh.plain_sizes[mesh.locator.locate(wells).cells], strict=True
+        ):
+            if (mesh.frame.distance(places, well) <= size).any():
+                warn(
+                    f"the extreme lies at the point supply {show(well)}. While that runs, the true "
+                    "field is infinite there, so the figure depends on the mesh. Call the field a "
+                    "little way off, or supply a small Region."
+                )
+                return
+
+    def extreme(self, sign: int) -> np.ndarray:
+        """The greatest value `(...)`, or with a `sign` of −1 the least, as users get it."""
+        values, places = (self if sign > 0 else replace(self, values=-self.values)).peak()
+        self.check_extremes(places)
+        return sign * values
 
     def shown(self) -> "GridFunction":
         """The function as users see its values: at the nodes of the mesh that it is shown on."""

@@ -115,7 +115,7 @@ class Grid:
 
 def _as_pixels(like: Any) -> Pixels:
     if isinstance(like, str | PathLike):
-        return read_grid(existing(like), None)
+        return read_grid(existing(like), None, any_band=True)
     if is_labelled(like):
         return labelled_pixels(
             like.isel(dict.fromkeys(set(like.dims) - set(spatial_axes(like)), 0)), True
@@ -145,13 +145,10 @@ def labelled(field: GridFunction, resolution: float | None, like: Any) -> Any:
         about["units"] = f"{frame.unit}-{mesh.dim}"
     elif field.name == "hitting time" and field.time_unit:
         about["units"] = field.time_unit
+    unit = frame.unit if frame.scale == 1 or frame.geographic else unit_of(frame.height or np.nan)
+    space = netcdf.new_space(grid.centres(), grid.frame.geographic, grid.frame.crs, unit)
     if is_labelled(like):
-        space = netcdf.space_of(like, spatial_axes(like))
-    else:
-        unit = (
-            frame.unit if frame.scale == 1 or frame.geographic else unit_of(frame.height or np.nan)
-        )
-        space = netcdf.new_space(grid.centres(), grid.frame.geographic, grid.frame.crs, unit)
+        space = netcdf.space_of(like, spatial_axes(like), space)
     name = "_".join(field.name.split())
     return netcdf.array_of(
         grid.means(field), name, field.axes, coordinates, about, space, grid.frame.crs

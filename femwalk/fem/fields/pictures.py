@@ -51,7 +51,8 @@ def panels_of(field: GridFunction, indices: Iterable[tuple[int, ...]], log: bool
         source = None if sources is None else field.space.mesh.wrapped(sources[index][None])
         values, finer = _drawn(field, field.values[index], log)
         panel = Panel(values, field.caption(index), source, levels=levels, label=field.label)
-        panels.append(panel._replace(singular=bool(field.display.component), finer=finer))
+        singular = bool(field.display.component) or field.display.wells is not None
+        panels.append(panel._replace(singular=singular, finer=finer))
     return panels
 
 

@@ -13,6 +13,8 @@ from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
 
 STATISTICS = ("integral", "mean", "min", "max")
+# A cell of which a zone has less than this, beside the most that it has of any, only touches it.
+SLIVER = 1e-6
 
 
 def zonal(field: GridFunction, zones: Any) -> dict[str, np.ndarray]:
@@ -25,16 +27,19 @@ def zonal(field: GridFunction, zones: Any) -> dict[str, np.ndarray]:
         raise InputError("polygons are zones of a plane or geographic mesh in 2D.")
     shapes, rows = geoframes.geometries(zones), field.values.reshape(-1, space.size)
     measures, found = np.zeros(len(shapes)), np.full((4, len(rows), len(shapes)), np.nan)
-    found[0] = 0
+    found[0], extremes = 0, []
     for number in np.flatnonzero(shapely.area(shapes) > 0):
         with muted():  # what there is to say of the CRS has been said of the mesh's
             zone = Domain.polygon(shapes[number], crs=crs)
         if not (corners := corner_weights(mesh, zone)).any():
             continue
         measures[number] = measure = space.unweighted.assemble(corners).sum()
-        sums, seen = rows @ space.assemble(corners), field.at(_probes(field, zone, corners), True)
-        seen = seen.reshape(len(rows), -1)
+        sums, probes = rows @ space.assemble(corners), _probes(field, zone, corners)
+        seen = field.at(probes, True).reshape(len(rows), -1)
+        for signed in (seen, -seen):
+            extremes += list(probes[np.nan_to_num(signed, nan=-np.inf).argmax(axis=1)])
         found[..., number] = sums, sums / measure, np.fmin.reduce(seen, 1), np.fmax.reduce(seen, 1)
+    field.check_extremes(np.reshape(extremes, (-1, 2)))
     if missed := int((measures == 0).sum()):
         warn(f"{missed:,} of the {len(shapes):,} zones hold nothing of the mesh, and have no mean.")
     columns = {"measure": measures}
@@ -50,7 +55,8 @@ def _probes(field: GridFunction, zone: Domain, corners: np.ndarray) -> np.ndarra
     """The corners of each cell's part of a zone, a hair inside that."""
     mesh = field.space.mesh
     own: Any = unwrap(zone).on(mesh, "the zone")
-    cells, shares = np.flatnonzero(corners.any(axis=1)), corners.sum(axis=1) / mesh.volumes
+    shares = corners.sum(axis=1) / mesh.volumes
+    cells = np.flatnonzero(shares > SLIVER * shares.max())
     turns = mesh.wrapped(own.bounds.mean(axis=0)[None])[0] - own.bounds.mean(axis=0)
     parts, cut = shapely.polygons(mesh.points[mesh.cells[cells]]), shares[cells] < 1 - 1e-9
     parts[cut] = shapely.intersection(

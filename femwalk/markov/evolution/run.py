@@ -98,7 +98,7 @@ def evolve(first: DiscreteProblem, run: Run) -> EvolutionResult:
     books, (_, solver, positive) = partial(_merged, outcomes, runs), outcomes[0]
     return EvolutionResult(
         first if own else discrete, name, run.times, values, run.tol, books, said, error, own,
-        run.epoch, solver, positive, discrete,
+        run.epoch, solver, positive, discrete, wells if len(wells) and first.mesh.dim > 1 else None,
     )  # fmt: skip
 
 
