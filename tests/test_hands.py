@@ -379,6 +379,23 @@ def test_densities_take_the_functions_that_work_value_by_value(function):
     np.testing.assert_allclose(function(bump)(PLACES), function(bump(PLACES)))
 
 
+def test_every_operand_of_such_a_function_is_placed_and_no_density_is_a_table():
+    raster = fw.Raster([[1.0, 20], [30, 40]], bounds=[[0, 0], [1, 1]])  # north is up
+    top = xr.DataArray([[5.0, 5], [35, 35]], {"y": [0.25, 0.75], "x": [0.25, 0.75]})
+    places = [[0.25, 0.25], [0.25, 0.75], [0.75, 0.25], [0.75, 0.75]]
+    np.testing.assert_allclose(np.clip(raster, 0, top)(places), [5, 1, 5, 20])
+    chosen = np.select(condlist=[raster > 25], choicelist=[top], default=lambda p: p[:, 0])
+    np.testing.assert_allclose(chosen(places), [5, 0.25, 5, 0.75])
+    for wrong in (lambda: np.isin(20, raster), lambda: np.interp(0.5, [0, 1], fp=raster)):
+        with pytest.raises(TypeError, match="first argument alone"):
+            wrong()
+
+
+def test_no_share_is_known_where_the_field_is_not():
+    field = fw.Field(fw.Mesh(*grid(1, 4)), [1, 1, np.nan, 1, 1])
+    np.testing.assert_array_equal(field.above(0).values, [1, np.nan, np.nan, 1])
+
+
 def test_what_a_density_cannot_do_is_said_with_the_way_to_do_it():
     raster = fw.Raster([[1.0, np.nan], [3, 4]], bounds=[[0, 0], [1, 1]])
     assert np.nan_to_num(raster, nan=7).values.tolist() == [[1, 7], [3, 4]]

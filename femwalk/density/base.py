@@ -28,18 +28,10 @@ from femwalk.geometry.mesh.groups import is_name
 from femwalk.geometry.mesh.mesh import Mesh, location_of
 from femwalk.operators import Arithmetic
 
-# NumPy's functions that work value by value, and are no ufuncs.
-POINTWISE = {
-    np.clip,
-    np.round,
-    np.around,
-    np.interp,
-    np.digitize,
-    np.select,
-    np.isin,
-    np.isclose,
-    np.sinc,
-}
+# NumPy's functions that work value by value, and are no ufuncs: on all their arguments, …
+POINTWISE = {np.where, np.clip, np.round, np.around, np.isclose, np.sinc}
+# … or on the first, which they look up in the others.
+LOOKUPS = {np.interp, np.digitize, np.isin}
 
 
 class Density(Arithmetic):
@@ -120,21 +112,19 @@ class Density(Arithmetic):
         return self._applied(function, *inputs)
 
     def __array_function__(self, function: Any, types: Any, given: Any, options: Any) -> Any:
-        if function is np.where and len(given) == 3:
-            return self._applied(np.where, *given)
-        if function in POINTWISE:
-            operands: list[Any] = []
-            _swapped((given, options), operands.append)
-
-            @wraps(function)
-            def of_values(*values: Any) -> Any:
-                rest = iter(values)
-                plain, named = _swapped((given, options), lambda _: next(rest))
-                if function is np.select:
-                    plain[0] = [np.asarray(mask) != 0 for mask in plain[0]]
-                return function(*plain, **named)
-
-            return self._applied(of_values, *operands)
+        if function in LOOKUPS:
+            if not given or any(
+                isinstance(each, Density) for each in (*given[1:], *options.values())
+            ):
+                raise TypeError(
+                    f"np.{function.__name__} takes a density as its first argument alone."
+                )
+            look_up = wraps(function)(lambda values: function(values, *given[1:], **options))
+            return self._applied(look_up, given[0])
+        if function is np.select:
+            return _selected(*given, **options)
+        if function in POINTWISE and (function is not np.where or len(given) == 3):
+            return self._pointwise(function, dict(enumerate(given)) | options)
         try:  # NumPy has no public way to go on as if this method were not here.
             return function._implementation(*given, **options)  # noqa: SLF001
         except (TypeError, InputError) as error:
@@ -152,6 +142,18 @@ class Density(Arithmetic):
                 f"a density has no {name} until it is on a mesh: density.on(mesh).{name}"
             )
 
+    def _pointwise(self, function: Any, given: dict[int | str, Any]) -> "Density":
+        """Arguments, by place or name, are operands as in a sum; plain numbers stay as they are."""
+        keys = [key for key, each in given.items() if not isinstance(each, Real | None)]
+
+        @wraps(function)
+        def of_values(*values: Any) -> Any:
+            own = given | dict(zip(keys, values, strict=True))
+            named = {key: each for key, each in own.items() if isinstance(key, str)}
+            return function(*(each for key, each in own.items() if key not in named), **named)
+
+        return self._applied(of_values, *(given[key] for key in keys))
+
     def _applied(self, function: Any, *operands: Any) -> "Density":
         if function is np.true_divide and isinstance(operands[1], Real):
             if operands[1] == 0:
@@ -160,13 +162,11 @@ class Density(Arithmetic):
         return Density(combined(function, list(map(as_expression, operands))))
 
 
-def _swapped(given: Any, swap: Callable[[Any], Any]) -> Any:
-    """Some nested arguments, with what `swap` gives for each density or field among them."""
-    if isinstance(given, dict):
-        return dict(zip(given, _swapped(list(given.values()), swap), strict=True))
-    if isinstance(given, list | tuple):
-        return [_swapped(each, swap) for each in given]
-    return swap(given) if isinstance(given, Density | Field) else given
+def _selected(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    """`np.select`, with its names, as one `np.where` inside another."""
+    for mask, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = np.where(mask, choice, default)
+    return default
 
 
 DensityLike = Density | Field | float | Callable[[np.ndarray], Any] | Mapping[Any, Any] | ArrayLike

@@ -62,6 +62,7 @@ def shares_above(function: GridFunction, level: float) -> GridFunction:
             seen = function[index].at(Quadrature(mesh, near, rule).points).reshape(len(near), -1)
             known = np.maximum((~np.isnan(seen)).sum(axis=1), 1)
             shares[index][near] = (seen > level).sum(axis=1) / known
+    shares[np.isnan(function.values)[..., space.unknowns].any(axis=-1)] = np.nan
     own: Any = {"limits": None, "error": None, "shown_on": None, "fades": False}
     own |= {"name": f"share above {level:g}", "display": Display(overlay=function.display.overlay)}
     return replace(function, space=CellSpace(space.front), values=frozen(shares), **own)

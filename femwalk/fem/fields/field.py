@@ -355,6 +355,7 @@ class Field(Arithmetic):
         """The share of each cell in which the field is above a level.
 
         Its `integral` is the length, area or volume of that part, and its `table` gives it by zone.
+        The cells are flat, so the part misses a little where it reaches a curved wall.
 
         Parameters
         ----------
