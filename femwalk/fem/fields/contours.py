@@ -44,8 +44,7 @@ def outline(function: GridFunction, level: float) -> Any:
         return polygons_above(mesh, corners, level)
     from femwalk.view.spatial.grid import surface_above  # PyVista is slow to import
 
-    scaled = 1 + (values - level) / (abs(level) or np.abs(values).max() or 1)
-    return surface_above(mesh.points, mesh.cells, scaled, space.location == "cell")
+    return surface_above(mesh.points, mesh.cells, values - level, space.location == "cell")
 
 
 def shares_above(function: GridFunction, level: float) -> GridFunction:

@@ -15,10 +15,10 @@ def to_grid(points: np.ndarray, cells: np.ndarray) -> pv.UnstructuredGrid:
 def surface_above(
     points: np.ndarray, cells: np.ndarray, values: np.ndarray, on_cells: bool
 ) -> pv.PolyData:
-    """The surface of the part of a mesh where `values` exceed 1."""
-    part = to_grid(points, cells[values > 1 if on_cells else (values > 1)[cells].any(axis=1)])
+    """The surface of the part of a mesh where `values` exceed 0."""
+    part = to_grid(points, cells[values > 0 if on_cells else (values > 0)[cells].any(axis=1)])
     if part.n_cells and not on_cells:
         part.point_data["values"] = values
-        part = part.clip_scalar(scalars="values", value=1.0, invert=False)
+        part = part.clip_scalar(scalars="values", value=0.0, invert=False)
     part.clear_data()
     return part.extract_surface(algorithm=None, pass_pointid=False, pass_cellid=False).triangulate()

@@ -64,8 +64,8 @@ def opened(scene: Scene, panel: Panel) -> Iterator[Layer]:
             if part.n_cells:
                 for layer in _faces(scene, panel, part, solid=mode == "clip"):
                     yield from _unlit_in(layer, spot, normal)
-            if part.n_cells and mode == "slices":  # flat colours alone give no depth
-                yield from _creases(part.clean(tolerance=WELD, absolute=True), boundary_edges=True)
+            if part.n_cells and mode == "slices":
+                yield from _rim(part)
 
 
 def named_skin(scene: Scene, panel: Panel) -> Iterator[Layer]:
@@ -156,9 +156,8 @@ def _unlit_in(layer: Layer, spot: np.ndarray, normal: np.ndarray) -> Iterator[La
         yield layer
         return
     flat = (np.abs((layer.points - spot) @ normal) < NUDGE)[layer.cells].all(axis=1)
-    if flat.any():  # flat colours alone give no depth
-        cut = pv.PolyData.from_regular_faces(layer.points, layer.cells[flat])
-        yield from _creases(cut.clean(tolerance=WELD, absolute=True), boundary_edges=True)
+    if flat.any():
+        yield from _rim(pv.PolyData.from_regular_faces(layer.points, layer.cells[flat]))
     for cells, lit in ((layer.cells[~flat], True), (layer.cells[flat], False)):
         used, own = np.unique(cells, return_inverse=True)
         if len(used):
@@ -175,6 +174,11 @@ def _ghost(scene: Scene, cut: tuple[np.ndarray, np.ndarray] | None = None) -> It
         points, faces = np.array(faint.points), np.array(faint.regular_faces)
         yield Layer(points, faces, colour=GHOST, opacity=0.07, lit=True)
     yield from _creases(surface.compute_normals(cell_normals=False), boundary_edges=False)
+
+
+def _rim(cut: Any) -> Iterator[Layer]:
+    """The outline of a slice or a cut, as flat colours alone give no depth."""
+    return _creases(cut.clean(tolerance=WELD, absolute=True), boundary_edges=True)
 
 
 def _creases(surface: Any, boundary_edges: bool) -> Iterator[Layer]:
