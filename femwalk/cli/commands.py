@@ -23,7 +23,6 @@ from femwalk.fem.problem.problem import Problem, overlay_of
 from femwalk.fem.space.space import Space
 from femwalk.files import check_writable
 from femwalk.formats.folder import check_destination
-from femwalk.formats.meshes.writer import check_mesh_path
 from femwalk.formats.tables.names import stem
 from femwalk.front import unwrap
 from femwalk.geometry.domain import Domain
@@ -160,6 +159,8 @@ def _save(result: Transition, options: Namespace, extras: Extras, to: Destinatio
 
 
 def mesh(options: Namespace) -> None:
+    from femwalk.formats.meshes.writer import check_mesh_path  # meshio is slow to import
+
     shape = inputs.read_shape(options)
     check_mesh_path(options.output, shape.dim)
     check_writable(Path(options.output).expanduser())

@@ -30,8 +30,8 @@ from femwalk.formats.folder import (
     STEP_FILE,
     result_folder,
 )
-from femwalk.formats.meshes.record import MeshRecord
-from femwalk.formats.meshes.writer import write_mesh, write_pvd, write_step, write_xdmf
+from femwalk.formats.meshes.record import MeshRecord, append_trailer
+from femwalk.formats.meshes.series import Series, write_pvd
 from femwalk.geometry.mesh.triangulation import Triangulation
 from femwalk.numerics.parallel.threads import mapped
 from femwalk.output import reports
@@ -138,17 +138,19 @@ def _write_series(
     arrays: Callable[[int], dict[str, np.ndarray]],
     format: str,
 ) -> None:
-    _write_medium(discrete, draft / MESH_FILE)
+    series = Series(medium := _medium(discrete))
+    series.write(draft / MESH_FILE, medium)
+    append_trailer(draft / MESH_FILE, medium)
     for key in PARTS:
         parts: Any = getattr(discrete.problem, key) and getattr(discrete.stored(), key)
         if isinstance(name := _plain_parts(parts, key), str):
             space, rows = parts[0].function.space, [part.function.values for part in parts]
             save_function(GridFunction(space, np.array(rows), key, ("component",)), draft / name)
-    bare = MeshRecord(discrete.mesh.points, discrete.mesh.cells)
+    bare = MeshRecord(medium.points, medium.cells)
 
     def write(step: int) -> None:
         progress("Saving", step / len(times))
-        write_step(draft / STEP_FILE.format(step), replace(bare, node_data=arrays(step)))
+        series.write(draft / STEP_FILE.format(step), replace(bare, node_data=arrays(step)))
 
     list(mapped(write, range(len(times)), WRITERS))
     # Viewers know no infinite time, so the steady state stands at twice the last finite one.
@@ -156,6 +158,8 @@ def _write_series(
     shown = np.where(np.isinf(times), steady, times).tolist()
     write_pvd(draft / "walk.pvd", shown, list(map(STEP_FILE.format, range(len(times)))))
     if format == "xdmf":
+        from femwalk.formats.meshes.writer import write_xdmf  # meshio is slow to import
+
         steps = np.unique(shown, return_index=True)[1]
         write_xdmf(draft / "walk.xdmf", bare, ((shown[i], arrays(i)) for i in steps))
 
@@ -205,7 +209,7 @@ def _arrays(result: TransitionResult, step: int) -> dict[str, np.ndarray]:
     return arrays | {"density": result.discrete.data.node_weight}
 
 
-def _write_medium(discrete: DiscreteProblem, path: Path) -> None:
+def _medium(discrete: DiscreteProblem) -> MeshRecord:
     record, (samples, borders, jumps) = record_of(discrete.space), discrete.overlay
     medium, powers = discrete.problem.medium, {}
     a, b = (1.0, 1.0) if medium.model is None else (float(medium.model.a), float(medium.model.b))
@@ -219,7 +223,7 @@ def _write_medium(discrete: DiscreteProblem, path: Path) -> None:
     if powers:
         record.notes[POWERS] = powers
     overlay = {"samples": samples.tolist(), "borders": borders.tolist(), "jumps": jumps}
-    write_mesh(path, replace(record, notes=record.notes | {"marks": overlay}))
+    return replace(record, notes=record.notes | {"marks": overlay})
 
 
 def _summary(

@@ -11,6 +11,9 @@ from femwalk.fem.fields.function import Display, GridFunction, MeshError
 from femwalk.limits import require_memory
 from femwalk.results.flux import flux_of
 
+# A total this near 1 is 1, so that ψ is the very probability where the two are the same field.
+ROUNDING = 1e-13
+
 
 @dataclass(frozen=True, eq=False)
 class TransitionResult:
@@ -72,6 +75,7 @@ class TransitionResult:
             values = values * space.node_weight
         if name == "psi":
             totals = (values @ space.weights)[..., None]
+            totals[np.abs(totals - 1) < ROUNDING] = 1
             values /= np.where(totals > 0, totals, np.inf)
         if phi is not None:
             return GridFunction(space, values, name, display=display, limits=(0, None))

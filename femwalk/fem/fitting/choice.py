@@ -160,9 +160,12 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
         not fixed and order > 1 + bool(accuracy) and corners * order**dim > (given or usual / AIM)
     ):
         order -= 1
+    frugal = share < 1 and accuracy is None
+    if frugal:  # the error at corners then outweighs that between them, so their nodes count
+        mesher = replace(mesher, nodes=max(nodes - corners * order**dim, nodes / 2))
 
     def planned(order: int, rough: bool = False) -> Mesher:
-        following = _following(dim, order, accuracy)
+        following = _following(dim, order, accuracy, share**-0.5 if frugal else 1)
         if rough or corners * order**dim > budget:
             following = following._replace(cornered=False, smoothed=np.inf, gradation=None)
         return replace(mesher, order=order, following=following)
@@ -191,11 +194,14 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
     return layout
 
 
-def _following(dim: int, order: int, accuracy: float | None) -> Following:
-    """Faces of solids are dear to bend, so they get no higher order than the error needs."""
+def _following(dim: int, order: int, accuracy: float | None, larger: float = 1) -> Following:
+    """Faces of solids are dear to bend, so they get no higher order than the error needs.
+
+    Cells that are `larger` than usual also grow faster away from detail.
+    """
     bends = 7 if dim < 3 else max(order + 1, 3) if (accuracy or 1) > 1e-4 else 6
     per_turn = {1: 20, 2: 12}.get(order, 9)
-    gradation = min(GRADATION, 0.3 * order)
+    gradation = min(GRADATION, 0.3 * order) * larger
     return Following(bends, per_turn, True, 1.0, min(accuracy or 1, 1e-5), gradation)
 
 

@@ -1,6 +1,6 @@
 """Meshes and time series out, through meshio."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
@@ -64,21 +64,6 @@ def write_mesh(path: PathLike, record: MeshRecord) -> None:
         meshio.write(draft, mesh, file_format=name, **options)
         if suffix in BRACKETS:
             append_trailer(draft, record)
-
-
-def write_step(path: Path, record: MeshRecord) -> None:
-    """Write one step of a time series as VTU."""
-    meshio.vtu.write(path, _as_meshio(record, ".vtu"))
-
-
-def write_pvd(path: Path, times: Sequence[float], files: Sequence[str]) -> None:
-    """Write the ParaView index of a series of files. A repeated time is listed once."""
-    steps = sorted(dict(zip(times, files, strict=True)).items())
-    lines = [f'    <DataSet timestep="{time!r}" part="0" file="{name}"/>\n' for time, name in steps]
-    path.write_text(
-        '<?xml version="1.0"?>\n<VTKFile type="Collection" version="0.1">\n  <Collection>\n'
-        f"{''.join(lines)}  </Collection>\n</VTKFile>\n"
-    )
 
 
 class _SeriesWriter(meshio.xdmf.TimeSeriesWriter):

@@ -25,10 +25,13 @@ window.femwalkStage = (() => {
   }
   const css = (rgb) => `rgb(${rgb.map((x) => Math.round(255 * x))})`;
 
-  function decoded([type, text]) {
-    const letters = atob(text);
+  function decoded([type, columns, text]) {
+    const [letters, width] = [atob(text), TYPES[type].BYTES_PER_ELEMENT];
     const bytes = new Uint8Array(letters.length);
-    for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
+    for (let byte = 0, from = 0; byte < width; byte++)
+      for (let column = 0; column < columns; column++)
+        for (let to = column * width + byte; to < bytes.length; to += columns * width)
+          bytes[to] = letters.charCodeAt(from++);
     return new TYPES[type](bytes.buffer);
   }
 
