@@ -21,6 +21,8 @@ def peak_megabytes():
 
 if __name__ == "__main__":
     module, name, job, answer = sys.argv[1:]
+    if name != "datafold":  # scikit-learn loads pandas, 60 MB, wherever that is installed
+        sys.modules["pandas"] = None
     run, times = getattr(importlib.import_module(module), name)(dict(np.load(job))), []
     peaks = []
     while len(times) < RUNS and sum(times) < PATIENCE:

@@ -27,7 +27,7 @@ NODE_REACH, POINT_REACH = 6.0, 4.5
 # … and how near it must come to the domain to count as in it, with the share that is then inside.
 NEAR, LEAST_INSIDE = 3.0, 1e-3
 # Pairs of a Gaussian and a point handled at once, and the neighbouring points among them.
-PAIRS, BLOCK = 1 << 20, 256
+PAIRS, BLOCK = 1 << 20, 1024
 MOST_POINTS_ON_AN_AXIS = 513
 # For a sketch, nodes resolve a deviation of this share of their spacing.
 SKETCHED = 0.4
@@ -177,17 +177,18 @@ class Mixture(Expression):
         centres, steps = self.chart.forward(self.means), self.steps * self.chart.factors[:, None]
         radii, whitening = NODE_REACH * np.linalg.norm(steps, 2, axis=(1, 2)), np.linalg.inv(steps)
         precisions = whitening.swapaxes(1, 2) @ whitening
-        order = KDTree(points, BLOCK // 4, balanced_tree=False).indices
+        order = KDTree(points, BLOCK // 2, compact_nodes=False, balanced_tree=False).indices
         for rows in np.split(order, range(BLOCK, len(order), BLOCK)) if len(centres) else ():
-            own = points[rows]
-            gaps = centres - np.clip(centres, own.min(axis=0), own.max(axis=0))
-            near, x = np.flatnonzero(np.vecdot(gaps, gaps) < radii**2), own - own[0]
-            powers = np.c_[(x[:, None] * x[..., None]).reshape(len(x), -1), 2 * x, np.ones(len(x))]
+            own = np.ascontiguousarray(points[rows].T)
+            gaps = centres - np.clip(centres, own.min(axis=1), own.max(axis=1))
+            near, x = np.flatnonzero(np.vecdot(gaps, gaps) < radii**2), own - own[:, :1]
+            powers = np.vstack([*(x[:, None] * x), 2 * x, np.ones(len(rows))]).T
             for some in np.split(near, range(PAIRS // BLOCK, len(near), PAIRS // BLOCK)):
-                form, offsets = precisions[some], own[0] - centres[some]
+                form, offsets = precisions[some], own[:, 0] - centres[some]
                 slopes = np.einsum("gij,gj->gi", form, offsets)
-                terms = np.c_[form.reshape(-1, x.shape[1] ** 2), slopes, np.vecdot(slopes, offsets)]
-                yield rows, some, np.exp(np.maximum(powers @ (-terms.T / 2), -500))
+                terms = [form.reshape(-1, len(x) ** 2).T, slopes.T, np.vecdot(slopes, offsets)]
+                logs = powers @ (np.vstack(terms) / -2)
+                yield rows, some, np.exp(logs.clip(-500, np.inf, out=logs), out=logs)
 
     def weighing(
         self, weights: np.ndarray, points: np.ndarray, volumes: np.ndarray

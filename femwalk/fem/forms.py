@@ -89,7 +89,7 @@ def _conducting(space: Space, conductivity: np.ndarray, at: slice) -> np.ndarray
 def _slope_products(dim: int, order: int) -> np.ndarray:
     """∂N_i ∂N_j for each i < j, with a row for each pair of edges and each quadrature point."""
     slopes = slopes_at(order, gauss_rule(dim, order + 1)[0]).swapaxes(0, 1)
-    first, second = (slopes[..., each] for each in np.triu_indices(slopes.shape[2], 1))
+    first, second = (slopes.take(each, axis=2) for each in np.triu_indices(slopes.shape[2], 1))
     pairs = zip(*np.triu_indices(dim), strict=True)
     return np.vstack([first[a] * second[b] + (a != b) * first[b] * second[a] for a, b in pairs])
 
@@ -120,7 +120,7 @@ def _off_diagonal(space: Space, entries_of: Callable[[slice], np.ndarray]) -> sp
             np.maximum(*ends),
         )
 
-    in_parts(part, len(unknowns), min(PART, max(ENTRIES // width**2, FEWEST_CELLS)))
+    in_parts(part, len(unknowns), min(PART // 2, max(ENTRIES // width**2, FEWEST_CELLS)))
     upper = sp.csr_array((entries.ravel(), tuple(places.reshape(2, -1))), (space.size,) * 2)
     return upper + upper.T
 

@@ -159,7 +159,7 @@ class GraphChain(Chain):
     @cached_property
     def _banded(self) -> tuple[np.ndarray, sp.csr_array]:
         """With neighbours side by side, a product is several times quicker."""
-        order = self.system.banded[0]
+        order = self.system.order
         return order, self.symmetric[order][:, order]
 
     @cached_property

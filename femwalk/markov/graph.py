@@ -126,7 +126,7 @@ def _connected(weights: sp.csr_array) -> tuple[sp.csr_array, np.ndarray]:
     sums, entries = weights.sum(axis=1), weights.tocoo()
     kept = entries.data > NEGLIGIBLE * np.minimum(sums[entries.row], sums[entries.col])
     kept &= entries.data > 1e-100 * sums.max()
-    places = entries.row[kept], entries.col[kept]
+    places = tuple(each[kept].astype(np.int32) for each in entries.coords)
     weights = sp.csr_array((entries.data[kept], places), shape=weights.shape)
     lone = weights.sum(axis=1) == 0
     if lone.any():

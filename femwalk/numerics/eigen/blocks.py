@@ -40,7 +40,7 @@ def block_modes(
         return None
 
     def step(rows: np.ndarray) -> np.ndarray:
-        images = resolvent.solve(system, mass.overlap(rows) * root)
+        images = resolvent.solve(system, mass.overlap(rows) * root, spare=True)
         images *= root
         return images
 
@@ -76,5 +76,6 @@ def block_modes(
             tied = values[width - 1 :] > values[: 1 - width] * (1 - max(TIED, 10 * tol))
             if tied.any() or values[0] > min(SPAN * values[-1], 1 - 1 / SPAN):
                 return None
+            del block
             return (1 / values - 1) / resolvent.step, combined(vectors[:, :found].T, basis[:end])
     return None

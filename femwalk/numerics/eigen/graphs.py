@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from femwalk.numerics.eigen.blocks import basis_fits, block_modes
 from femwalk.numerics.eigen.slowest import Modes, in_order, largest_modes
-from femwalk.numerics.linear.system import Needs, System
+from femwalk.numerics.linear.system import Needs, Resolvent, System
 
 NEEDS = (Needs.SYMMETRY, Needs.LUMPING)
 DENSE_NODES = 400
@@ -29,21 +29,18 @@ def is_slender(system: System) -> bool:
     The nodes at any number of hops from a start cut the graph in two, so the widest such level is
     about the largest dense block of the factor.
     """
-    order, stiffness = system.banded
-    starts = np.unique(system.piece[order], return_index=True)[1]
-    hops = dijkstra(abs(stiffness), indices=starts, unweighted=True, min_only=True)
+    starts = system.order[np.unique(system.piece[system.order], return_index=True)[1]]
+    hops = dijkstra(abs(system.stiffness), indices=starts, unweighted=True, min_only=True)
     levels = np.bincount(hops.astype(int))
     return len(levels) > FEWEST_HOPS and levels.max() <= max(WIDEST, 8 * np.sqrt(len(hops)))
 
 
 def _by_blocks(system: System, count: int, tol: float) -> Modes | None:
-    """Rows of data come in any order, and everything is quicker with neighbours side by side."""
+    """The factor is not cached, as it would stay with every fitted estimator."""
     if not basis_fits(system, count):
         return None
-    (order, stiffness), dim = system.banded, 3 if system.bulky else 2
-    banded = System(system.mass.part(order), stiffness, system.leak[order], dim)
-    found = block_modes(banded, banded.resolvent(STEP), count, tol)
-    return found and (np.clip(found[0], 0, 2), found[1].take(np.argsort(order), axis=1))
+    found = block_modes(system, Resolvent(system, STEP), count, tol)
+    return found and (np.clip(found[0], 0, 2), found[1])
 
 
 def bounded_modes(system: System, count: int, tol: float) -> Modes:

@@ -15,17 +15,18 @@ from scipy.sparse.linalg import splu
 from threadpoolctl import ThreadpoolController
 
 from femwalk.errors import InputError
+from femwalk.numerics.linear.triangle import Triangle
 from femwalk.numerics.parallel.threads import cores
 
 logger = logging.getLogger(__name__)
 
-# rslab's allocator reads this as it loads. Otherwise a factor takes 40% more memory.
-_UNSET = (_EAGER := "MIMALLOC_ARENA_EAGER_COMMIT") not in os.environ
-os.environ.setdefault(_EAGER, "0")
+# rslab's allocator reads these as it loads. Otherwise a factor takes 50% more memory.
+_FRUGAL = {"MIMALLOC_ARENA_EAGER_COMMIT": "0", "MIMALLOC_PURGE_DELAY": "5"}
+os.environ.update(_unset := {name: _FRUGAL[name] for name in _FRUGAL.keys() - os.environ.keys()})
 import rslab  # noqa: E402
 
-if _UNSET:
-    del os.environ[_EAGER]
+for _name in _unset:
+    del os.environ[_name]
 
 # A sound factor leaves a residual near 1e-16 of the terms of each row.
 BACKWARD_ERROR_LIMIT = 1e-10
@@ -34,7 +35,7 @@ BYTES_PER_ENTRY, PEAK_BYTES, SOLVE = 12, 22, 1.8e-9
 # The values solved for at once stay in the cache, unless that would leave very few rows.
 SLAB, NARROWEST = 1 << 19, 8
 # From this many entries on, a factor is worth preparing for.
-HEAVY = 1 << 19
+HEAVY = 1 << 18
 # In a fork, rslab hangs if its number of threads is set.
 _FORKED: list[bool] = []
 if hasattr(os, "register_at_fork"):
@@ -121,18 +122,23 @@ class Factor:
 
     def __init__(
         self,
-        matrix: sp.csr_array,
+        matrix: sp.csr_array | Triangle,
         trial: np.ndarray,
         bulky: bool = False,
         symmetric: bool = True,
         analysis: Analysis | None = None,
     ) -> None:
-        check_finite(matrix)
-        columns = matrix.T if symmetric else sp.csc_array(matrix)  # the format that both want
+        if isinstance(matrix, Triangle):
+            columns, self._orders = matrix.lower, [matrix.order, matrix.rank]
+        else:  # both factorisers want it by columns
+            columns, self._orders = matrix.T if symmetric else sp.csc_array(matrix), []
+        check_finite(columns)
         for attempt in (_by_rslab, _by_superlu):
+            if attempt is _by_superlu and isinstance(matrix, Triangle):
+                columns = matrix.whole()
             try:
-                self._solve_columns, entries = attempt(columns, bulky, symmetric, analysis)
-                self.nbytes = (BYTES_PER_ENTRY + matrix.dtype.itemsize - 8) * entries
+                self._solver, entries = attempt(columns, bulky, symmetric, analysis)
+                self.nbytes = (BYTES_PER_ENTRY + columns.dtype.itemsize - 8) * entries
                 self.trial_solution = self.solve(trial[None])[0]
             except (RuntimeError, ValueError) as error:
                 logger.debug("%s failed: %s", attempt.__name__, error)
@@ -151,6 +157,12 @@ class Factor:
         for start in range(0, len(rows), width):
             solutions[start : start + width] = self._solve_columns(rows[start : start + width].T).T
         return solutions
+
+    def _solve_columns(self, columns: np.ndarray) -> np.ndarray:
+        if not self._orders:
+            return self._solver(columns)
+        order, rank = self._orders
+        return self._solver(columns[order]).take(rank, axis=0)
 
 
 def _by_rslab(

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+from scipy.sparse.csgraph import breadth_first_order, connected_components, reverse_cuthill_mckee
 
 from femwalk.errors import InputError
 from femwalk.limits import capacity
 from femwalk.numerics.linear import multigrid
 from femwalk.numerics.linear.factor import (
+    HEAVY,
     PEAK_BYTES,
     SOLVE,
     Analysis,
@@ -25,6 +26,7 @@ from femwalk.numerics.linear.factor import (
     factor_size,
 )
 from femwalk.numerics.linear.mass import DiagonalMass, Mass
+from femwalk.numerics.linear.triangle import Triangle, places, ranks
 
 # Factors and modes kept between calls. The newest factor stays whatever its size.
 CACHE_BYTES = 1 << 30
@@ -129,9 +131,10 @@ class System:
     @cached_property
     def piece(self) -> np.ndarray:
         """The number of each node's connected piece."""
-        # The strong ones are the same, as K's pattern is symmetric, and need no transpose.
-        count, labels = connected_components(self.stiffness, connection="strong")
-        return labels if count == 1 else connected_components(self.stiffness, directed=False)[1]
+        # Most have one piece, which a search shows several times sooner.
+        if len(breadth_first_order(self.stiffness, 0, return_predecessors=False)) == self.size:
+            return np.zeros(self.size, np.int32)
+        return connected_components(self.stiffness, directed=False)[1]
 
     @cached_property
     def node_rates(self) -> np.ndarray:
@@ -150,12 +153,17 @@ class System:
         return bound or 1.0
 
     @cached_property
-    def banded(self) -> tuple[np.ndarray, sp.csr_array]:
-        """An order in which neighbours are near each other, and the stiffness in that order."""
+    def order(self) -> np.ndarray:
+        """The unknowns, so that neighbours are near each other."""
         if self.size < CACHED_NODES:
-            return np.arange(self.size), self.stiffness
-        order = reverse_cuthill_mckee(self.stiffness, symmetric_mode=True)
-        return order, self.stiffness[order][:, order]
+            return np.arange(self.size, dtype=np.int32)
+        return reverse_cuthill_mckee(self.stiffness, symmetric_mode=True)
+
+    @cached_property
+    def banded(self) -> tuple[np.ndarray, sp.csr_array]:
+        """That order, and the stiffness in it."""
+        order, small = self.order, self.size < CACHED_NODES
+        return order, self.stiffness if small else self.stiffness[order][:, order]
 
     @property
     def bulky(self) -> bool:
@@ -167,9 +175,8 @@ class System:
     @cached_property
     def width(self) -> float:
         """About the most nodes in a cut across the mesh."""
-        stiffness = self.banded[1]
-        rows = np.arange(self.size).repeat(np.diff(stiffness.indptr))
-        return float(np.abs(stiffness.indices - rows).max(initial=1))
+        rows, columns = places(self.stiffness, ranks(self.order))
+        return float(np.abs(columns - rows).max(initial=1))
 
     @cached_property
     def closed(self) -> np.ndarray:
@@ -314,11 +321,13 @@ class Resolvent:
             matrix = sp.csr_array(step * system.stiffness + system.mass.matrix)
         # The exact solution is 1 everywhere, so this measures what rounding does to slow modes.
         trial = system.mass.totals + step * system.leak if system.symmetric else matrix.sum(axis=1)
-        self.factor = (
-            multigrid.Multigrid(matrix, trial)
-            if iterative
-            else Factor(matrix, trial, system.bulky, system.symmetric, system.analysis)
-        )
+        self.factor: multigrid.Multigrid | Factor
+        if iterative:
+            self.factor = multigrid.Multigrid(matrix, trial)
+        else:
+            if system.symmetric and system.analysis is None and matrix.nnz > HEAVY:
+                matrix = Triangle.of(matrix, system.order)
+            self.factor = Factor(matrix, trial, system.bulky, system.symmetric, system.analysis)
         self.rounding = max(
             float(np.abs(self.factor.trial_solution - 1).max()), iterative * multigrid.ACCURACY
         )

@@ -107,5 +107,5 @@ def _states(amounts: list[np.ndarray], basis: list[np.ndarray], root: np.ndarray
     def part(at: slice) -> None:
         states[..., at] = mixing @ np.vstack([block[:, at] for block in basis]) / root[at]
 
-    in_parts(part, len(root), PART)
+    in_parts(part, len(root), PART // len(basis))
     return states
