@@ -43,9 +43,16 @@ docs: .docs/installed
 	.docs/bin/uv pip install --quiet --python .docs/bin/python --requirements .docs/requirements.txt
 	touch $@
 
+# These also run on public files, with `make bench DATA=FOLDER`.
+READERS := accuracy answers commands density fits learning
+
 bench: install .bench/installed
 	@sh .ci/system-packages browser $(BIN)/python
-	for script in benchmarks/*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
+	@for script in $(basename $(notdir $(wildcard benchmarks/*.py))); do \
+		case " $(READERS) " in *" $$script "*) set -- $(if $(DATA),"$(DATA)");; *) set --;; esac; \
+		echo "== $$script, at $$(date +%H:%M)"; \
+		$(BIN)/python -u benchmarks/$$script.py "$$@" || failed="$$failed $$script"; \
+	done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
 # The peers have environments of their own; datafold needs an older NumPy than the rest.
 .bench/installed: benchmarks/contest/peers.txt benchmarks/contest/datafold.txt benchmarks/contest/tables.txt

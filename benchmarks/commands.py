@@ -13,6 +13,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK, RELEASE, RUNS = ROOT / ".bench", "36f72cb", int(os.getenv("RUNS", "3"))
+DEMO_ERROR = """
+import sys
+from femwalk.cli import demos
+done = getattr(demos, sys.argv[1])()
+print(done.walk.transition(done.sources, done.times, estimate_error=True).mesh_error.max())
+"""
 
 
 def commands(data):
@@ -36,10 +42,13 @@ def released():
 
 def error(package, words):
     """The largest error that it reports. The release has to be asked for that, and is not timed."""
-    if package != ROOT and words[0] == "walk":
+    if package != ROOT and words[0] == "demo":
+        found = subprocess.check_output([sys.executable, "-c", DEMO_ERROR, words[1]], cwd=package)
+        return f"{float(found):.0e}"
+    if package != ROOT:
         run(package, [*words, "--estimate-error"])
     found = json.loads((WORK / f"out-{package.name}/summary.json").read_text())["mesh_error"]
-    return f"{max(found[0]):.0e}" if found else ""
+    return f"{max(found[0]):.0e}"
 
 
 def run(package, words):
@@ -59,4 +68,4 @@ if __name__ == "__main__":
         (new, size), (old, before) = map(min, zip(*runs, strict=True))
         times = f"{new:.1f} s | {old:.1f} s | {old / new:.1f}×"
         errors = ", ".join(error(package, words) for package in (ROOT, released()))
-        print(f"| {name} | {times} | {size:.1f}, {before:.1f} | {errors} |", flush=True)
+        print(f"| {name} | {times} | {size:.2f}, {before:.2f} | {errors} |", flush=True)

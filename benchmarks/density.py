@@ -1,6 +1,6 @@
 """Held-out log density of `Samples`, adaptive and fixed, beside SciPy's Gaussian estimate.
 
-With no arguments the data are generated. Given an outline and a table of x, y with a header, the
+The data are generated. Given a folder of public files, it also takes the gorillas' nests, whose
 folds are the row numbers modulo 5.
 """
 
@@ -39,16 +39,15 @@ def generated(kind, dim, random, count=6000):
     return points[:500], points[500:]
 
 
-if len(sys.argv) == 3:
-    points = np.loadtxt(sys.argv[2], delimiter=",", skiprows=1, usecols=(0, 1))
+for dim in (1, 2, 3):
+    mesh = fw.Domain.box([-1] * dim, [1] * dim).mesh()
+    for kind in ("one Gaussian", "clusters of three widths", "heavy tails", "uniform"):
+        report(f"{dim}D, {kind}", mesh, [generated(kind, dim, np.random.default_rng(0))])
+for folder in sys.argv[1:]:
+    points = np.loadtxt(f"{folder}/gorillas_nests.csv", delimiter=",", skiprows=1, usecols=(0, 1))
     fold = np.arange(len(points)) % 5
     report(
-        sys.argv[2],
-        fw.Domain.read(sys.argv[1]).mesh(),
+        "the gorillas' nests",
+        fw.Domain.read(f"{folder}/gorillas_boundary.geojson").mesh(),
         [(points[fold != k], points[fold == k]) for k in range(5)],
     )
-else:
-    for dim in (1, 2, 3):
-        mesh = fw.Domain.box([-1] * dim, [1] * dim).mesh()
-        for kind in ("one Gaussian", "clusters of three widths", "heavy tails", "uniform"):
-            report(f"{dim}D, {kind}", mesh, [generated(kind, dim, np.random.default_rng(0))])

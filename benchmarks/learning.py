@@ -1,8 +1,7 @@
 """Classifiers and smoothers with default settings, beside their Python peers.
 
 Each figure is a mean over 20 draws of labels or noise. graphlearning runs if it is installed. Given
-an outline and a table of longitude, latitude and a value, it smooths that instead, in five folds by
-row number.
+a folder of public files, it also smooths the Aral Sea's chlorophyll, in five folds by row number.
 """
 
 import sys
@@ -103,20 +102,19 @@ def report(title, names, scores):
     print(title, *(f"  {name}: {s:.3f}" for name, s in zip(names, scores, strict=True)), sep="\n")
 
 
-if len(sys.argv) == 3:
-    table = np.genfromtxt(sys.argv[2], delimiter=",", skip_header=1)
+classify("moons", *datasets.make_moons(1000, noise=0.08, random_state=0), 1, "mesh")
+classify("spirals", *spirals(), 1, "mesh")
+for each in (1, 5):
+    classify("digits", *datasets.load_digits(return_X_y=True), each)
+for noise in (0.1, 1):
+    horseshoe(noise)
+for folder in sys.argv[1:]:
+    table = np.genfromtxt(f"{folder}/aral_chlorophyll.csv", delimiter=",", skip_header=1)
     table = table[~np.isnan(table).any(axis=1)]
     X, y, fold = table[:, :2], table[:, 2], np.arange(len(table)) % 5
-    contenders = smoothers(fw.Domain.read(sys.argv[1]))
+    contenders = smoothers(fw.Domain.read(f"{folder}/aral_boundary.geojson"))
     squares = [
         sum(np.sum((run(X[~k], y[~k], X[k]) - y[k]) ** 2) for k in fold == np.c_[:5])
         for run in contenders.values()
     ]
-    report(f"{sys.argv[2]}: RMSE", contenders, np.sqrt(np.divide(squares, len(y))))
-else:
-    classify("moons", *datasets.make_moons(1000, noise=0.08, random_state=0), 1, "mesh")
-    classify("spirals", *spirals(), 1, "mesh")
-    for each in (1, 5):
-        classify("digits", *datasets.load_digits(return_X_y=True), each)
-    for noise in (0.1, 1):
-        horseshoe(noise)
+    report("the Aral Sea: RMSE", contenders, np.sqrt(np.divide(squares, len(y))))

@@ -84,6 +84,5 @@ def encoded(scene: Scene | Dots, format: str) -> bytes:
 
     figure, image = Figure(), io.BytesIO()
     compose(scene, figure)
-    packing: Any = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
-    figure.savefig(image, format=format, dpi=figure.dpi, **packing)
+    figure.savefig(image, format=format, dpi=figure.dpi)
     return image.getvalue()

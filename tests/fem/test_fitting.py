@@ -5,6 +5,7 @@ import pytest
 from reference import edge_lengths, grid, reflected_gaussian
 
 import femwalk as fw
+from femwalk.geometry.meshing.sizing import DEFAULT_NODES
 
 STRIP = fw.Domain.box([0, 0], [4, 1])
 
@@ -86,3 +87,18 @@ def test_the_finer_mesh_of_an_error_estimate_keeps_a_floor_of_zero():
     walks = (fw.Walk(mesh, density, floor=floor) for floor in (0, 1e-300))
     none, tiny = (walk.transition([0.1], 1e-8, estimate_error=True).mesh_error for walk in walks)
     assert none == pytest.approx(tiny) and none < 0.01
+
+
+def test_a_ragged_outline_counts_towards_the_nodes_round_a_focus(monkeypatch):
+    monkeypatch.setitem(DEFAULT_NODES, 2, 8000)
+    turn = np.linspace(0, 2 * np.pi, 200, endpoint=False)
+    radii = 1 + 0.03 * np.random.default_rng(0).random((len(turn), 1))
+    shore = fw.Domain.polygon(radii * np.c_[np.cos(turn), np.sin(turn)])
+    even, uneven = (
+        fw.Walk(shore, density, focus=[0, 0], order=2)
+        for density in (1, lambda x: 1 + 1e-3 * x[:, 0])
+    )
+    assert len(even.mesh.points) < 0.8 * len(uneven.mesh.points)
+    assert even.transition([0, 0], 0.01).phi([0.1, 0]) == pytest.approx(
+        np.exp(-0.25) / (0.04 * np.pi), rel=2e-3
+    )

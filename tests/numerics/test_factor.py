@@ -4,11 +4,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from reference import reflected_gaussian, worst
+import scipy.sparse as sp
+from reference import grid, reflected_gaussian, worst
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import femwalk as fw
 from femwalk.numerics.linear import factor, system
+from femwalk.numerics.linear.triangle import Triangle
 
 
 @pytest.fixture
@@ -71,3 +73,27 @@ def test_threads_leave_blas_as_they_found_it(square):
     with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda t: walk.transition([0.3, 0.4], t), np.linspace(0.1, 0.2, 16)))
         assert {each["num_threads"] for each in threadpool_info()} == {2}
+
+
+@pytest.mark.parametrize("broken", [None, refuses, errs])
+@pytest.mark.parametrize("dim", [2, 3])
+def test_a_triangle_in_another_order_solves_the_whole_matrix(monkeypatch, broken, dim):
+    rng = np.random.default_rng(0)
+    walk = fw.Walk(fw.Mesh(*grid(dim, 6)), lambda x: 1 + 9 * x[:, 0])
+    matrix = sp.csr_array(walk.mass_matrix + walk.stiffness_matrix)
+    if broken:
+        monkeypatch.setattr(factor.rslab, "ldlt", broken)
+    half = Triangle.of(matrix, rng.permutation(size := matrix.shape[0]))
+    loads = rng.random((11, size))
+    found = factor.Factor(half, loads[0], bulky=dim == 3).solve(loads)
+    np.testing.assert_allclose(found, np.linalg.solve(matrix.toarray(), loads.T).T, rtol=1e-10)
+
+
+def test_a_large_walk_is_factored_from_its_triangle(square, monkeypatch):
+    halves, of = [], Triangle.of
+    monkeypatch.setattr(Triangle, "of", lambda *given: halves.append(1) or of(*given))
+    for name in ("HEAVY", "ANALYSED", "CACHED_NODES"):
+        monkeypatch.setattr(system, name, 0)
+    got = fw.Walk(square).transition([0.3, 0.4], 0.03, solver="chebyshev").phi.values
+    assert halves
+    assert worst(got, reflected_gaussian(square.points, np.array([0.3, 0.4]), 0.03)) < 0.01

@@ -160,8 +160,8 @@ def _fitted(problem: Problem, domain: Geometry) -> Layout:
         not fixed and order > 1 + bool(accuracy) and corners * order**dim > (given or usual / AIM)
     ):
         order -= 1
-    frugal = share < 1 and accuracy is None
-    if frugal:  # the error at corners then outweighs that between them, so their nodes count
+    frugal = share < 1 and accuracy is None and all(isinstance(p, Constant) for p in parts)
+    if frugal:  # the error at corners then outweighs that between them, so their nodes count too
         mesher = replace(mesher, nodes=max(nodes - corners * order**dim, nodes / 2))
 
     def planned(order: int, rough: bool = False) -> Mesher:

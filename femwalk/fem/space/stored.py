@@ -38,7 +38,7 @@ def packed(name: str, space: Space, means: np.ndarray, values: np.ndarray) -> di
     """Cell arrays for a coefficient's `means`, and for its `values` as the forms take them."""
     if np.array_equal(space.at_quadrature(means), values):
         return {name: means}
-    layers = np.resize(values, (-(-len(values) // len(means)), len(means)))
+    layers = np.pad(values, (0, -len(values) % len(means)), "edge").reshape(-1, len(means))
     return {name: means} | {f"{name}:{number}": each for number, each in enumerate(layers)}
 
 
