@@ -98,7 +98,8 @@ def _packed(layer: Layer, arrays: dict[str, Any]) -> dict[str, Any]:
     def put(values: np.ndarray, kind: str) -> str:
         # By columns, and the first byte of every number before the second: that packs better.
         data = np.ascontiguousarray(values.T, kind).reshape(-1, 1).view(np.uint8).T.tobytes()
-        key = hashlib.sha1(data + kind.encode(), usedforsecurity=False).hexdigest()[:16]
+        form = f"{kind}{values.shape}".encode()
+        key = hashlib.sha1(data + form, usedforsecurity=False).hexdigest()[:16]
         if key not in arrays:
             arrays[key] = (kind, values[0].size, base64.b64encode(data).decode())
         return key

@@ -132,7 +132,7 @@ class System:
     def piece(self) -> np.ndarray:
         """The number of each node's connected piece."""
         # Most have one piece, which a search shows several times sooner.
-        if len(breadth_first_order(self.stiffness, 0, return_predecessors=False)) == self.size:
+        if not self.size or len(breadth_first_order(self.stiffness, 0)[0]) == self.size:
             return np.zeros(self.size, np.int32)
         return connected_components(self.stiffness, directed=False)[1]
 
