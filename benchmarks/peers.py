@@ -10,6 +10,7 @@ import subprocess
 import sys
 from functools import cache
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,9 @@ SIZES, CONTRAST, RADIUS = {2: 0.0034, 3: 0.0303}, 200.0, 0.3
 CONTOUR_POINTS = 20
 # BLAS threads can get in a solver's way, so a peer that is done this soon also runs with one.
 SECOND_CHANCE = 15
+# A machine's speed drifts, so those that are done this soon take so many turns.
+QUICK, TURNS = 5, 3
+SECONDS = itemgetter("seconds")
 SKIPPED = os.getenv("SKIP", "").split(",")
 
 
@@ -141,23 +145,32 @@ def entered(command, variables):
     return json.loads(output.splitlines()[-1])
 
 
+def timed(module, name, error):
+    home = "datafold" if name == "datafold" else "peers"
+    python = sys.executable if name == "femwalk" else WORK / home / "bin" / "python"
+    files = WORK / "job.npz", WORK / "answer.npy"
+    command = [python, "-W", "ignore", HERE / "contest" / "entry.py", module, name, *files]
+    result = entered(command, {})
+    if name != "femwalk" and result["seconds"] < SECOND_CHANCE:
+        result = min(result, entered(command, {"OPENBLAS_NUM_THREADS": "1"}), key=SECONDS)
+    return result | {"error": error(np.load(files[1]))}
+
+
 def contest(module, job, error, peers):
     np.savez(WORK / "job.npz", **job)
-    ours = None
-    for name in ["femwalk", *(each for each in peers if each not in SKIPPED)]:
-        home = "datafold" if name == "datafold" else "peers"
-        python = sys.executable if name == "femwalk" else WORK / home / "bin" / "python"
-        files = WORK / "job.npz", WORK / "answer.npy"
-        command = [python, "-W", "ignore", HERE / "contest" / "entry.py", module, name, *files]
-        result = entered(command, {})
-        if name != "femwalk" and result["seconds"] < SECOND_CHANCE:
-            alone = entered(command, {"OPENBLAS_NUM_THREADS": "1"})
-            result = min(result, alone, key=lambda each: each["seconds"])
-        ours, missed = ours or result["seconds"], error(np.load(files[1]))
+    found = {name: [] for name in ["femwalk", *peers] if name not in SKIPPED}
+    for _ in range(TURNS):
+        for name, runs in found.items():
+            if not runs or runs[0]["seconds"] < QUICK:
+                runs.append(timed(module, name, error))
+    ours = min(map(SECONDS, found["femwalk"]))
+    for name, runs in found.items():
+        best, megabytes = min(runs, key=SECONDS), np.median([each["MB"] for each in runs])
+        missed = max(each["error"] for each in runs)
         print(
-            f"  {name:15}{result['seconds']:7.2f} s{result['seconds'] / ours:6.1f}×"
-            f"{result['MB']:7.0f} MB  error {missed:.0e}{' FAILS' * (not missed <= heat.TOL)}"
-            f"  {result['method']}"
+            f"  {name:15}{best['seconds']:7.2f} s{best['seconds'] / ours:6.1f}×"
+            f"{megabytes:7.0f} MB  error {missed:.0e}{' FAILS' * (not missed <= heat.TOL)}"
+            f"  {best['method']}"
         )
 
 

@@ -162,7 +162,7 @@ class Factor:
         if not self._orders:
             return self._solver(columns)
         order, rank = self._orders
-        return self._solver(columns[order]).take(rank, axis=0)
+        return self._solver(np.ascontiguousarray(columns).take(order, axis=0)).take(rank, axis=0)
 
 
 def _by_rslab(

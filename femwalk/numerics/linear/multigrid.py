@@ -14,7 +14,7 @@ ACCURACY, MOST_STEPS = 1e-9, 1000
 WEAK = 0.02
 COARSEST, MOST_LEVELS = 500, 10
 # For each entry of the matrix: seconds to set up and for one solve, and bytes at the peak.
-SETTING_UP, SOLVING, PEAK_BYTES = 2.5e-7, 1.1e-7, 70
+SETTING_UP, SOLVING, PEAK_BYTES = 2.5e-7, 2.2e-7, 70
 
 
 def is_installed() -> bool:
@@ -22,12 +22,16 @@ def is_installed() -> bool:
 
 
 class Multigrid:
-    """As a `Factor`, of a symmetric, positive definite matrix."""
+    """As a `Factor`, of a symmetric, positive definite matrix.
 
-    def __init__(self, matrix: sp.csr_array, trial: np.ndarray) -> None:
+    That comes renumbered by `order`, as the sweeps would miss the cache in a mesher's own.
+    """
+
+    def __init__(self, matrix: sp.csr_array, trial: np.ndarray, order: np.ndarray) -> None:
         from pyamg import smoothed_aggregation_solver
 
         check_finite(matrix)
+        self._order = order
         numbers = (each.astype(np.int32, copy=False) for each in (matrix.indices, matrix.indptr))
         self._matrix = coarse = sp.csr_array((matrix.data, *numbers), matrix.shape)
         self._levels: list[tuple[sp.csr_array, sp.csr_array]] = []
@@ -47,7 +51,7 @@ class Multigrid:
         # A node with no strong link is in no aggregate, which may leave an empty row.
         self._coarsest = splu(sp.csc_array(coarse + sp.diags_array(1.0 * (coarse.diagonal() == 0))))
         self.nbytes = BYTES_PER_ENTRY * sum(each.nnz for level in self._levels for each in level)
-        self.trial_solution = self._solved(trial)
+        self.trial_solution = self.solve(trial[None])[0]
 
     def _cycle(self, load: np.ndarray, depth: int = 0) -> np.ndarray:
         """A V-cycle. pyamg's own also finds two residuals, which is a third more work."""
@@ -63,7 +67,10 @@ class Multigrid:
 
     def solve(self, rows: np.ndarray, spare: bool = False) -> np.ndarray:
         """See `Factor.solve`."""
-        return np.array([self._solved(row) for row in rows]).reshape(rows.shape)
+        solutions = rows if spare else np.empty(rows.shape)
+        for row, solution in zip(rows, solutions, strict=True):
+            solution[self._order] = self._solved(row[self._order])
+        return solutions
 
     def _solved(self, load: np.ndarray) -> np.ndarray:
         """SciPy's own stops by the residual, which hides errors where κ or the mass is low."""

@@ -323,7 +323,9 @@ class Resolvent:
         trial = system.mass.totals + step * system.leak if system.symmetric else matrix.sum(axis=1)
         self.factor: multigrid.Multigrid | Factor
         if iterative:
-            self.factor = multigrid.Multigrid(matrix, trial)
+            matrix = matrix[system.order]
+            matrix = matrix[:, system.order].sorted_indices()
+            self.factor = multigrid.Multigrid(matrix, trial, system.order)
         else:
             if system.symmetric and system.analysis is None and matrix.nnz > HEAVY:
                 matrix = Triangle.of(matrix, system.order)
