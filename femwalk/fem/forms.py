@@ -120,6 +120,7 @@ def _off_diagonal(space: Space, entries_of: Callable[[slice], np.ndarray]) -> sp
             np.maximum(*ends),
         )
 
+    # Each thread keeps the memory of its largest part, and scikit-fem has many arrays for each.
     in_parts(part, len(unknowns), min(PART // 2, max(ENTRIES // width**2, FEWEST_CELLS)))
     upper = sp.csr_array((entries.ravel(), tuple(places.reshape(2, -1))), (space.size,) * 2)
     return upper + upper.T

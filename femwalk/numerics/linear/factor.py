@@ -20,7 +20,8 @@ from femwalk.numerics.parallel.threads import cores
 
 logger = logging.getLogger(__name__)
 
-# rslab's allocator reads these as it loads. Otherwise a factor takes 50% more memory.
+# rslab's allocator reads these as it loads. Without the first a factor takes 40% more memory. The
+# second gives back what the analysis has freed, at some cost to solves in blocks.
 _FRUGAL = {"MIMALLOC_ARENA_EAGER_COMMIT": "0", "MIMALLOC_PURGE_DELAY": "5"}
 os.environ.update(_unset := {name: _FRUGAL[name] for name in _FRUGAL.keys() - os.environ.keys()})
 import rslab  # noqa: E402
